@@ -1,0 +1,52 @@
+"""Judge a boundary across which unpinned packages moved too, from probes that held them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.analysis import drift
+from harness.analysis.drift import Environments, Moved
+from harness.results import CellResult
+
+Wanted = tuple[str, str]
+"""A probe: the id of the cell to repeat, and of the cell whose unpinned packages it is to take."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    blame: Literal["package", "others", "both", "undecided"]
+    good: CellResult
+    bad: CellResult
+    """With `good`, the pair that shows it."""
+    moved: Moved = field(default_factory=dict)
+    wanted: Wanted | None = None
+
+
+def judge(
+    good: CellResult,
+    bad: CellResult,
+    package: str,
+    probes: Mapping[Wanted, CellResult],
+    environments: Environments,
+) -> Judgement:
+    def others(one: CellResult, other: CellResult) -> Moved:
+        # Judged by the bad cell's stages, whichever of the two has failed.
+        return drift.moved(one, other.model_copy(update={"stage": bad.stage}), environments, [package])
+
+    moved = others(good, bad)
+    if not moved:
+        return Judgement("package", good, bad)
+    bad_held, good_moved = probes.get((bad.id, good.id)), probes.get((good.id, bad.id))
+    if bad_held and bad_held.signature == bad.signature and not others(good, bad_held):
+        return Judgement("package", good, bad_held)
+    if not bad_held or not good_moved:
+        return Judgement("undecided", good, bad, moved, (good.id, bad.id) if bad_held else (bad.id, good.id))
+    if good_moved.signature == bad.signature:
+        return Judgement("others", good, good_moved, others(good, good_moved))
+    if good_moved.status == "OK" and bad_held.status == "OK":
+        return Judgement("both", good, bad, moved)
+    if good_moved.status == "OK" and not others(good_moved, bad):
+        return Judgement("package", good_moved, bad)
+    if bad_held.status == "OK" and others(bad_held, bad):
+        return Judgement("others", bad_held, bad, others(bad_held, bad))
+    return Judgement("undecided", good, bad, moved)

@@ -1,0 +1,157 @@
+"""A finding in plain words, saying no more than was measured."""
+
+from collections.abc import Iterable, Sequence
+
+from harness.results import CellResult, Finding, Results
+from harness.spec import tools
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    items = list(items)
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def describe(finding: Finding, results: Results, by_id: dict[str, CellResult]) -> Finding:
+    cells = [by_id[x] for x in finding.cells if x in by_id]
+    details = [
+        *_ends(finding),
+        *_evidence(finding),
+        *(_never_worked(finding, cells, results) if finding.kind == "never_worked" else ()),
+        *_reference(cells),
+        *([finding.newest.words] if finding.newest else []),
+        f"{counted(len(finding.models), 'model')} affected: {listed(finding.models)}.",
+    ]
+    known = bool(cells) and all(cell.known for cell in cells)
+    return finding.model_copy(update={"summary": _summary(finding), "details": details, "known": known})
+
+
+def _summary(finding: Finding) -> str:
+    failure = "a change in the output" if finding.stage == "compare" else f"a failure at {finding.stage}"
+    suspects = listed(f"{name} {label}" for name, label in finding.packages.items())
+    if finding.kind == "introduced":
+        return f"{finding.package} introduced {failure}: last good {finding.last_good}, first bad {finding.first_bad}."
+    if finding.kind == "fixed":
+        return f"{finding.package} fixed {failure}: last bad {finding.last_bad}, first good {finding.first_good}."
+    if finding.kind == "together":
+        return f"It takes {suspects} together to cause {failure}."
+    if finding.kind == "flaky":
+        return f"The result at {finding.stage} is flaky: the same versions gave different results. No release is blamed."
+    if finding.kind == "ambiguous" and len(finding.packages) == 1:
+        return f"{failure.capitalize()} comes with {suspects}; there is no good release to name a boundary against."
+    if finding.kind == "ambiguous":
+        which = (
+            f"no measured pair separates {suspects}"
+            if suspects
+            else "the environments have the same versions"
+        )
+        return f"The cause of {failure} is ambiguous: {which}."
+    if finding.package:
+        return f"It never worked with {finding.package}: every release tried gives {failure}, and the model is OK without it."
+    return f"It never worked: {failure}, and no set of versions tried is OK. No release is to blame."
+
+
+def _ends(finding: Finding) -> list[str]:
+    words = []
+    if finding.untested:
+        words.append(f"{listed(finding.untested, 12)} untested: the boundary may lie there.")
+    if finding.masked:
+        words.append(f"Between them, failing in another way: {listed(finding.masked, 12)}.")
+    window = finding.window
+    if window and {window.first_bad, window.last_bad} != {finding.first_bad or finding.last_bad}:
+        words.append(
+            f"Every release measured from {window.first_bad} to {window.last_bad} is NG, whatever its message."
+        )
+    if finding.dates:
+        words.append(
+            "Released: " + ", ".join(f"{label} on {day}" for label, day in finding.dates.items()) + "."
+        )
+    return words
+
+
+def _evidence(finding: Finding) -> list[str]:
+    words = []
+    if finding.side == "producer":
+        words.append(
+            "The producer is at fault: the result follows what exported the model, not what loads it."
+        )
+    elif finding.side == "consumer":
+        words.append(
+            "The consumer is at fault: the result follows what loads the model, not what exported it."
+        )
+    if finding.cleared:
+        words.append(
+            f"{listed(finding.cleared)} cleared: the failure does not depend on which version was tried."
+        )
+    if finding.unused:
+        words.append(f"{listed(finding.unused)} not used: no stage installs it, so nothing is known of it.")
+    words += [f"Seen only with {axis} {listed(values)}." for axis, values in finding.only_with.items()]
+    if finding.moved:
+        moves = listed(f"{name} {good} → {bad}" for name, (good, bad) in finding.moved.items())
+        words.append(f"Moved as well: {moves}.")
+    for label, counts in finding.counts.items() if finding.kind == "flaky" else ():
+        words.append(
+            f"{label}: " + ", ".join(f"{status} {counted(n, 'time')}" for status, n in counts.items()) + "."
+        )
+    if finding.counts and finding.kind != "flaky":
+        words.append("Both sides were run again past the cache, with the same results.")
+    return words
+
+
+def _reference(cells: Sequence[CellResult]) -> list[str]:
+    cell = next((x for x in cells if x.stage == "compare" and x.reference), None)
+    if not cell:
+        return []
+    doubt = (
+        " That shows that the output changed, not which side is right." if cell.reference_environment else ""
+    )
+    return [f"The reference is {cell.reference}.{doubt}"]
+
+
+def _never_worked(finding: Finding, cells: Sequence[CellResult], results: Results) -> list[str]:
+    words = list(dict.fromkeys(sentence for cell in cells for sentence in _frozen_axes(cell)))
+    runtimes = {cell.runtime for cell in cells}
+    if not finding.package:
+        working = {
+            x.runtime for x in results.cells if x.model in finding.models and x.status == "OK" and x.runtime
+        }
+        if others := sorted(filter(None, working - runtimes)):
+            words.append(
+                f"That holds for {listed(sorted(filter(None, runtimes)))}; under {listed(others)} it is OK."
+            )
+    shapes = [shape for cell in cells for shape in cell.shapes]
+    if finding.stage == "run" and shapes and all(shape.made_up and shape.status != "OK" for shape in shapes):
+        words.append("The inputs were made up. If the model cannot take them, give it `inputs` or `shapes`.")
+    if finding.package in tools.SIMPLIFIERS:
+        words.append("No release of it is named, since none was measured OK.")
+    return words
+
+
+def _frozen_axes(cell: CellResult) -> list[str]:
+    """Dynamic axes at whose one size every shape ran that did, while every other size failed."""
+    ran = [shape for shape in cell.shapes if shape.status == "OK" or shape.stage == "compare"]
+    failed = [shape for shape in cell.shapes if shape.status == "NG" and shape.stage == "run"]
+    words: dict[str, str] = {}
+    for name, dims in cell.declared.items():
+        for axis, symbol in enumerate(dims):
+            good, bad = ({x.shapes[name][axis] for x in group if name in x.shapes} for group in (ran, failed))
+            if isinstance(symbol, str) and len(good) == 1 and bad and not good & bad:
+                traced = "export" in cell.environments and any(not shape.made_up for shape in ran)
+                size = (
+                    f"the traced size, {min(good)}"
+                    if traced
+                    else f"{min(good)}, which may be the traced size"
+                )
+                title = (
+                    f"Axis {axis} of {name}" if symbol.startswith("axis ") else f"The {symbol} axis of {name}"
+                )
+                words.setdefault(
+                    symbol,
+                    f"{title} is declared dynamic but runs only at {size}; it fails at {listed(map(str, sorted(bad)))}.",
+                )
+    return list(words.values())

@@ -1,0 +1,9 @@
+"""x"""
+
+
+def add_arguments(p):
+    pass
+
+
+def execute(a):
+    pass

@@ -1,0 +1,84 @@
+"""What the commands that measure have in common: starting the engine, and handing over results."""
+
+import argparse
+import contextlib
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import process
+from harness.cache import Cache
+from harness.engine.session import Engine, Settings, open_engine
+from harness.errors import InputError
+from harness.redaction import redact
+from harness.report import folder, terminal
+from harness.report.progress import Progress
+from harness.results import Results
+
+_OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
+
+
+def out_folder(arguments: argparse.Namespace, name: str) -> Path:
+    out = Path(arguments.out or Path("reports", re.sub(r"[^\w.-]+", "-", name).strip(".-")[:80] or "results"))
+    folder.check_writable(out)
+    return out
+
+
+@contextlib.contextmanager
+def running(arguments: argparse.Namespace, nightly: bool = False) -> Iterator[tuple[Engine, Progress]]:
+    cache = Cache.at(arguments.cache_dir)
+    if cache.root.is_file():
+        raise InputError(f"--cache-dir {cache.root}: this is a file, not a folder")
+    settings = Settings(
+        cache=cache,
+        jobs=arguments.jobs or process.usable_cores(),
+        offline=arguments.offline,
+        refresh=nightly,
+        scheduler=getattr(arguments, "scheduler", None),
+        dry=getattr(arguments, "dry_run", False),
+    )
+    quiet = nightly and not sys.stderr.isatty()
+    with Progress(quiet).shown() as progress, open_engine(settings, progress.say) as engine:
+        yield engine, progress
+
+
+def option_flags(arguments: argparse.Namespace) -> list[str]:
+    return [word for option in arguments.option for word in ("--option", option)]
+
+
+def command_line(arguments: argparse.Namespace) -> str:
+    """The command as given, without what only concerns this machine."""
+    words, given = ["onnx-matrix"], iter(arguments.words)
+    for word in given:
+        if word in _OF_THIS_MACHINE:
+            next(given, None)
+        elif word != "--json" and word.partition("=")[0] not in _OF_THIS_MACHINE:
+            words.append(redact(word))
+    return shlex.join(words)
+
+
+def deliver(
+    results: Results, arguments: argparse.Namespace, out: Path, engine: Engine | None = None
+) -> Results:
+    if engine:
+        results = results.model_copy(update={"command": command_line(arguments)})
+    folder.write(results, out, engine.steps.store.log if engine else None)
+    if arguments.json:
+        sys.stdout.write(folder.as_json(results))
+        return results
+    text = terminal.render(results)
+    print(terminal.coloured(text) if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text)
+    steps = (
+        f"{results.steps.executed} steps executed, {results.steps.cached} cached, {results.seconds:.1f} s. "
+    )
+    print(f"\n{steps if engine else ''}Report: {out / 'index.html'}")
+    return results
+
+
+def grid_exit_code(results: Results) -> int:
+    if any(cell.status == "NG" and not cell.known for cell in results.cells):
+        return 1
+    return 3 if results.cells and all(cell.status == "N/A" for cell in results.cells) else 0

@@ -1,0 +1,47 @@
+"""The flags that several commands share."""
+
+import argparse
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 4096:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 4096")
+    return int(text)
+
+
+def add_cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cache-dir", metavar="DIR", help="default: $ONNX_MATRIX_CACHE, or the user's cache folder"
+    )
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", metavar="DIR", help="for results.json, index.html and the rest; default: reports/NAME"
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as JSON, and nothing else")
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    add_output(parser)
+    add_cache(parser)
+    parser.add_argument("--jobs", type=positive, metavar="N", help="steps at a time; default: one a core")
+    parser.add_argument(
+        "--option",
+        action="append",
+        default=[],
+        metavar="STAGE.KEY=VALUE",
+        help="as in load.optimization=disabled",
+    )
+    parser.add_argument("--offline", action="store_true", help="use only what is cached")
+
+
+def add_one_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--with", dest="pins", action="append", default=[], metavar="PIN", help="as in onnx==1.16.0"
+    )
+    parser.add_argument("--python", metavar="X.Y", help="default: the one that runs this command")
+    parser.add_argument("--inputs", metavar="FILE", help="an .npz file; default: seeded values")
+    parser.add_argument("--expected", metavar="FILE", help="an .npz file of the right outputs for --inputs")
+    parser.add_argument("--stages", metavar="A,B", help="default: export,simplify,load,run,compare")
+    parser.add_argument("--as-of", metavar="DATE", help="resolve unpinned packages as on this day")

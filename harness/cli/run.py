@@ -1,0 +1,95 @@
+"""Run a matrix: an OK/NG table, and the release that broke it."""
+
+import argparse
+import json
+import os
+import re
+from typing import TYPE_CHECKING
+
+from harness.cli import flags
+
+if TYPE_CHECKING:
+    from harness.jobs.dry_run import Forecast
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N")
+    return int(found[1]), int(found[2])
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "matrix",
+        nargs="?",
+        metavar="MATRIX",
+        help="a file, or a shipped matrix; default: matrix.yaml if it exists, else rcnn",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="show the cells, the steps and what is cached")
+    parser.add_argument("--model", action="append", default=[], metavar="NAME", help="only this model")
+    parser.add_argument("--cell", action="append", default=[], metavar="ID", help="only this cell")
+    parser.add_argument("--shard", type=_shard, metavar="I/N", help="only part I of N")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run the steps on this Dask cluster")
+    flags.add_running(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from harness.cli import common
+    from harness.errors import MachineError
+    from harness.jobs import advice, dry_run
+    from harness.jobs.matrix_run import Interrupted, MatrixRun, Selection, plan_matrix
+    from harness.spec import options, reader
+
+    name = arguments.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")
+    matrix = reader.read_matrix(name, options.from_arguments(arguments.option))
+    out = common.out_folder(arguments, matrix.name)
+    try:
+        with common.running(arguments) as (engine, progress):
+            selection = Selection(arguments.model, arguments.cell, arguments.shard)
+            job = MatrixRun(engine, plan_matrix(engine, matrix), selection, common.option_flags(arguments))
+            if arguments.dry_run:
+                _show(dry_run.forecast(engine, job.cells), job.plan.notes, arguments.json)
+                return 0
+            progress.expect([cell.model.name for cell in job.cells])
+            results = advice.advise(job, job.run(progress.done))
+    except Interrupted as interruption:
+        common.deliver(interruption.results, arguments, out, engine)
+        raise
+    code = common.grid_exit_code(common.deliver(results, arguments, out, engine))
+    if code == 3:
+        raise MachineError(f"not one cell could be tested: {results.cells[0].message}")
+    return code
+
+
+def _show(forecast: "Forecast", notes: tuple[str, ...], as_json: bool) -> None:
+    from harness.report import pivot, terminal
+
+    cached = sum(is_cached for _, is_cached in forecast.steps.values())
+    waiting = len(forecast.steps) - cached
+    if as_json:
+        cells = [
+            {"id": x.id, "model": x.model, "versions": x.versions, "plan": forecast.state(x)}
+            for x in forecast.cells
+        ]
+        steps = {"executed": 0, "cached": cached, "planned": waiting}
+        print(
+            json.dumps(
+                {"format": 1, "dry_run": True, "cells": cells, "steps": steps, "notes": notes}, indent=1
+            )
+        )
+        return
+    lines = ["Cells:"]
+    for cell in forecast.cells:
+        versions = ", ".join(f"{name} {label}" for name, label in pivot.headings(cell).items())
+        lines += [f"  {cell.id}  {cell.model}: {versions}", f"{'':14}{forecast.state(cell)}"]
+    lines += [
+        "",
+        "Steps:",
+        *(f"  {'cached' if known else 'to run'}  {title}" for title, known in forecast.steps.values()),
+    ]
+    lines += ["", *(f"Note: {note}" for note in notes)]
+    lines.append(
+        f"{len(forecast.cells)} cells; {cached} steps cached, and at most {waiting} to run: steps that write the same bytes share what follows."
+    )
+    print(terminal.harmless("\n".join(lines)))

@@ -1,0 +1,1 @@
+"""The store, and the running of steps and cells."""

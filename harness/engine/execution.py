@@ -1,0 +1,153 @@
+"""Run one step's job in its environment, and judge how it ended."""
+
+import json
+import re
+import shutil
+import time
+import uuid
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harness import files, process
+from harness.engine.store import Outcome, Store
+from harness.envs import host
+from harness.envs.base import Environment, Exit, Job
+from harness.errors import InputError, MachineError
+from harness.redaction import redact
+
+_LOG_TAIL = 4000
+_MESSAGE_LIMIT = 4000
+_NEARLY_FULL = 4 << 20
+_DISK_TROUBLE = re.compile("No space left on device|Disk quota exceeded|File too large")
+_NO_MEMORY = re.compile(
+    "MemoryError|bad_alloc|[Cc]an(no|')t allocate memory|Failed to allocate memory|[Oo]ut of memory"
+)
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
+
+
+class InputLost(Exception):
+    """An artefact is not what its record says any more; the cell has to start again."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that it takes to run a step on any machine that sees the cache."""
+
+    key: str
+    store: Store
+    scratch: Path
+    environment: Environment
+    module: str
+    action: str
+    inputs: dict[str, tuple[str, str]]
+    """Each artefact's digest and entry."""
+    options: dict[str, Any]
+    timeout: float
+    memory_limit: int | None
+    memory_estimate: int
+    gpu: bool
+
+
+def execute(order: Order) -> Outcome:
+    for _ in range(3):
+        order.environment.ensure(lambda _: None)
+        work, started = order.scratch / uuid.uuid4().hex[:12], time.time()
+        try:
+            outcome = _attempt(order, work)
+        finally:
+            files.remove_tree(work)
+        if not all(order.store.holds(digest) for digest, _ in order.inputs.values()):
+            raise InputLost
+        if outcome.status == "OK" or not order.environment.discard_if_damaged(started):
+            return outcome
+    raise MachineError("an environment is damaged again each time it is built", "run `uv cache clean`")
+
+
+def _attempt(order: Order, work: Path) -> Outcome:
+    store = order.store
+    inputs = {name: store.folder(digest) / entry for name, (digest, entry) in order.inputs.items()}
+    job = Job(work, order.module, order.action, inputs, order.options, order.timeout, order.memory_limit)
+    started = time.monotonic()
+    try:
+        ended = order.environment.run(job)
+    except FileNotFoundError as error:
+        if not order.environment.discard_if_damaged(0):
+            raise
+        return Outcome("N/A", f"the environment's interpreter is gone: {error}", lasting=False)
+
+    def clean(text: str) -> str:
+        """Without credentials, and without paths that differ from run to run."""
+        places = (
+            re.escape(str(store.cache.folder("")))
+            + r"[\\/](?:jobs[\\/]\w+|artefacts|environments)[\\/]\w+[\\/]"
+        )
+        return redact(re.sub(f"{places}|/onnx-matrix/in\\d+/", "", text))
+
+    log = clean(_read(work / "log.txt"))
+    try:
+        result = json.loads(_read(work / "result.json"))
+        result["notes"] = [clean(note) for note in result["notes"]]
+        result["modules"] = {
+            name: {k: clean(v) for k, v in x.items()} for name, x in result["modules"].items()
+        }
+    except ValueError:
+        result = None
+    message = clean((result or {}).get("message", ""))
+    failed = not result or result["status"] != "OK"
+    if (
+        (result and result["status"] == "fault")
+        or shutil.disk_usage(order.scratch).free < _NEARLY_FULL
+        or process.signal_name(ended.returncode) == "SIGXFSZ"
+        or (failed and _DISK_TROUBLE.search(message + log[-_LOG_TAIL:]))
+    ):
+        cause = message if result and result["status"] == "fault" else "the disk is full"
+        raise MachineError(
+            f"{order.action} could not finish in {store.cache.root}: {cause}",
+            "`onnx-matrix cache prune` frees room",
+        )
+    if result and result["status"] == "bad input":
+        raise InputError(message)
+    if log:
+        files.write_atomically(store.log(order.key), log)
+
+    if result and not ended.stopped:
+        result["message"] = message[:_MESSAGE_LIMIT]
+        outcome = Outcome(**result)
+        if outcome.status == "NG" and _NO_MEMORY.search(message):
+            outcome = replace(outcome, starved=True, lasting=False)
+        if outcome.kind == "import":
+            hint = "constrain its dependencies to those of its time (for example numpy<2), or set as_of"
+            outcome = replace(outcome, message=f"a package does not import; {hint}: {outcome.message}")
+    else:
+        outcome = _without_result(order, ended, begun=(work / "begun").exists(), log=log)
+        outcome = replace(outcome, seconds=time.monotonic() - started)
+    made = sorted((work / "out").glob("*")) if outcome.status == "OK" else []
+    outputs = {folder.name: store.put(folder) for folder in made}
+    return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, system=host.system_state())
+
+
+def _read(path: Path) -> str:
+    return path.read_bytes().decode(errors="replace") if path.exists() else ""
+
+
+def _without_result(order: Order, ended: Exit, begun: bool, log: str) -> Outcome:
+    signal = process.signal_name(ended.returncode)
+    if ended.stopped == "timeout":
+        outcome = Outcome("NG", f"timed out after {order.timeout:g} s", "Timeout", starved=True)
+    elif ended.stopped == "memory":
+        limit = f"the limit of {order.memory_limit / 2**30:g} GB" if order.memory_limit else "the machine has"
+        words = f"ran out of memory: it took more than {limit}"
+        outcome = Outcome("NG", words, "OutOfMemory", starved=True, lasting=bool(order.memory_limit))
+    elif signal in _FROM_OUTSIDE:
+        words = f"the step was killed from outside by {signal}, perhaps for want of memory; run it again"
+        return Outcome("N/A", words, starved=True, lasting=False)
+    elif signal:
+        short = bool(_NO_MEMORY.search(log[-_LOG_TAIL:]))
+        outcome = Outcome("NG", f"process killed by {signal}", "Crash", starved=short, lasting=not short)
+    else:
+        outcome = Outcome("NG", f"process exited with code {ended.returncode} in mid-stage", "Exit")
+    if begun:
+        return outcome
+    words = f"a package does not import or start; see the log, and try another release: {outcome.message}"
+    return replace(outcome, status="N/A", message=words, lasting=not ended.stopped)

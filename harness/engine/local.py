@@ -1,0 +1,89 @@
+"""Run steps on this machine, within its cores and its memory."""
+
+import contextlib
+import heapq
+import itertools
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from harness import process
+from harness.engine.execution import Order, execute
+from harness.engine.store import Outcome
+from harness.envs import host
+from harness.envs.base import Say
+
+
+class Scheduler(Protocol):
+    def run(self, order: Order, priority: int, title: str) -> Outcome:
+        """Lower priorities go first."""
+
+    def gpus(self) -> str:
+        """The GPUs and drivers that steps may run on."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(eq=False)
+class _Seat:
+    memory: int
+    alone: bool
+    gpu: bool
+    shared: bool = False
+
+
+class LocalScheduler:
+    def __init__(self, jobs: int, say: Say) -> None:
+        self._jobs = jobs
+        self._say = say
+        self._memory = int(0.8 * process.usable_memory())
+        self._changed = threading.Condition()
+        self._waiting: list[tuple[int, int]] = []
+        self._tickets = itertools.count()
+        self._seated: list[_Seat] = []
+
+    def run(self, order: Order, priority: int, title: str) -> Outcome:
+        order.environment.ensure(self._say)
+        with self._seat(_Seat(order.memory_estimate, False, order.gpu), priority) as seat:
+            self._say(title)
+            outcome = execute(order)
+        if outcome.starved and (seat.shared or outcome.status == "N/A"):
+            with self._seat(_Seat(order.memory_estimate, True, order.gpu), priority):
+                self._say(f"{title}, again and alone")
+                outcome = execute(order)
+        return outcome
+
+    def gpus(self) -> str:
+        return host.gpu()
+
+    def close(self) -> None:
+        pass
+
+    def _fits(self, seat: _Seat) -> bool:
+        everyone = [seat, *self._seated]
+        return len(everyone) == 1 or (
+            len(everyone) <= self._jobs
+            and sum(other.memory for other in everyone) <= self._memory
+            and sum(other.gpu for other in everyone) <= 1
+            and not any(other.alone for other in everyone)
+        )
+
+    @contextlib.contextmanager
+    def _seat(self, seat: _Seat, priority: int) -> Iterator[_Seat]:
+        with self._changed:
+            ticket = priority, next(self._tickets)
+            heapq.heappush(self._waiting, ticket)
+            self._changed.wait_for(lambda: self._waiting[0] == ticket and self._fits(seat))
+            heapq.heappop(self._waiting)
+            self._seated.append(seat)
+            for other in self._seated:
+                other.shared |= len(self._seated) > 1
+            self._changed.notify_all()
+        try:
+            process.check_cancelled()
+            yield seat
+        finally:
+            with self._changed:
+                self._seated.remove(seat)
+                self._changed.notify_all()

@@ -1,0 +1,76 @@
+"""Measure the cache, and free its room. Step records stay, so no result is lost."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import files
+from harness.cache import Cache
+
+PRUNABLE = ("artefacts", "environments", "wheels", "logs")
+KEPT = ("steps", "resolutions", "index")
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    path: Path
+    used: float
+    size: int
+    """What removing it frees."""
+    linked: int
+    """What it shares, by hard links, with uv's cache and other environments."""
+
+
+def entries(cache: Cache, kinds: Iterable[str]) -> list[Entry]:
+    found = []
+    for kind in kinds:
+        for path in cache.folder(kind).glob("*"):
+            try:
+                if path.is_dir() or kind == "logs":
+                    found.append(Entry(kind, path, path.stat().st_mtime, *_sizes(path)))
+            except FileNotFoundError:
+                continue
+            if kind in KEPT and path.is_file():
+                found.append(Entry(kind, path, 0, *_sizes(path)))
+    return found
+
+
+def _sizes(path: Path) -> tuple[int, int]:
+    paths = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    stats = [os.lstat(inner) for inner in paths or [str(path)]]
+    return sum(x.st_size for x in stats if x.st_nlink == 1), sum(x.st_size for x in stats if x.st_nlink > 1)
+
+
+def prune(cache: Cache, older_than: float | None, max_size: int | None) -> list[Entry]:
+    """Remove what was last needed `older_than` seconds ago, then the oldest until `max_size` bytes are left."""
+    candidates = sorted(entries(cache, PRUNABLE), key=lambda entry: entry.used)
+    left = sum(entry.size for entry in candidates)
+    removed = []
+    for entry in candidates:
+        too_old = older_than is not None and entry.used <= time.time() - older_than
+        if (too_old or (max_size is not None and left > max_size)) and _remove(cache, entry.path):
+            left -= entry.size
+            removed.append(entry)
+    return removed
+
+
+def _remove(cache: Cache, path: Path) -> bool:
+    doomed = path.with_name(f".{uuid.uuid4().hex}")
+    with cache.locked():
+        running_since = cache.oldest_job()
+        try:
+            if running_since is not None and path.stat().st_mtime >= running_since:
+                return False
+            path.rename(doomed)
+        except FileNotFoundError:
+            return False
+        path.with_suffix(".json").unlink(missing_ok=True)
+    if doomed.is_dir():
+        files.remove_tree(doomed)
+    else:
+        doomed.unlink(missing_ok=True)
+    return True

@@ -1,0 +1,62 @@
+"""The runtimes that may give a model's reference outputs, oldest first."""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from harness.envs.base import Environment
+from harness.envs.provider import Provider
+from harness.errors import Unavailable
+from harness.plan import requests
+from harness.plan.cells import Cell
+from harness.spec import tools
+from harness.spec.pins import label_order
+
+
+class References:
+    def __init__(
+        self, provider: Provider, cells: Sequence[Cell], preferred: dict[str, Cell] | None = None
+    ) -> None:
+        """`cells` are the whole matrix's; `preferred`, by model, goes before them all."""
+        self._provider = provider
+        self._cells = cells
+        self._preferred = preferred or {}
+        self._lock = threading.Lock()
+        self._ordered: list[Environment] | None = None
+
+    def candidates(self, model: str) -> list[Environment]:
+        with self._lock:
+            if self._ordered is None:
+                self._ordered = sorted(self._provide(self._runners()), key=_age)
+        return self._provide([self._preferred[model]] if model in self._preferred else []) + self._ordered
+
+    def _runners(self) -> list[Cell]:
+        cells = list({cell.side("load"): cell for cell in self._cells}.values())
+        own = [cell for cell in cells if tools.is_onnxruntime(cell.side("load").runtime)]
+        # A matrix of TensorRT alone still compares with onnxruntime.
+        return own or [
+            replace(x, setup=replace(x.side("load"), runtime="onnxruntime"), loader=None) for x in cells[:1]
+        ]
+
+    def _provide(self, cells: list[Cell]) -> list[Environment]:
+        found = {}
+        for cell in cells:
+            with contextlib.suppress(Unavailable):
+                environment = self._provider.provide(requests.request(cell, "load")).environment
+                found[environment.id] = environment
+        return list(found.values())
+
+
+def runtime_of(environment: Environment) -> tuple[str, str]:
+    packages = environment.info.packages
+    return next(
+        ((x, packages[x]) for x in tools.RUNTIMES if tools.is_onnxruntime(x) and x in packages),
+        ("onnxruntime", ""),
+    )
+
+
+def _age(environment: Environment) -> tuple[Version, str]:
+    return label_order(runtime_of(environment)[1]) or (Version("9999"), "")

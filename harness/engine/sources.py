@@ -1,0 +1,102 @@
+"""Bring the user's files into the store, so that they cannot change under a running step."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from harness import files
+from harness.engine.steps import Steps
+from harness.engine.store import MODEL, Artefact
+from harness.errors import InputError
+from harness.once import Once
+from harness.spec.matrix import Model
+
+Fill = Callable[[Path], Mapping[str, Path]]
+"""Writes what it makes into a folder, and names the files to be copied there."""
+
+
+class Sources:
+    def __init__(self, steps: Steps, scratch: Path) -> None:
+        self._steps = steps
+        self._scratch = scratch
+        self._folder = steps.store.cache.folder("index") / "files"
+        self._imported: Once[Artefact] = Once()
+
+    def model(self, path: Path, where: str) -> Artefact:
+        def gather(_: Path) -> dict[str, Path]:
+            from harness.graph import reading
+
+            data = reading.external_files(reading.read_model(path, where), path, where)
+            if MODEL in data:
+                raise InputError(
+                    f"{where}: {path.name} keeps external data in a file named {MODEL}", "rename it"
+                )
+            return {MODEL: path, **data}
+
+        return self._import(("model", str(path)), MODEL, gather, where)
+
+    def file(self, path: Path, where: str) -> Artefact:
+        entry = "file" + path.suffix
+        return self._import(("file", str(path)), entry, lambda _: {entry: path}, where)
+
+    def recipe(self, model: Model) -> Artefact:
+        assert model.recipe is not None
+        sources = {path.name: path for path in model.recipe.sources}
+        key = "recipe", *map(str, sources.values())
+        return self._import(key, model.recipe.sources[0].name, lambda _: sources, model.where)
+
+    def part(self, whole: Artefact, model: Model) -> Artefact:
+        """What lies between the tensors of `model.between`."""
+
+        def cut(folder: Path) -> dict[str, Path]:
+            from harness.graph import cutting, reading
+
+            assert model.between is not None
+            path = self._steps.path(whole)
+            part = cutting.cut_between(path, *model.between, model.where)
+            (folder / MODEL).write_bytes(part.SerializeToString())
+            return reading.external_files(part, path, model.where)
+
+        return self._import(("part", whole.digest, str(model.between)), MODEL, cut, model.where)
+
+    def _import(self, key: tuple[str, ...], entry: str, fill: Fill, where: str) -> Artefact:
+        stored = self._folder / f"{files.digest(key)[:32]}.json"
+
+        def bring() -> dict[str, Any]:
+            with tempfile.TemporaryDirectory(dir=self._scratch) as temporary:
+                folder = Path(temporary, "files")
+                folder.mkdir()
+                wanted = fill(folder)
+                marks = {str(source): _mark(source) for source in wanted.values()}
+                for name, source in wanted.items():
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    try:
+                        shutil.copyfile(source, folder / name)
+                    except (FileNotFoundError, PermissionError) as error:
+                        raise InputError(f"{where}: {source} cannot be read: {error.strerror}") from None
+                record = {"marks": marks, "artefact": self._steps.store.put(folder)}
+            files.write_record(stored, record)
+            return record
+
+        def remake() -> None:
+            bring()
+            self._imported.forget(key)
+
+        def look_up() -> Artefact:
+            record = files.read_record(stored)
+            if not record or any(_mark(Path(path)) != mark for path, mark in record["marks"].items()):
+                record = bring()
+            return Artefact(entry=entry, remake=remake, **record["artefact"])
+
+        return self._imported.get(key, look_up)
+
+
+def _mark(path: Path) -> list[int]:
+    """Changes whenever the content can have: unlike the time of modification, ctime cannot be set back."""
+    try:
+        about = path.stat()
+    except OSError:
+        return []
+    return [about.st_size, about.st_mtime_ns, about.st_ctime_ns, about.st_ino]

@@ -1,0 +1,110 @@
+"""Artefacts by the hash of their content, and one record and one log a step."""
+
+import contextlib
+import stat
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness import files
+from harness.cache import Cache
+from harness.results import Status
+
+MODEL = "model.onnx"
+
+
+@dataclass(frozen=True)
+class Artefact:
+    """A folder of files that is known by its hash, and may or may not be on disk."""
+
+    digest: str
+    entry: str
+    """The file that a step is given."""
+    size: int
+    remake: Callable[[], None] = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    message: str = ""
+    kind: str = ""
+    operator: str | None = None
+    node: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    modules: dict[str, dict[str, str]] = field(default_factory=dict)
+    seconds: float = 0
+    log: str = ""
+    outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each artefact's digest and size."""
+    starved: bool = False
+    """It ran out of time or memory, or was killed, which its neighbours may have caused."""
+    lasting: bool = True
+    """False where the machine had a hand in it, so that it must not be stored."""
+    system: str = ""
+
+
+@dataclass(frozen=True)
+class Store:
+    cache: Cache
+
+    def outcome(self, key: str) -> Outcome | None:
+        record = files.read_record(self._record(key))
+        return Outcome(**record) if record else None
+
+    def remember(self, key: str, outcome: Outcome) -> None:
+        files.write_record(self._record(key), asdict(outcome))
+
+    def _record(self, key: str) -> Path:
+        return self.cache.folder("steps") / key[:2] / f"{key}.json"
+
+    def log(self, key: str) -> Path:
+        return self.cache.folder("logs") / f"{key}.log"
+
+    def folder(self, digest: str) -> Path:
+        return self.cache.folder("artefacts") / digest
+
+    def put(self, folder: Path) -> dict[str, Any]:
+        """Move a folder, which lies in the cache, into the store. Gives its digest and size."""
+        digest = _tree_digest(folder)
+        size = sum(size for _, size, _ in _listing(folder))
+        if not self.holds(digest):
+            for path in folder.rglob("*"):
+                if path.is_file():
+                    path.chmod(stat.S_IRUSR | stat.S_IRGRP | stat.S_IROTH)
+            listing = _listing(folder)
+            self.folder(digest).parent.mkdir(parents=True, exist_ok=True)
+            with self.cache.locked():
+                if not self.folder(digest).exists():  # Another job may have been quicker.
+                    files.write_record(self.folder(digest).with_suffix(".json"), {"files": listing})
+                    folder.rename(self.folder(digest))
+        return {"digest": digest, "size": size}
+
+    def holds(self, digest: str) -> bool:
+        """Whether the artefact is there and whole. It is then safe from pruning; a damaged one is removed."""
+        folder = self.folder(digest)
+        if not self.cache.claim(folder):
+            return False
+        with contextlib.suppress(FileNotFoundError):
+            listing = _listing(folder)
+            if files.read_record(folder.with_suffix(".json")) == {"files": listing}:
+                return True
+            if _tree_digest(folder) == digest:  # Only the times changed, as when a cache is restored.
+                files.write_record(folder.with_suffix(".json"), {"files": listing})
+                return True
+            files.remove_tree(folder.rename(folder.with_name(f".{uuid.uuid4().hex}")))
+        return False
+
+
+def _listing(folder: Path) -> list[list[Any]]:
+    found = ((path, path.stat()) for path in sorted(folder.rglob("*")) if path.is_file())
+    return [[path.relative_to(folder).as_posix(), about.st_size, about.st_mtime_ns] for path, about in found]
+
+
+def _tree_digest(folder: Path) -> str:
+    """For a model of one file, what `sha256sum` prints."""
+    hashes = {name: files.file_digest(folder / name) for name, _, _ in _listing(folder)}
+    return hashes[MODEL] if list(hashes) == [MODEL] else files.digest(hashes)

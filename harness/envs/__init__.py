@@ -1,0 +1,1 @@
+"""Releases from the index, interpreters, and the environments that steps run in."""

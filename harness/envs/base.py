@@ -1,0 +1,59 @@
+"""What the engine knows of an environment."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from harness.results import EnvironmentInfo
+
+WORKER = Path(__file__).resolve().parent.parent / "worker"
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One call of the worker. It leaves `result.json`, `log.txt` and `out/` in `work`."""
+
+    work: Path
+    module: str
+    action: str
+    inputs: dict[str, Path]
+    options: dict[str, Any]
+    timeout: float
+    memory: int | None = None
+    """The user's limit in bytes; without one, the machine's applies."""
+
+    def write(self, place: Callable[[Path], str] = str) -> None:
+        inputs = {name: place(path) for name, path in self.inputs.items()}
+        task = {"module": self.module, "action": self.action, "inputs": inputs, "options": self.options}
+        self.work.mkdir(parents=True, exist_ok=True)
+        (self.work / "task.json").write_text(json.dumps(task), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Exit:
+    returncode: int
+    stopped: str | None = None
+    """`timeout` or `memory`, if it was we who ended the process."""
+
+
+class Environment(Protocol):
+    """It can be pickled, and then used on another machine that shares the cache."""
+
+    @property
+    def id(self) -> str:
+        """A hash of all about it that can change an outcome."""
+
+    @property
+    def info(self) -> EnvironmentInfo: ...
+
+    def ensure(self, say: Say) -> None:
+        """Make it ready to run jobs, or raise `Unavailable` or `MachineError`."""
+
+    def run(self, job: Job) -> Exit: ...
+
+    def discard_if_damaged(self, since: float) -> bool:
+        """Whether it was not whole at some time after `since`. If so, `ensure` mends it."""

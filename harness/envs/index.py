@@ -1,0 +1,100 @@
+"""Releases by package, asking the index only where what is stored could be out of date."""
+
+import datetime
+import sysconfig
+from dataclasses import asdict, replace
+from typing import Any
+
+from packaging.version import Version
+
+from harness import files
+from harness.cache import Cache
+from harness.envs import listing
+from harness.envs.index_config import IndexConfig
+from harness.errors import MachineError
+from harness.once import Once
+from harness.spec import tools
+from harness.spec.releases import Release
+
+_SETTLED = datetime.timedelta(days=30)  # By then a release has all the wheels that it will get.
+Listing = tuple[datetime.date, dict[Version, Release]]
+
+
+def today() -> datetime.date:
+    return datetime.datetime.now(datetime.timezone.utc).date()
+
+
+class Index:
+    def __init__(self, config: IndexConfig, cache: Cache, offline: bool) -> None:
+        self._config = config
+        self._offline = offline
+        self._folder = cache.folder("index") / files.digest([config.identity, sysconfig.get_platform()])[:16]
+        self._stored: Once[Listing | None] = Once()
+        self._fetched: Once[dict[Version, Release]] = Once()
+
+    def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
+        """Oldest first; complete up to the day `until`, or to this moment. Empty for an unknown package."""
+        stored = self._read(package)
+        if stored and (self._offline or (until and until < stored[0] and stored[1])):
+            return list(stored[1].values())
+        return list(self._fetch(package).values())
+
+    def release(self, package: str, version: str) -> Release | None:
+        if stored := self._read(package):
+            fetched, found = stored[0], stored[1].get(Version(version))
+            settled = found and (fetched == today() or (found.day and found.day + _SETTLED < fetched))
+            if settled or self._offline:
+                return found
+        return self._fetch(package).get(Version(version))
+
+    def last_seen(self, package: str) -> list[Release]:
+        """For uses in which a new release changes nothing."""
+        return self.releases(package, datetime.date.min)
+
+    def _read(self, package: str) -> Listing | None:
+        def read() -> Listing | None:
+            record = files.read_record(self._folder / f"{package}.json")
+            if not record:
+                return None
+            found = {Version(entry["version"]): _revive(entry) for entry in record["releases"]}
+            return datetime.date.fromisoformat(record["fetched"]), found
+
+        return self._stored.get(package, read)
+
+    def _fetch(self, package: str) -> dict[Version, Release]:
+        def fetch() -> dict[Version, Release]:
+            if self._offline:
+                raise MachineError(
+                    f"the releases of {package} are not in the cache", "run once without --offline"
+                )
+            releases = self._with_parts(package, listing.fetch(package, self._config))
+            record = {"fetched": str(today()), "releases": [_flatten(release) for release in releases]}
+            files.write_record(self._folder / f"{package}.json", record)
+            return {Version(release.version): release for release in releases}
+
+        return self._fetched.get(package, fetch)
+
+    def _with_parts(self, package: str, releases: list[Release]) -> list[Release]:
+        for stem in tools.wheel_stems(package):
+            parts = f"{stem}-bindings", f"{stem}-libs"
+            wheels = {part.version: part.wheels for part in listing.fetch(parts[0], self._config)}
+            releases = [
+                replace(release, wheels=wheels[release.version], parts=parts)
+                if not release.wheels and wheels.get(release.version)
+                else release
+                for release in releases
+            ]
+        return releases
+
+
+def _flatten(release: Release) -> dict[str, Any]:
+    wheels = {python: day and str(day) for python, day in release.wheels.items()}
+    return asdict(release) | {"day": release.day and str(release.day), "wheels": wheels}
+
+
+def _revive(entry: dict[str, Any]) -> Release:
+    def day(text: str | None) -> datetime.date | None:
+        return datetime.date.fromisoformat(text) if text else None
+
+    wheels = {python: day(text) for python, text in entry["wheels"].items()}
+    return Release(**entry | {"day": day(entry["day"]), "wheels": wheels, "parts": tuple(entry["parts"])})

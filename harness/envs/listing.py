@@ -1,0 +1,145 @@
+"""Fetch a package's page from an index, as JSON or HTML, and sum its files up as releases."""
+
+import datetime
+import functools
+import json
+import re
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from pathlib import Path
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from harness.envs.index_config import IndexConfig
+from harness.errors import MachineError
+from harness.redaction import redact
+from harness.spec import pins
+from harness.spec.releases import Release
+
+_ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+_MINORS = range(6, 21)
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    day: datetime.date | None
+    yanked: bool
+    requires_python: str
+
+
+def fetch(package: str, config: IndexConfig) -> list[Release]:
+    found: list[_File] = []
+    for url in config.urls:
+        found += _page(f"{url}/{package}/", config, optional=url != config.default)
+        if found and not config.merged:
+            break
+    by_version: dict[Version, list[_File]] = {}
+    for file in found:
+        if version := _version(file.name, package):
+            by_version.setdefault(version, []).append(file)
+    return [_release(version, by_version[version]) for version in sorted(by_version)]
+
+
+@functools.cache
+def _platforms() -> frozenset[str]:
+    return frozenset({"any", *tags.platform_tags()})
+
+
+def pythons_for(wheel: str, requires_python: str = "") -> list[str]:
+    """The Pythons under which a wheel of this file name installs on this platform."""
+    try:
+        offered = parse_wheel_filename(wheel)[3]
+    except (InvalidWheelFilename, InvalidVersion):
+        return []
+    minors: set[int] = set()
+    for tag in offered:
+        found = re.fullmatch(r"(cp|py)3(\d*)", tag.interpreter)
+        if found and tag.platform in _platforms() and not tag.abi.endswith("t"):
+            lowest = int(found[2] or 0)
+            minors |= {*range(lowest, _MINORS.stop)} if found[1] == "py" or tag.abi == "abi3" else {lowest}
+    return [f"3.{minor}" for minor in sorted(minors & _admitted(requires_python))]
+
+
+@functools.cache
+def _admitted(requires_python: str) -> frozenset[int]:
+    try:
+        return frozenset(minor for minor in _MINORS if f"3.{minor}.99" in SpecifierSet(requires_python))
+    except InvalidSpecifier:
+        return frozenset(_MINORS)
+
+
+def _release(version: Version, files: list[_File]) -> Release:
+    files = sorted(files, key=lambda file: file.day or datetime.date.max)
+    wheels: dict[str, datetime.date | None] = {}
+    for file in files:
+        for python in pythons_for(file.name, file.requires_python):
+            wheels.setdefault(python, file.day)
+    return Release(
+        str(version), files[0].day, all(file.yanked for file in files), version.is_prerelease, wheels
+    )
+
+
+def _version(filename: str, package: str) -> Version | None:
+    if filename.endswith(".whl"):
+        return pins.as_version([*filename.split("-"), ""][1])
+    source = re.fullmatch(r"(.*?)\.(?:tar\.gz|tar\.bz2|zip)", filename[len(package) + 1 :])
+    return pins.as_version(source[1]) if source else None
+
+
+def _page(url: str, config: IndexConfig, optional: bool) -> list[_File]:
+    if url.startswith("file:"):
+        page = Path(pins.local_path(url), "index.html")
+        return _from_html(page.read_text(encoding="utf-8")) if page.is_file() else []
+    from harness.envs import web
+
+    with web.get(url, config, _ACCEPT) as response:
+        status = response.status_code
+        if status == 404 or (status == 403 and optional):
+            return []
+        if status in (401, 403):
+            hint = "put the credentials into the index's URL, or into ~/.netrc"
+            raise MachineError(f"the index {redact(url)} wants a password (HTTP {status})", hint)
+        if status != 200:
+            raise MachineError(
+                f"the index {redact(url)} answers HTTP {status}", "try again later, or use --offline"
+            )
+        if "json" not in response.headers.get("Content-Type", ""):
+            return _from_html(response.content.decode(errors="replace"))
+        try:
+            return [
+                _File(
+                    x["filename"],
+                    _day(x.get("upload-time")),
+                    bool(x.get("yanked")),
+                    x.get("requires-python") or "",
+                )
+                for x in json.loads(response.content)["files"]
+            ]
+        except (ValueError, KeyError, TypeError):
+            raise MachineError(f"the index {redact(url)} answers with broken JSON") from None
+
+
+def _day(moment: str | None) -> datetime.date | None:
+    try:
+        return datetime.date.fromisoformat((moment or "")[:10])
+    except ValueError:
+        return None
+
+
+def _from_html(page: str) -> list[_File]:
+    found = []
+
+    class Links(HTMLParser):
+        def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+            link = dict(attrs)
+            if tag == "a" and link.get("href"):
+                name = pins.wheel_filename(f"x://{link['href']}")
+                requires = link.get("data-requires-python") or ""
+                found.append(_File(name, _day(link.get("data-upload-time")), "data-yanked" in link, requires))
+
+    Links().feed(page)
+    return found

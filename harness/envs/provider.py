@@ -1,0 +1,104 @@
+"""From a stage's request to an environment of whichever kind it asks for."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from harness import files
+from harness.cache import Cache
+from harness.envs import existing
+from harness.envs.base import Environment, Say
+from harness.envs.compiler import Compiler
+from harness.envs.index import Index
+from harness.envs.interpreters import Interpreters
+from harness.envs.resolver import Resolver
+from harness.envs.uv import Uv
+from harness.envs.virtual import VirtualEnvironment
+from harness.envs.wheels import Wheels
+from harness.errors import Unavailable
+from harness.once import Once
+from harness.results import EnvironmentInfo
+from harness.spec import pins
+from harness.spec.setup import Request
+
+
+@dataclass(frozen=True)
+class Provided:
+    environment: Environment
+    as_of: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Provider:
+    """Resolves, and builds nothing: an environment is built when a step first has to run in it."""
+
+    def __init__(
+        self, uv: Uv, index: Index, cache: Cache, scratch: Path, compiler: Compiler, fetch: bool, say: Say
+    ) -> None:
+        """`fetch` allows an interpreter or an image to be downloaded."""
+        self._uv = uv
+        self._cache = cache
+        self._scratch = scratch
+        self._fetch = fetch
+        self._say = say
+        self._resolver = Resolver(index, compiler, Wheels(uv, cache))
+        self._made: Once[Environment] = Once()
+        self.interpreters = Interpreters(uv, cache)
+
+    def own(self) -> Provided:
+        return Provided(self._made.get("own", existing.own_environment))
+
+    def existing(self, python: str) -> Environment:
+        return self._made.get(python, lambda: existing.users_environment(python, self._scratch))
+
+    def provide(self, request: Request) -> Provided:
+        """Raises `Unavailable` with the reason and the cure."""
+        if request.image:
+            name = request.image.image
+            return Provided(self._made.get((name, request.gpu), lambda: self._image(name, request.gpu)))
+        if request.interpreter:
+            return Provided(self._as_it_is(request))
+        interpreter = self.interpreters.obtain(request.python, download=self._fetch)
+        resolution = self._resolver.resolve(request, interpreter)
+
+        def make() -> Environment:
+            info = EnvironmentInfo(
+                kind="uv",
+                python=interpreter.version,
+                platform=interpreter.platform,
+                packages=resolution.packages,
+            )
+            # A wheel counts by its hash and name, wherever the cache lies.
+            portable = [re.sub(r"file:.*/(?=[0-9a-f]{64}/)", "", line) for line in resolution.lines]
+            identity = files.digest([interpreter.version, interpreter.platform, portable])[:16]
+            roots = [canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in request.requirements]
+            named = [
+                f"{x} {resolution.packages[x]}" for x in roots if x != "numpy" and x in resolution.packages
+            ]
+            title = ", ".join(named[:4])
+            return VirtualEnvironment(
+                identity, info, resolution.lines, title, interpreter, self._uv, self._cache
+            )
+
+        return Provided(
+            self._made.get((interpreter, resolution.lines), make), resolution.as_of, resolution.notes
+        )
+
+    def _image(self, name: str, gpu: bool) -> Environment:
+        from harness.envs import containers
+
+        pull = self._fetch and not self._uv.offline
+        return containers.open_image(name, gpu, self._cache, self._scratch, pull, self._say)
+
+    def _as_it_is(self, request: Request) -> Environment:
+        environment = self.existing(request.interpreter)
+        for pin in request.pins:
+            installed = environment.info.packages.get(pin.package)
+            if installed and pins.label_order(installed) != pins.label_order(pin.label):
+                raise Unavailable(
+                    f"{request.interpreter} has {pin.package} {installed}, not {pin.label}, and is never "
+                    "changed; vary it in a clean copy, made with `freeze_of`"
+                )
+        return environment

@@ -1,0 +1,200 @@
+"""Turn a stage's request into exact versions: which pins reach it, as of which day, and what gives way."""
+
+import datetime
+import functools
+from dataclasses import dataclass, replace
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from harness.envs import listing, wheels
+from harness.envs.compiler import Answer, Compiler, Question, Unsatisfiable
+from harness.envs.index import Index, today
+from harness.envs.interpreters import Interpreter
+from harness.errors import Unavailable
+from harness.once import Once
+from harness.spec import pins, tools
+from harness.spec.pins import Pin
+from harness.spec.releases import minor
+from harness.spec.setup import Request
+
+_SHORTLY = datetime.timedelta(days=2)
+_A_SEASON = datetime.timedelta(days=120)
+
+
+@dataclass(frozen=True)
+class Resolution:
+    packages: dict[str, str]
+    """Each package's label."""
+    lines: tuple[str, ...]
+    as_of: str
+    notes: tuple[str, ...]
+
+
+@functools.cache
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+class Resolver:
+    def __init__(self, index: Index, compiler: Compiler, wheel_store: wheels.Wheels) -> None:
+        self._index = index
+        self._compiler = compiler
+        self._wheels = wheel_store
+        self._resolved: Once[Resolution] = Once()
+
+    def resolve(self, request: Request, interpreter: Interpreter) -> Resolution:
+        """Only the pins that reach the environment go to uv, so cells that differ in others share it."""
+        named = {pin.package for pin in (*request.pins, *request.yielding, *request.held)}
+        named |= {_name(text) for text in request.constraints}
+        reached = {_name(text) for text in request.requirements}
+        while True:
+            narrowed = replace(
+                request,
+                pins=tuple(pin for pin in request.pins if pin.package in reached),
+                yielding=tuple(pin for pin in request.yielding if pin.package in reached),
+                held=tuple(pin for pin in request.held if pin.package in reached),
+                constraints=tuple(text for text in request.constraints if _name(text) in reached),
+            )
+            resolution = self._resolved.get(narrowed, lambda: self._resolve(narrowed, interpreter))  # noqa: B023
+            if not (resolution.packages.keys() & named) - reached:
+                return resolution
+            reached |= resolution.packages.keys()
+
+    def _resolve(self, request: Request, interpreter: Interpreter) -> Resolution:
+        firm = list(request.pins)
+        for text in (*request.requirements, *request.constraints):
+            parsed = Requirement(text)
+            if not parsed.marker and (version := pins.exact_version(parsed)):
+                firm.append(Pin(_name(text), version))
+        for pin in firm:
+            self._check_installable(pin, request.python)
+        taken = {pin.package for pin in firm}
+        soft = [
+            x
+            for x in {p.package: p for p in (*request.yielding, *request.held)}.values()
+            if x.package not in taken
+        ]
+        soft = [
+            pin for pin in soft if not pin.wheel or minor(request.python) in listing.pythons_for(pin.filename)
+        ]
+
+        notes = []
+        days = self._days(request, firm)
+        if days == [None] and not self._dated():
+            notes.append(
+                "the index gives no upload dates, so no date was applied: unpinned packages are today's"
+            )
+        refusal = Unsatisfiable()
+        for day in days:
+            try:
+                answer = self._solve(request, interpreter, firm, soft, day)
+                break
+            except Unsatisfiable as error:
+                refusal = error
+        else:
+            raise Unavailable(f"the pins cannot be installed together; change one of them: {refusal}")
+        if day != days[0] and request.as_of:
+            notes.append(f"a pin is newer than {request.as_of}, so its dependencies are as of {answer.day}")
+
+        lines = {name: line for name, line in answer.lines.items() if name not in request.excludes}
+        packages = {name: line.partition("==")[2] for name, line in lines.items()}
+        for pin in (*soft, *firm):
+            if pin.wheel and not packages.get(pin.package, "absent"):
+                packages[pin.package] = pin.label
+            elif any(part in lines for part in self._parts(pin)):
+                packages[pin.package] = pin.version
+        packages = {name: label or "from a URL" for name, label in packages.items()}
+        beaten = [p for p in request.yielding if not _same(packages.get(p.package, p.label), p.label)]
+        if beaten:
+            changes = (f"{pin.package} {packages[pin.package]} for {pin.label}" for pin in beaten)
+            notes.append(
+                "in export, the recipe's requirements win over the freeze file: " + ", ".join(changes)
+            )
+        return Resolution(
+            dict(sorted(packages.items())), tuple(sorted(lines.values())), answer.day, tuple(notes)
+        )
+
+    def _check_installable(self, pin: Pin, python: str) -> None:
+        if pin.wheel:
+            wheels.check_fits(pin, python)
+            return
+        release = self._index.release(pin.package, pin.version)
+        if not release:
+            raise Unavailable(f"the index has no {pin}; pin another release, or give its wheel")
+        if not release.runs_on(python):
+            others = ", ".join(sorted(release.wheels, key=lambda x: int(x[2:]))[:8])
+            cure = f"it has wheels for Python {others}" if others else "build one, and give its path"
+            raise Unavailable(
+                f"{pin.package} {pin.version} has no wheel for Python {minor(python)} on this platform, "
+                f"and nothing is built from source; {cure}"
+            )
+
+    def _dated(self) -> bool:
+        return any(release.day for release in self._index.last_seen("numpy"))
+
+    def _days(self, request: Request, firm: list[Pin]) -> list[datetime.date | None]:
+        """The days to resolve as of: the right one, then later ones for pins that need them."""
+        if not self._dated():
+            return [None]
+        dated = [*firm, *request.yielding]
+        released = [day + _SHORTLY for pin in dated if (day := self._uploaded(pin, request.python))]
+        own = today() if any(pin.floating for pin in dated) else max(released, default=today())
+        days = [request.as_of or own]
+        if not request.as_of or (released and own - _SHORTLY > request.as_of):
+            days += [own, own + _A_SEASON, today()]
+        return list(dict.fromkeys(day if day < today() else None for day in days))
+
+    def _uploaded(self, pin: Pin, python: str) -> datetime.date | None:
+        """A fork's wheel belongs to the time of the release that it is numbered after."""
+        release = self._index.release(pin.package, pin.version.partition("+")[0])
+        return release and (release.wheels.get(minor(python)) or release.day)
+
+    def _parts(self, pin: Pin) -> tuple[str, ...]:
+        if pin.wheel or not tools.wheel_stems(pin.package):
+            return ()
+        release = self._index.release(pin.package, pin.version)
+        return release.parts if release else ()
+
+    def _solve(
+        self,
+        request: Request,
+        interpreter: Interpreter,
+        firm: list[Pin],
+        soft: list[Pin],
+        day: datetime.date | None,
+    ) -> Answer:
+        def ask(pinned: list[Pin], preferred: list[Pin]) -> Answer:
+            stubs = {pin.package: [Pin(part, pin.version) for part in self._parts(pin)] for pin in pinned}
+            wanted = [text for text in request.requirements if not stubs.get(_name(text))]
+            parts = [part for group in stubs.values() for part in group]
+            # A package from an index without dates would vanish under any date.
+            undated = [n for n in map(_name, wanted) if not any(x.day for x in self._index.last_seen(n))]
+            question = Question(
+                tuple(sorted([*wanted, *map(str, parts)])),
+                tuple(sorted({*request.constraints, *map(self._line, pinned)})),
+                day,
+                tuple(sorted({*(pin.package for pin in (*pinned, *preferred, *parts)), *undated}))
+                if day
+                else (),
+                tuple(sorted(str(pin) for pin in preferred if not pin.wheel)),
+            )
+            return self._compiler.ask(question, interpreter)
+
+        try:
+            return ask([*firm, *soft], [])
+        except Unsatisfiable:
+            if not soft:
+                raise
+        # uv keeps a preferred version wherever it can, which shows the pins that have to give way.
+        lines = ask(firm, soft).lines
+        return ask(
+            [*firm, *(x for x in soft if _same(lines.get(x.package, "").partition("==")[2], x.label))], []
+        )
+
+    def _line(self, pin: Pin) -> str:
+        return f"{pin.package} @ {self._wheels.path(pin).as_uri()}" if pin.wheel else str(pin)
+
+
+def _same(label: str, other: str) -> bool:
+    return pins.label_order(label) == pins.label_order(other)

@@ -1,0 +1,106 @@
+"""An environment that uv builds from a resolution."""
+
+import contextlib
+import csv
+import os
+import re
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from harness import files, process
+from harness.cache import Cache
+from harness.envs import workers
+from harness.envs.base import Exit, Job, Say
+from harness.envs.interpreters import Interpreter
+from harness.envs.uv import Uv
+from harness.errors import MachineError, Unavailable
+from harness.results import EnvironmentInfo
+
+_BAD_WHEEL = re.compile("wheel is invalid|invalid package format|is incompatible with|not compatible with")
+_building = threading.Semaphore(3)
+
+
+@dataclass(frozen=True)
+class VirtualEnvironment:
+    id: str
+    info: EnvironmentInfo
+    lines: tuple[str, ...]
+    title: str
+    interpreter: Interpreter
+    uv: Uv
+    cache: Cache
+
+    @property
+    def folder(self) -> Path:
+        return self.cache.folder("environments") / files.digest([self.id, self.interpreter.path])[:16]
+
+    @property
+    def python(self) -> Path:
+        return self.folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+    def ensure(self, say: Say) -> None:
+        if self._ready():
+            return
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.folder.with_suffix(".lock"))
+        with lock.acquire(cancel_check=process.cancelled.is_set), _building:
+            if not self._ready():
+                say(f"installing {self.title}")
+                self._build()
+
+    def _ready(self) -> bool:
+        return (
+            self.cache.claim(self.folder) and (self.folder / "ready.json").exists() and self.python.exists()
+        )
+
+    def _build(self) -> None:
+        files.remove_tree(self.folder)
+        succeeded, output = self.uv.run(
+            "venv", "--no-project", f"--python={self.interpreter.path}", self.folder
+        )
+        if succeeded:
+            lock = self.folder / "requirements.txt"
+            lock.write_text("\n".join(self.lines), encoding="utf-8")
+            how = "--no-deps", "--only-binary=:all:", f"--python={self.python}"
+            damaged = self.folder.with_suffix(".damaged")
+            afresh = ["--no-cache"] if damaged.exists() and not self.uv.offline else []
+            succeeded, output = self.uv.run("pip", "install", *how, *afresh, "--requirements", lock)
+        if not succeeded:
+            files.remove_tree(self.folder)
+            if _BAD_WHEEL.search(output):
+                raise Unavailable(f"{self.title} does not install; take another build: {output}")
+            raise MachineError(
+                f"uv could not install {self.title}: {output}", "check the network and the disk"
+            )
+        found = self._installed_files()
+        files.write_record(self.folder / "ready.json", {"files": len(found), "size": sum(found)})
+
+    def _installed_files(self) -> list[int]:
+        """The present sizes of the files that the wheels brought."""
+        sizes = []
+        site = "Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"
+        for record in self.folder.glob(f"{site}/*.dist-info/RECORD"):
+            root = str(record.parent.parent)
+            for row in csv.reader(record.read_text(encoding="utf-8", errors="replace").splitlines()):
+                if row and not row[0].endswith(".pyc"):
+                    with contextlib.suppress(OSError):
+                        sizes.append(os.stat(os.path.join(root, row[0])).st_size)
+        return sizes
+
+    def run(self, job: Job) -> Exit:
+        return workers.run(self.id, [str(self.python)], workers.variables(keep_python_path=False), job)
+
+    def discard_if_damaged(self, since: float) -> bool:
+        ready = self.folder / "ready.json"
+        built, found = files.read_record(ready) or {}, self._installed_files()
+        if self.python.exists() and built == {"files": len(found), "size": sum(found)}:
+            return ready.stat().st_mtime > since  # Another step found it damaged, and has rebuilt it.
+        ready.unlink(missing_ok=True)
+        workers.close(self.id)
+        # Installed files are hard links into uv's cache, so one that was changed is changed there too.
+        if built.get("files") == len(found) and built.get("size") != sum(found):
+            self.folder.with_suffix(".damaged").touch()
+        return True

@@ -1,0 +1,122 @@
+"""Run jobs under a local Python, keeping warm supervisors between them."""
+
+import contextlib
+import json
+import os
+import select
+import subprocess
+import threading
+from collections.abc import Mapping
+
+from harness import process
+from harness.envs.base import WORKER, Exit, Job
+
+_BOOT = str(WORKER / "boot.py")
+_IDLE_LIMIT = 32
+_START_SECONDS = 120
+# A recipe imports its framework itself, and CUDA does not survive a fork.
+_NEVER_WARM = ("export", "tensorrt", "describe")
+
+_lock = threading.Lock()
+_idle: list["_Supervisor"] = []
+_cold: set[tuple[str, str]] = set()
+
+
+def variables(keep_python_path: bool) -> dict[str, str]:
+    """The environment of a step: ours, without what would let it import or install other code."""
+    dropped = ("PIP_", "UV_", "VIRTUAL_ENV", "COV_CORE", *(() if keep_python_path else ("PYTHON",)))
+    return {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | {
+        "PYTHONHASHSEED": "0",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONIOENCODING": "utf-8:replace",
+        "OPENBLAS_NUM_THREADS": "1",  # numpy would start threads on import, and rule out forking.
+        "PIP_NO_INDEX": "1",
+        "PIP_CONFIG_FILE": os.devnull,
+        "POLYGRAPHY_AUTOINSTALL_DEPS": "0",
+    }
+
+
+def run(identity: str, python: list[str], env: Mapping[str, str], job: Job) -> Exit:
+    job.write()
+    if not process.CAN_FORK:
+        return _run_plainly(python, env, job)
+    key = identity, job.module
+    with _lock:
+        found = next((idle for idle in reversed(_idle) if idle.key == key), None)
+        if found:
+            _idle.remove(found)
+    if found and not found.alive():
+        found.close()
+        found = None
+    if not found and job.module not in _NEVER_WARM and key not in _cold:
+        found = _Supervisor.start(key, [*python, _BOOT, "serve", job.module], env)
+    if not found:  # The import failed, or left threads. The step will show which.
+        _cold.add(key)
+        found = _Supervisor.start(key, [*python, _BOOT, "serve"], env)
+    if not found:
+        return _run_plainly(python, env, job)
+    ended = found.perform(job)
+    with _lock:
+        _idle.append(found)
+        surplus = _idle.pop(0) if len(_idle) > _IDLE_LIMIT else None
+    if surplus:
+        surplus.close()
+    return ended
+
+
+def close(identity: str | None = None) -> None:
+    """End the idle supervisors of one environment, or of all."""
+    with _lock:
+        closing = [idle for idle in _idle if identity in (None, idle.key[0])]
+        _idle[:] = [idle for idle in _idle if idle not in closing]
+    for supervisor in closing:
+        supervisor.close()
+
+
+def _run_plainly(python: list[str], env: Mapping[str, str], job: Job) -> Exit:
+    with (job.work / "log.txt").open("wb") as log:
+        try:
+            command = [*python, _BOOT, "once", str(job.work)]
+            return Exit(process.run(command, timeout=job.timeout, env=env, log=log).returncode)
+        except subprocess.TimeoutExpired:
+            return Exit(-9, "timeout")
+
+
+class _Supervisor:
+    def __init__(self, key: tuple[str, str], command: list[str], env: Mapping[str, str]) -> None:
+        self.key = key
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self._child = process.start(command, env, bufsize=0, **streams)
+
+    @classmethod
+    def start(cls, key: tuple[str, str], command: list[str], env: Mapping[str, str]) -> "_Supervisor | None":
+        supervisor = cls(key, command, env)
+        if supervisor._exchange(b"", _START_SECONDS):
+            return supervisor
+        supervisor.close()
+        return None
+
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def perform(self, job: Job) -> Exit:
+        memory = job.memory or int(0.9 * process.usable_memory())
+        request = {"work": str(job.work), "timeout": job.timeout, "memory": memory}
+        reply = self._exchange(json.dumps(request).encode() + b"\n", job.timeout + 60)
+        return Exit(**json.loads(reply)) if reply else Exit(-9)
+
+    def _exchange(self, request: bytes, seconds: float) -> bytes:
+        assert self._child.stdin is not None
+        assert self._child.stdout is not None
+        with process.stoppable(lambda: process.kill(self._child)), contextlib.suppress(BrokenPipeError):
+            self._child.stdin.write(request)
+            waiting = select.poll()
+            waiting.register(self._child.stdout, select.POLLIN)
+            if waiting.poll(min(seconds, 2e6) * 1000):
+                return self._child.stdout.read(4096)
+            process.kill(self._child)
+        return b""
+
+    def close(self) -> None:
+        with contextlib.suppress(BrokenPipeError), self._child:
+            self._child.kill()

@@ -1,0 +1,1 @@
+"""Reading, diffing, checking and reducing ONNX graphs. Importing any of it imports onnx."""

@@ -1,0 +1,1 @@
+"""What the commands do: each job measures through the engine and gives `Results`."""

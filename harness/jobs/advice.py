@@ -1,0 +1,2 @@
+def advise(job, results):
+    return results

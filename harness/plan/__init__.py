@@ -1,0 +1,1 @@
+"""Cells, and the environments that their stages need. Pure: the index is passed in."""

@@ -1,0 +1,114 @@
+"""Look an axis's values up among the releases."""
+
+import datetime
+import difflib
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from packaging.specifiers import SpecifierSet
+
+from harness.errors import InputError, nearest
+from harness.spec import tools
+from harness.spec.pins import SKIP, AxisValue, Choice, Pin, as_version
+from harness.spec.releases import Release
+
+_COMMON = (*sorted(tools.UNDER_TEST), "torch", "torchvision", "numpy", "protobuf")
+
+
+class Catalogue(Protocol):
+    def releases(self, package: str, until: datetime.date | None = None) -> list[Release]: ...
+
+    def release(self, package: str, version: str) -> Release | None: ...
+
+    def last_seen(self, package: str) -> list[Release]: ...
+
+
+@dataclass(frozen=True)
+class Point:
+    """One value of an axis: a pin, or None for `skip`, and the expression that it came from."""
+
+    pin: Pin | None
+    expression: str
+
+
+@dataclass
+class Lookup:
+    catalogue: Catalogue
+    as_of: datetime.date | None
+    float_newest: bool
+    notes: list[str]
+
+    def points(self, values: tuple[AxisValue, ...], python: str) -> list[Point]:
+        found: dict[str, Point] = {}
+        for value in values:
+            for point in self._points(value, python):
+                found.setdefault(point.pin.label if point.pin else SKIP, point)
+        return list(found.values())
+
+    def known(self, package: str, where: str) -> list[Release]:
+        releases = self.catalogue.last_seen(package)
+        if not releases:
+            raise InputError(f"{where}: the index has no package {package!r}", nearest(package, _COMMON))
+        return releases
+
+    def exact(self, pin: Pin) -> Pin:
+        """The pin in the index's spelling: 1.20 is 1.20.0."""
+        if pin.wheel or pin.image:
+            return pin
+        self.known(pin.package, pin.where)
+        if release := self.catalogue.release(pin.package, pin.version):
+            return replace(pin, version=release.version)
+        versions = [release.version for release in self.catalogue.releases(pin.package)]
+        wanted = as_version(pin.version)
+        below = [x for x in versions if wanted and (version := as_version(x)) and version < wanted]
+        close = dict.fromkeys([*below[-1:], *versions[len(below) :][:1]])
+        close |= dict.fromkeys(difflib.get_close_matches(pin.version, versions, n=1, cutoff=0.9))
+        raise InputError(
+            f"{pin.where}: {pin.package} has no release {pin.version}", "the nearest: " + ", ".join(close)
+        )
+
+    def _points(self, value: AxisValue, python: str) -> list[Point]:
+        if isinstance(value, Pin):
+            pin = self.exact(value)
+            return [Point(pin, pin.label)]
+        if value.expression == SKIP:
+            return [Point(None, SKIP)]
+        releases = self._matching(value)
+        is_open = not any(x in value.expression for x in ("<", "==", "~="))
+        newest = next((x for x in reversed(releases) if x.runs_on(python)), releases[-1])
+        if value.expression == "latest":
+            if newest is not releases[-1]:
+                self.notes.append(
+                    f"the latest {value.package} for Python {python} is {newest.version}; "
+                    f"{releases[-1].version} has no wheel for it"
+                )
+            releases = [newest]
+        floats = self.float_newest and is_open
+        return [
+            Point(
+                Pin(value.package, x.version, floating=floats and x is newest, where=value.where),
+                value.expression,
+            )
+            for x in releases
+        ]
+
+    def _matching(self, value: Choice) -> list[Release]:
+        everything = self.catalogue.releases(value.package, self.as_of) or self.known(
+            value.package, value.where
+        )
+        specifier = SpecifierSet("" if value.expression == "latest" else value.expression)
+        found = [
+            release
+            for release in everything
+            if release.existed(self.as_of)
+            and not release.yanked
+            and "+" not in release.version
+            and specifier.contains(release.version, prereleases=bool(specifier.prereleases))
+        ]
+        if not found:
+            until = f" up to {self.as_of}" if self.as_of else ""
+            raise InputError(
+                f"{value.where}: {value.package} has no release in {value.expression}{until}",
+                f"its releases run from {everything[0].version} to {everything[-1].version}",
+            )
+        return found

@@ -1,0 +1,193 @@
+"""Expand a matrix into its cells."""
+
+import itertools
+import math
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from harness import files
+from harness.errors import InputError, Unavailable
+from harness.plan.axes import Catalogue, Lookup, Point
+from harness.plan.cells import Cell
+from harness.spec import pins, tools
+from harness.spec.freeze import Entry
+from harness.spec.matrix import Matrix, NamedEnvironment
+from harness.spec.pins import Pin
+from harness.spec.releases import minor
+from harness.spec.setup import Setup
+
+MAX_CELLS = 50_000
+
+Installed = Callable[[str], tuple[str, Mapping[str, str]]]
+"""For an interpreter's path, its Python version and its packages."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    matrix: Matrix
+    cells: tuple[Cell, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Column:
+    setup: Setup
+    expressions: tuple[tuple[str, str], ...]
+    shared: tuple[tuple[str, str], ...]
+    """Its place on the matrix's own axes, which both sides of a crossed cell have in common."""
+
+
+def expand(matrix: Matrix, catalogue: Catalogue, installed: Installed, float_newest: bool = False) -> Plan:
+    lookup = Lookup(catalogue, matrix.as_of, float_newest, [])
+    environments = matrix.environments or (NamedEnvironment(),)
+    _check_size(matrix, max(_least_columns(matrix, environment) for environment in environments))
+    for text, where in (*matrix.constraints, *matrix.install):
+        parsed = pins.requirement(text, where)
+        if version := pins.exact_version(parsed):
+            lookup.exact(Pin(parsed.name, version, where=where))
+        elif text != "freeze":
+            lookup.known(parsed.name, where)
+
+    columns: list[_Column] = []
+    for environment in environments:
+        lookup.notes += environment.freeze.notes
+        for column in _columns(matrix, environment, lookup, installed):
+            columns.append(column)
+            _check_size(matrix, len(columns))
+    pairs: list[tuple[_Column, _Column | None]] = [(column, None) for column in columns]
+    if matrix.cross:
+        pairs = _crossed(matrix, columns)
+
+    cells: dict[str, Cell] = {}
+    for model, (column, loader) in itertools.product(matrix.models, pairs):
+        sides = [(x.setup.environment, x.setup.python, x.expressions) for x in (column, loader) if x]
+        slot = files.digest([model.name, sides])[:10]
+        cell = Cell(model, column.setup, matrix.stages, loader and loader.setup, slot, len(cells))
+        cells.setdefault(cell.id, cell)
+    return Plan(matrix, tuple(cells.values()), tuple(dict.fromkeys(lookup.notes)))
+
+
+def _check_size(matrix: Matrix, columns: int) -> None:
+    if columns * len(matrix.models) > MAX_CELLS:
+        hint = "shorten an axis, or split the matrix"
+        raise InputError(f"{matrix.source}: the matrix has more than the limit of {MAX_CELLS} cells", hint)
+
+
+def _least_columns(matrix: Matrix, environment: NamedEnvironment) -> int:
+    """A lower bound that needs no index, so that a huge matrix is refused at once."""
+    sizes = {name: len(set(values)) for name, values in (environment.axes | matrix.axes).items()}
+    groups = [
+        [sizes.pop(name) for name in group if name in sizes] for group in (tools.RUNTIMES, tools.SIMPLIFIERS)
+    ]
+    return math.prod([*sizes.values(), *(max(group, default=1) for group in groups)])
+
+
+def _crossed(matrix: Matrix, columns: list[_Column]) -> list[tuple[_Column, _Column | None]]:
+    by_place: dict[object, list[_Column]] = {}
+    for column in columns:
+        by_place.setdefault(column.shared, []).append(column)
+    _check_size(matrix, sum(len(group) ** 2 for group in by_place.values()))
+    return [(maker, loader) for maker in columns for loader in by_place[maker.shared]]
+
+
+def _columns(
+    matrix: Matrix, environment: NamedEnvironment, lookup: Lookup, installed: Installed
+) -> Iterator[_Column]:
+    own_python, snapshot = environment.freeze.python, {}
+    if existing := environment.interpreter or environment.freeze_of:
+        try:
+            own_python, packages = installed(existing)
+        except Unavailable as error:
+            if environment.freeze_of:
+                raise InputError(f"{environment.where}: {error}") from None
+            packages = {}
+        for name, version in packages.items():
+            if pins.as_version(version):
+                kept = version if environment.interpreter else version.partition("+")[0]
+                if kept != version:
+                    lookup.notes.append(
+                        f"{environment.where}: replaced {name} {version} by the index's {kept}"
+                    )
+                snapshot[name] = Entry(name, Pin(name, kept, where=environment.where))
+    default = matrix.pythons or ("{}.{}".format(*sys.version_info),)
+    for python in environment.pythons or ((minor(own_python),) if own_python else default):
+        entries = snapshot or environment.freeze.for_python(python)
+        for column in _columns_under(matrix, environment, python, entries, lookup):
+            yield replace(column, shared=(*column.shared, ("python", python))) if len(default) > 1 else column
+
+
+def _columns_under(
+    matrix: Matrix, environment: NamedEnvironment, python: str, entries: dict[str, Entry], lookup: Lookup
+) -> Iterator[_Column]:
+    axes = {name: lookup.points(values, python) for name, values in (environment.axes | matrix.axes).items()}
+    frozen = {name: entry.pin for name, entry in entries.items() if entry.pin and name not in axes}
+    if not environment.interpreter:
+        frozen |= {name: lookup.exact(pin) for name, pin in frozen.items() if name in tools.UNDER_TEST}
+    ranges = [
+        f"{name}{entry.specifier}" for name, entry in entries.items() if entry.specifier and name not in axes
+    ]
+    install = [name for text, _ in matrix.install for name in (entries if text == "freeze" else [text])]
+    base = Setup(
+        python=python,
+        constraints=(*(text for text, _ in matrix.constraints), *ranges),
+        as_of=matrix.as_of,
+        environment=environment.name,
+        interpreter=environment.interpreter,
+        isolated=matrix.isolated,
+        install=tuple(install),
+    )
+    simplifiers = _simplifiers(matrix, axes, entries)
+    others = {
+        name: points for name, points in axes.items() if name not in {*tools.RUNTIMES, *tools.SIMPLIFIERS}
+    }
+    offered = dict.fromkeys(
+        [*(name for name in axes if name in tools.SIMPLIFIERS), *(x for x, _ in simplifiers if x)]
+    )
+    for *points, (runtime, on), (simplifier, by) in itertools.product(
+        *others.values(), _runtimes(axes, entries), simplifiers
+    ):
+        chosen = dict(zip(others, points, strict=True)) | ({runtime: on} if on else {})
+        chosen |= {simplifier: by} if simplifier and by else {}
+        # Under another runtime, a simplifier still folds constants with onnxruntime.
+        if simplifier and not tools.is_onnxruntime(runtime) and len(axes.get("onnxruntime", ())) == 1:
+            chosen.setdefault("onnxruntime", axes["onnxruntime"][0])
+        stated = {name: point.pin for name, point in chosen.items() if point.pin}
+        setup = replace(
+            base,
+            pins=tuple(stated[name] for name in axes if name in stated),
+            frozen=tuple(pin for name, pin in frozen.items() if name == simplifier or name not in offered),
+            simplifier=simplifier,
+            runtime=runtime,
+            skipped=tuple(name for name in offered if name != simplifier),
+        )
+        expressions = tuple(
+            sorted({runtime: "", **{name: point.expression for name, point in chosen.items()}}.items())
+        )
+        shared = tuple(sorted((name, pin.label) for name, pin in stated.items() if name in matrix.axes))
+        yield _Column(setup, expressions, shared)
+
+
+def _runtimes(axes: dict[str, list[Point]], entries: dict[str, Entry]) -> list[tuple[str, Point | None]]:
+    """Runtimes are alternatives to each other, not a cross product."""
+    stated: list[tuple[str, Point | None]] = [
+        (x, point) for x in axes if x in tools.RUNTIMES for point in axes[x]
+    ]
+    present = [x for x in entries if tools.is_onnxruntime(x)] or [x for x in entries if x in tools.RUNTIMES][
+        :1
+    ]
+    return stated or [(name, None) for name in present or ["onnxruntime"]]
+
+
+def _simplifiers(
+    matrix: Matrix, axes: dict[str, list[Point]], entries: dict[str, Entry]
+) -> list[tuple[str | None, Point | None]]:
+    """So are simplifiers, with one column for none."""
+    stated = [(name, point) for name in axes if name in tools.SIMPLIFIERS for point in axes[name]]
+    found: list[tuple[str | None, Point | None]] = list(
+        dict.fromkeys((name, point) if point.pin else (None, None) for name, point in stated)
+    )
+    present = sorted(filter(tools.is_onnxsim, entries), key=len)
+    if present and not any(tools.is_onnxsim(name) for name, _ in stated):
+        found.insert(0, (present[0], None))
+    return found or [("onnxsim" if matrix.always_simplify else None, None)]

@@ -1,0 +1,118 @@
+"""The one place that starts child processes, and sees to it that none outlives the job."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+from harness.errors import Cancelled
+
+CAN_FORK = os.name == "posix"
+_PR_SET_PDEATHSIG = 1
+
+cancelled = threading.Event()
+_lock = threading.Lock()
+_stoppers: set[Callable[[], None]] = set()
+
+
+@contextlib.contextmanager
+def stoppable(stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` if the job is cancelled inside the block, and then raise `Cancelled`."""
+    with _lock:
+        _stoppers.add(stop)
+    try:
+        check_cancelled()
+        yield
+    except BaseException:
+        stop()
+        check_cancelled()
+        raise
+    finally:
+        with _lock:
+            _stoppers.discard(stop)
+    check_cancelled()
+
+
+def check_cancelled() -> None:
+    if cancelled.is_set():
+        raise Cancelled
+
+
+def cancel() -> None:
+    cancelled.set()
+    with _lock:
+        stoppers = list(_stoppers)
+    for stop in stoppers:
+        stop()
+
+
+def start(command: Sequence[str], env: Mapping[str, str] | None, **streams: Any) -> "subprocess.Popen[bytes]":
+    """In a session of its own, so that Ctrl-C reaches us alone and is never taken for a crash."""
+    check_cancelled()
+    return subprocess.Popen(command, env=env, start_new_session=CAN_FORK, **streams)
+
+
+def kill(child: "subprocess.Popen[bytes]") -> None:
+    if child.poll() is not None:
+        return
+    with contextlib.suppress(psutil.Error):
+        for process in [*psutil.Process(child.pid).children(recursive=True), psutil.Process(child.pid)]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+
+def run(
+    command: Sequence[str],
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    log: IO[bytes] | None = None,
+) -> "subprocess.CompletedProcess[str]":
+    """Run to the end. Raises `subprocess.TimeoutExpired` once the child has been killed."""
+    tie = None
+    if sys.platform == "linux":  # The child dies with us, even after a kill -9.
+        tie = functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    output = log or subprocess.PIPE
+    streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+    with start(command, env, cwd=cwd, preexec_fn=tie, **streams) as child:
+        with stoppable(lambda: kill(child)):
+            texts = child.communicate(timeout=timeout)
+        stdout, stderr = ((text or b"").decode(errors="replace") for text in texts)
+    return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
+
+
+def signal_name(returncode: int) -> str | None:
+    """The signal, or Windows exception, that ended a child; None for an ordinary exit."""
+    if returncode < 0:
+        try:
+            return signal.Signals(-returncode).name
+        except ValueError:
+            return f"signal {-returncode}"
+    return f"exception 0x{returncode:08X}" if returncode >= 0xC0000000 else None
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, max(int(quota) // int(period), 1))
+    return cores
+
+
+def usable_memory() -> int:
+    """Bytes that steps may use now, within a container's limit if we run in one."""
+    memory = int(psutil.virtual_memory().available)
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
+    return memory

@@ -1,0 +1,40 @@
+"""Keep credentials out of all text that is stored or shown."""
+
+import os
+import re
+from urllib.parse import unquote
+
+_SECRET_NAME = re.compile(
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(?:^|_)(?:API_?)?KEY(?:_|$)|_PASS$"
+)
+_USERINFO = re.compile(r"(?<=://)[^/\s'\"]+@")
+_QUERY = re.compile(r"(https?://[^\s?#'\"]+)\?[^\s#'\")]+")
+_SHORTEST = 6  # Masking anything shorter would blank out ordinary words and numbers.
+_remembered: set[str] = set()
+
+
+def _secrets_in(url: str) -> set[str]:
+    found = set()
+    for userinfo in _USERINFO.findall(url):
+        user, _, password = userinfo[:-1].partition(":")
+        found |= {password or user, unquote(password or user)}
+    return found
+
+
+def remember(url: str) -> None:
+    """Mask this URL's password wherever it turns up, also outside the URL."""
+    _remembered.update(_secrets_in(url))
+
+
+def redact(text: str) -> str:
+    secrets = set(_remembered)
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name.upper()) and not value.startswith("/"):
+            secrets.add(value)
+        elif "://" in value:
+            secrets |= _secrets_in(value)
+    text = _QUERY.sub(r"\1?****", _USERINFO.sub("****@", text))
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST:
+            text = text.replace(secret, "****")
+    return text

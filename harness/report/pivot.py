@@ -1,0 +1,102 @@
+"""Cells as a table: a row for each model, a column for each set of versions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.results import CellResult
+from harness.spec import tools
+
+ABSENT = "-"
+
+
+def headings(cell: CellResult) -> dict[str, str]:
+    """What tells the cell's column from the others."""
+    named = {
+        "exported with": cell.produced_by,
+        "loaded with": cell.loaded_by,
+        "environment": cell.environment,
+    }
+    found = {name: value for name, value in named.items() if value}
+    if cell.produced_by:  # What differs between the sides is the environments' own business.
+        return found | {
+            x: label
+            for x, label in cell.pins.items()
+            if cell.loading_pins.get(x) == label and x in cell.versions
+        }
+    stated = cell.pins or cell.versions
+    return found | {x: label for x, label in stated.items() if x in cell.versions or x in tools.UNDER_TEST}
+
+
+@dataclass(frozen=True)
+class Pivot:
+    axes: list[str]
+    """The headings that differ between columns."""
+    common: dict[str, str]
+    columns: list[tuple[str, ...]]
+    rows: dict[str, dict[int, CellResult]]
+    """By model and column number."""
+
+
+def pivot(cells: Sequence[CellResult]) -> Pivot:
+    described = [headings(cell) for cell in cells]
+    names = sorted(
+        dict.fromkeys(name for heading in described for name in heading), key=lambda x: x in tools.SIMPLIFIERS
+    )
+    values = {name: {heading.get(name, ABSENT) for heading in described} for name in names}
+    axes = [name for name in names if len(values[name]) > 1]
+    numbers: dict[tuple[tuple[str, ...], int], int] = {}
+    rows: dict[str, dict[int, CellResult]] = {}
+    for cell, heading in zip(cells, described, strict=True):
+        column, row, repeat = (
+            tuple(heading.get(axis, ABSENT) for axis in axes),
+            rows.setdefault(cell.model, {}),
+            0,
+        )
+        # A search's probes may share their headings, and each still gets a place.
+        while numbers.setdefault((column, repeat), len(numbers)) in row:
+            repeat += 1
+        row[numbers[column, repeat]] = cell
+    common = {name: min(values[name]) for name in names if name not in axes}
+    return Pivot(axes, common, [column for column, _ in numbers], rows)
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """One model's exported-with × loaded-with table."""
+
+    title: str
+    loaders: list[str]
+    rows: dict[str, dict[str, CellResult]]
+
+
+def crossings(cells: Sequence[CellResult]) -> list[Crossing]:
+    crossed = [cell for cell in cells if cell.produced_by and cell.loaded_by]
+    shared = [
+        x
+        for x in (crossed[0].pins if crossed else ())
+        if all(c.pins.get(x) == c.loading_pins.get(x) for c in crossed)
+    ]
+    varying = [x for x in shared if len({cell.pins.get(x) for cell in crossed}) > 1]
+    tables: dict[str, Crossing] = {}
+    for cell in crossed:
+        title = ", ".join([cell.model, *(f"{x} {cell.pins.get(x)}" for x in varying)])
+        maker, loader = cell.produced_by or "", cell.loaded_by or ""
+        while loader in tables.setdefault(title, Crossing(title, [], {})).rows.get(maker, {}):
+            title += "'"
+        table = tables[title]
+        table.rows.setdefault(maker, {})[loader] = cell
+        if loader not in table.loaders:
+            table.loaders.append(loader)
+    return list(tables.values())
+
+
+def environment_pins(cells: Sequence[CellResult]) -> dict[str, str]:
+    """For a crossed matrix: what each environment's name stands for."""
+    found: dict[str, dict[str, str]] = {}
+    for cell in cells:
+        if cell.produced_by:
+            pins = {x: label for x, label in cell.pins.items() if x in cell.versions}
+            found[cell.produced_by] = {
+                x: label for x, label in found.get(cell.produced_by, pins).items() if pins.get(x) == label
+            }
+    return {name: ", ".join(f"{x} {label}" for x, label in pins.items()) for name, pins in found.items()}

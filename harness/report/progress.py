@@ -1,0 +1,72 @@
+"""What a job is doing: a live line on a terminal, plain lines in a log."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from harness.report import terminal
+from harness.results import CellResult
+
+
+class Progress:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._lock = threading.Lock()
+        self._started = time.monotonic()
+        self._status: Any = None
+        self._waiting: Counter[str] = Counter()
+        self._finished: dict[str, list[CellResult]] = {}
+        self._counts = ""
+        self._busy = False
+
+    @contextlib.contextmanager
+    def shown(self) -> Iterator["Progress"]:
+        if self._quiet or not sys.stderr.isatty():
+            yield self
+            return
+        from rich.console import Console
+
+        with Console(stderr=True).status("planning") as self._status:
+            yield self
+
+    def say(self, words: str) -> None:
+        """Something begins."""
+        self._busy = True
+        if self._status:
+            from rich.text import Text
+
+            self._status.update(
+                Text(terminal.harmless(self._counts + words), no_wrap=True, overflow="ellipsis")
+            )
+        else:
+            self.line(words)
+
+    def line(self, words: str) -> None:
+        """A line that stays on the screen."""
+        if self._quiet:
+            return
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        text = terminal.harmless(f"[{minutes:2}:{seconds:02}] {words}")
+        with self._lock:
+            if self._status:
+                self._status.console.print(text, markup=False, highlight=False, emoji=False)
+            else:
+                print(text, file=sys.stderr, flush=True)
+
+    def expect(self, models: Sequence[str]) -> None:
+        """One name for each cell to come."""
+        self._waiting = Counter(models)
+
+    def done(self, cell: CellResult) -> None:
+        """Show a model's row as soon as it is whole, unless it all comes from the cache."""
+        row = self._finished.setdefault(cell.model, [])
+        row.append(cell)
+        self._counts = f"{sum(map(len, self._finished.values()))}/{self._waiting.total()} cells, "
+        if len(row) == self._waiting[cell.model] and self._busy:
+            marks = [x.status for x in sorted(row, key=lambda x: x.position)]
+            summed = [f"{number} {status}" for status, number in Counter(marks).items()]
+            self.line(f"{cell.model:<24}  " + "  ".join(marks if len(marks) <= 16 else summed))

@@ -1,0 +1,57 @@
+"""One row a cell: as CSV, and as a pandas DataFrame."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.errors import InputError
+from harness.results import Results, load_results
+
+if TYPE_CHECKING:
+    import pandas
+
+_FIELDS = (
+    "model",
+    "status",
+    "stage",
+    "message",
+    "signature",
+    "known",
+    "runtime",
+    "environment",
+    "produced_by",
+    "loaded_by",
+    "id",
+)
+
+
+def _rows(results: Results) -> tuple[list[str], list[list[object]]]:
+    packages = list(dict.fromkeys(name for cell in results.cells for name in cell.versions))
+    header = [*_FIELDS, *(f"{name} version" if name in _FIELDS else name for name in packages)]
+    return header, [
+        [*(getattr(cell, x) for x in _FIELDS), *map(cell.versions.get, packages)] for cell in results.cells
+    ]
+
+
+def as_csv(results: Results) -> str:
+    def text(value: object) -> str:
+        """A spreadsheet would run what begins like a formula."""
+        plain = "" if value is None else str(value).replace("\0", "")
+        return f"'{plain}" if re.match(r"\s*[=+@-]|[\t\r]", plain) else plain
+
+    header, rows = _rows(results)
+    output = io.StringIO()
+    csv.writer(output).writerows([text(value) for value in row] for row in (header, *rows))
+    return output.getvalue()
+
+
+def read_frame(path: str) -> "pandas.DataFrame":
+    import pandas
+
+    try:
+        header, rows = _rows(load_results(Path(path)))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return pandas.DataFrame(rows, columns=header)

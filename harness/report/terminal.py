@@ -1,0 +1,208 @@
+"""Results as plain text, within 100 columns. Colour only repeats what the letters say."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from harness.analysis.signatures import headline
+from harness.analysis.wording import counted
+from harness.report import pivot
+from harness.results import Bisection, CellResult, Explanation, Finding, Results
+
+WIDTH = 100
+_MOST_LINES = 120
+_MOST_ITEMS = 20
+_COLOURS = {"OK": 32, "NG": 31, "N/A": 33}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    """A message from a model or a package must not steer the terminal."""
+    return _CONTROL.sub("?", text)
+
+
+def coloured(text: str) -> str:
+    return re.sub(
+        r"(?<=  )(OK|NG|N/A)(?=\*?(  |$))",
+        lambda x: f"\x1b[{_COLOURS[x[1]]}m{x[1]}\x1b[0m",
+        text,
+        flags=re.MULTILINE,
+    )
+
+
+def mark(cell: CellResult | None) -> str:
+    return f"{cell.status}{'*' if cell.known else ''}" if cell else "."
+
+
+def render(results: Results) -> str:
+    blocks = [
+        *(_tables(results) if results.job in ("run", "nightly") or results.hosts else ()),
+        _wrap(results.verdict),
+        *(_line_of_releases(bisection) for bisection in results.bisections),
+        *(_wrap(f"{change.kind.capitalize()}: {change.words}") for change in results.changes),
+        *(_wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
+        *map(_finding, results.findings[:_MOST_ITEMS]),
+        *(
+            [f"{len(results.findings) - _MOST_ITEMS} more findings are in the report."]
+            * (len(results.findings) > _MOST_ITEMS)
+        ),
+        *(block for explanation in results.explanations for block in _explanation(explanation, results)),
+        "\n".join(_wrap(f"Hint: {hint.model}: {hint.words}") for hint in results.hints),
+        _wrap(results.recommendation.words) if results.recommendation else "",
+        "\n".join(_wrap(remark) for remark in remarks(results)[:_MOST_ITEMS]),
+    ]
+    return harmless("\n\n".join(filter(None, blocks)))
+
+
+def remarks(results: Results) -> list[str]:
+    """Why cells are N/A, and every note, each said once."""
+    reasons = Counter(headline(cell.message) for cell in results.cells if cell.status == "N/A")
+    notes = Counter(note for cell in results.cells for note in cell.notes)
+    return [
+        *(f"N/A in {counted(number, 'cell')}: {reason}" for reason, number in reasons.items()),
+        *(f"Note: {name} is not used: no stage installs it." for name in results.unused),
+        *(f"Note: {note}" for note in results.notes),
+        *(f"Note ({counted(number, 'cell')}): {note}" for note, number in notes.items()),
+    ]
+
+
+def _wrap(text: str, first: str = "", rest: str = "  ") -> str:
+    return textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+
+
+def _short(text: str, most: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}..{text[-(most // 2 - 1) :]}"
+
+
+def table(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
+    """The first `labels` columns are repeated where the table has to be cut into several."""
+    most = max(60 // max(labels, 1) - 2, 8)
+    rows = [
+        [_short(text, min(most, 44) if at < labels else 34) for at, text in enumerate(row)] for row in rows
+    ]
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    parts: list[list[int]] = [[]]
+    for at in range(labels, len(widths)):
+        if parts[-1] and sum(widths[x] for x in (*range(labels), *parts[-1], at)) > WIDTH + 2:
+            parts.append([])
+        parts[-1].append(at)
+    return [
+        "\n".join("".join(row[x].ljust(widths[x]) for x in (*range(labels), *part)).rstrip() for row in rows)
+        for part in parts
+    ]
+
+
+def _tables(results: Results) -> list[str]:
+    if results.hosts:
+        names = [host.name for host in results.hosts]
+        rows = [
+            [
+                x.model,
+                " ".join(pivot.headings(x).values()),
+                *(h.statuses.get(x.id, ".") for h in results.hosts),
+            ]
+            for x in results.cells
+        ]
+        return table([["model", "versions", *names], *rows[:_MOST_LINES]], 2)
+    if crossings := pivot.crossings(results.cells):
+        blocks = [
+            "\n".join(
+                _wrap(f"{name}: {pins}") for name, pins in pivot.environment_pins(results.cells).items()
+            )
+        ]
+        for crossing in crossings[:_MOST_ITEMS]:
+            rows = [
+                [f"exported with {maker}", *(mark(row.get(x)) for x in crossing.loaders)]
+                for maker, row in crossing.rows.items()
+            ]
+            blocks += table([[crossing.title, *(f"loaded with {x}" for x in crossing.loaders)], *rows], 1)
+        return blocks + _shapes(results)
+    return [*_grid(pivot.pivot(results.cells)), *_shapes(results)] if results.cells else []
+
+
+def _grid(grid: pivot.Pivot) -> list[str]:
+    numbers = range(len(grid.columns))
+    header = [[axis, *(column[at] for column in grid.columns)] for at, axis in enumerate(grid.axes)]
+    body = [[model, *(mark(row.get(x)) for x in numbers)] for model, row in grid.rows.items()]
+    parts = table([*header, *body], 1)
+    if len(parts) > 1 and grid.axes and len(grid.columns) > len(grid.rows) and len(grid.axes) <= 5:
+        turned = [
+            [*grid.axes, *grid.rows],
+            *([*grid.columns[x], *(mark(row.get(x)) for row in grid.rows.values())] for x in numbers),
+        ]
+        other = table(turned, len(grid.axes))
+        parts = other if len(other) < len(parts) else parts
+    lines = "\n\n".join(parts).split("\n")
+    if len(lines) > _MOST_LINES:
+        lines = [*lines[:_MOST_LINES], f"({len(lines) - _MOST_LINES} more lines; the report has them all)"]
+    common = ", ".join(f"{name} {label}" for name, label in grid.common.items())
+    legend = ["* known"] * any(cell.known for row in grid.rows.values() for cell in row.values())
+    return ["\n".join([*([_wrap(f"With {common}:")] if common else []), *lines, *legend])]
+
+
+def _shapes(results: Results) -> list[str]:
+    """Where a cell's shapes ended differently, each one's status."""
+    mixed = [cell for cell in results.cells if len({shape.status for shape in cell.shapes}) > 1]
+    grid = pivot.pivot(results.cells) if mixed else None
+    rows = [
+        [f"{cell.model} {' '.join(pivot.headings(cell).get(axis, '-') for axis in grid.axes)}" if not number else "",
+         ", ".join(f"{name} {'x'.join(map(str, dims))}" for name, dims in shape.shapes.items()),
+         shape.status + (f"  at {shape.stage}" if shape.stage else "")]
+        for cell in mixed[:_MOST_ITEMS] if grid
+        for number, shape in enumerate(cell.shapes)
+    ]  # fmt: skip
+    return table(rows, 1) if rows else []
+
+
+def _finding(finding: Finding) -> str:
+    lines = [_wrap(finding.summary + (" (known)" if finding.known else ""))]
+    lines.append(_wrap(_short(headline(finding.message), 600), "  > ", "  > "))
+    lines += [_wrap(detail, "  ", "  ") for detail in finding.details]
+    if finding.command:
+        verb = "Narrow it" if " bisect " in finding.command else "Find out why"
+        lines += [f"  {verb}:", _command(finding.command)]
+    return "\n".join(lines)
+
+
+def _command(command: str) -> str:
+    """Broken before its flags, in a way that a shell joins again."""
+    lines = ["   "]
+    for part in re.split(r" (?=--\w)", command) if "'" not in command else [command]:
+        if len(lines[-1]) + len(part) > WIDTH - 3 and lines[-1].strip():
+            lines.append("     ")
+        lines[-1] += f" {part}"
+    return " \\\n".join(lines)
+
+
+def _line_of_releases(bisection: Bisection) -> str:
+    words = {"other": "NG in another way", "untestable": "N/A"}
+    lines = [
+        _wrap(f"{x.package} {x.good} -> {x.bad}: {x.verdict}. {x.evidence}", "  ", "    ")
+        for x in bisection.suspects
+        if x.verdict == "culprit" or len(bisection.suspects) < 15
+    ]
+    tried = [
+        [f"  {bisection.package} {x.version}", x.date or "", words.get(x.state, x.state)]
+        for x in bisection.releases
+        if x.state != "not tried"
+    ]
+    return "\n".join([f"{bisection.model}:", *lines, *(table(tried, 1) if tried else [])])
+
+
+def _explanation(explanation: Explanation, results: Results) -> Iterator[str]:
+    yield "\n".join(_wrap(detail, "  ", "  ") for detail in explanation.details)
+    for number, workaround in enumerate(results.workarounds, 1):
+        lines = [
+            f"Workaround {number}, tried and OK: {workaround.words}",
+            f"    {workaround.python}",
+            f"    {workaround.yaml}",
+        ]
+        yield "\n".join(lines)
+    if failed := [attempt for attempt in explanation.tried if attempt.status != "OK"]:
+        yield "\n".join(["Tried without success:", *(_wrap(f"{x.words}: {x.status}", "  ") for x in failed)])
+    if explanation.difference and explanation.difference.changes:
+        yield "\n".join(
+            ["What changed in the graph:", *(_wrap(x, "  ", "    ") for x in explanation.difference.changes)]
+        )

@@ -1,0 +1,367 @@
+"""What `results.json` holds. Reports are drawn from this alone."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from harness.errors import InputError
+
+FORMAT = 1
+Status = Literal["OK", "NG", "N/A"]
+Kind = Literal["introduced", "fixed", "together", "ambiguous", "never_worked", "flaky"]
+
+
+def _absent_if_empty(**how: Any) -> Any:
+    return Field(**(how or {"default": None}), exclude_if=lambda value: not value)
+
+
+def _items() -> Any:
+    return _absent_if_empty(default_factory=list)
+
+
+def _mapping() -> Any:
+    return _absent_if_empty(default_factory=dict)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+
+class EnvironmentInfo(Record):
+    kind: Literal["uv", "interpreter", "image", "own"]
+    python: str
+    platform: str
+    packages: dict[str, str]
+    location: str = ""
+    """An interpreter's path, or an image's name and digest."""
+
+
+class StepInfo(Record):
+    seconds: float = 0
+    log: str = ""
+    """Its end; the whole is `logs/KEY.log` beside the results."""
+    modules: dict[str, dict[str, str]] = {}
+
+
+class StageResult(Record):
+    stage: str
+    status: Status
+    message: str = ""
+    step: str | None = None
+    environment: str | None = None
+    as_of: str | None = None
+    case: str = _absent_if_empty(default="")
+    output: str | None = _absent_if_empty()
+    """The hash of what the stage wrote."""
+
+
+class ShapeResult(Record):
+    shapes: dict[str, list[int]]
+    status: Status
+    stage: str | None = None
+    message: str = ""
+    made_up: bool = False
+
+
+class CellResult(Record):
+    id: str = ""
+    model: str
+    status: Status
+    stage: str | None = None
+    message: str = ""
+    signature: str | None = None
+    versions: dict[str, str] = {}
+    runtime: str | None = _absent_if_empty()
+    environment: str | None = _absent_if_empty()
+    produced_by: str | None = _absent_if_empty()
+    loaded_by: str | None = _absent_if_empty()
+    shapes: list[ShapeResult] = _items()
+    known: bool = False
+    node: str | None = _absent_if_empty()
+    pins: dict[str, str] = {}
+    """What was asked for: the cell's place in the grid."""
+    loading_pins: dict[str, str] = _mapping()
+    """The same for the loading side of a crossed cell."""
+    used: list[str] = []
+    """The pins that reached a stage."""
+    environments: dict[str, str] = {}
+    """By stage, also for the stages that were never reached."""
+    stages: list[StageResult] = []
+    declared: dict[str, list[int | str]] = _mapping()
+    """The inputs' declared dimensions, where several shapes ran."""
+    source: str | None = _absent_if_empty()
+    """The hash of the model file, or of the recipe's files."""
+    reference: str | None = _absent_if_empty()
+    reference_environment: str | None = _absent_if_empty()
+    notes: list[str] = _items()
+    command: str = ""
+    position: int = 0
+    slot: str = ""
+    """Stays the same from night to night, while `latest` moves."""
+    holds: tuple[str, str] | None = _absent_if_empty()
+    """For a probe: the cell that it repeats, and the cell whose unpinned packages it took."""
+
+
+class Window(Record):
+    first_bad: str
+    last_bad: str
+
+
+class Newest(Record):
+    version: str
+    status: Status
+    python: str
+    fixed_in: str | None = None
+    words: str = ""
+
+
+class Finding(Record):
+    kind: Kind
+    package: str | None = None
+    last_good: str | None = None
+    first_bad: str | None = None
+    last_bad: str | None = None
+    first_good: str | None = None
+    packages: dict[str, str] = _mapping()
+    window: Window | None = None
+    untested: list[str] = []
+    masked: list[str] = []
+    models: list[str] = []
+    signature: str | None = None
+    stage: str | None = None
+    message: str = ""
+    cleared: list[str] = []
+    unused: list[str] = _items()
+    moved: dict[str, tuple[str, str]] = _mapping()
+    """What else differs across the boundary and could not be held: good side, bad side."""
+    only_with: dict[str, list[str]] = _mapping()
+    side: Literal["producer", "consumer"] | None = _absent_if_empty()
+    dates: dict[str, str] = _mapping()
+    counts: dict[str, dict[str, int]] = _mapping()
+    """For each side of a boundary that was run again: how often it ended in which way."""
+    newest: Newest | None = _absent_if_empty()
+    pairs: list[tuple[str, str]] = []
+    """The evidence, as ids: an OK cell and an NG cell, one pair a model."""
+    cells: list[str] = []
+    known: bool = False
+    summary: str = ""
+    details: list[str] = []
+    command: str = ""
+
+
+class ReleasePoint(Record):
+    version: str
+    date: str | None = None
+    state: Literal["OK", "NG", "other", "untestable", "not tried"]
+    order: int | None = None
+    cell: str | None = None
+    note: str = ""
+
+
+class Suspect(Record):
+    package: str
+    good: str
+    bad: str
+    verdict: Literal["culprit", "cleared", "undecided", "not used"]
+    evidence: str = ""
+    cell: str | None = None
+
+
+class Bisection(Record):
+    model: str
+    package: str | None = None
+    signature: str | None = None
+    releases: list[ReleasePoint] = []
+    suspects: list[Suspect] = []
+
+
+class Workaround(Record):
+    stage: str
+    options: dict[str, Any]
+    words: str = ""
+    python: str = ""
+    yaml: str = ""
+    cell: str = ""
+
+
+class Attempt(Record):
+    words: str
+    status: Status
+    message: str = ""
+
+
+class DrawnNode(Record):
+    name: str
+    operator: str
+    change: Literal["same", "gone", "added", "rewired", "changed"] = "same"
+    failing: bool = False
+    inputs: list[str] = []
+    """Each in words: a shape, or a constant's value."""
+    parents: list[int] = []
+
+
+class GraphDifference(Record):
+    changes: list[str] = []
+    before: list[DrawnNode] = []
+    after: list[DrawnNode] = []
+    elsewhere: int = 0
+
+
+class Explanation(Record):
+    model: str
+    cell: str
+    stage: str | None = None
+    """Where the damage is done, which need not be where it shows."""
+    culprits: list[str] = []
+    summary: str = ""
+    details: list[str] = []
+    tried: list[Attempt] = []
+    difference: GraphDifference | None = None
+    first_wrong_tensor: str | None = None
+    reduced_nodes: int | None = None
+    reduced_bytes: int | None = None
+    bug_folder: str | None = None
+
+
+class PinSet(Record):
+    cell: str
+    pins: dict[str, str]
+    breaks: list[str] = []
+    untested: list[str] = []
+    workaround: Workaround | None = None
+
+
+class Recommendation(Record):
+    words: str
+    sets: list[PinSet] = []
+
+
+class Hint(Record):
+    model: str
+    words: str
+    present: list[str] = []
+    absent: list[str] = []
+
+
+class Change(Record):
+    kind: Literal[
+        "newly broken", "fixed", "still broken", "newly untestable", "tested again", "known no longer fails"
+    ]
+    words: str
+    cells: list[str] = []
+
+
+class Night(Record):
+    name: str
+    as_of: str | None = None
+    statuses: dict[str, Status] = {}
+    """By slot."""
+    versions: dict[str, str] = {}
+
+
+class Host(Record):
+    name: str = ""
+    platform: str = ""
+    processor: str = ""
+    gpu: str = ""
+    tool: str = ""
+
+
+class Disagreement(Record):
+    model: str
+    cell: str
+    statuses: list[Status]
+    stage: str | None
+    differences: dict[str, tuple[str, str]] = {}
+    words: str = ""
+
+
+class HostResults(Record):
+    name: str
+    host: Host
+    statuses: dict[str, Status]
+
+
+class StepCounts(Record):
+    executed: int = 0
+    cached: int = 0
+
+
+class Shard(Record):
+    index: int
+    count: int
+    of: str
+    """A hash of the whole matrix's cells."""
+
+
+class Results(Record):
+    format: Literal[1] = 1
+    name: str = ""
+    job: str = "run"
+    matrix: str = ""
+    """What names the matrix on a command line."""
+    command: str = ""
+    started: str = ""
+    seconds: float = 0
+    as_of: str | None = None
+    partial: bool = False
+    shard: Shard | None = _absent_if_empty()
+    missing_shards: list[int] = _items()
+    host: Host = Field(default_factory=Host)
+    cells: list[CellResult]
+    findings: list[Finding] = []
+    steps: StepCounts = Field(default_factory=StepCounts)
+    verdict: str = ""
+    notes: list[str] = []
+    unused: list[str] = []
+    probes: list[CellResult] = []
+    """Cells outside the grid, run to settle a finding."""
+    releases: dict[str, dict[str, str | None]] = {}
+    """For each axis, in order, the releases that the index knows, each with its day."""
+    environments: dict[str, EnvironmentInfo] = {}
+    step_details: dict[str, StepInfo] = {}
+    narrow_commands: dict[str, str] = _mapping()
+    """By model: how a `bisect` command for it begins."""
+    recommendation: Recommendation | None = _absent_if_empty()
+    hints: list[Hint] = _items()
+    bisections: list[Bisection] = _items()
+    explanations: list[Explanation] = _items()
+    workarounds: list[Workaround] = []
+    reduced: str | None = None
+    changes: list[Change] = _items()
+    history: list[Night] = _items()
+    hosts: list[HostResults] = _items()
+    disagreements: list[Disagreement] = _items()
+
+    def by_id(self) -> dict[str, CellResult]:
+        return {cell.id: cell for cell in (*self.probes, *self.cells)}
+
+
+def load_results(path: Path) -> Results:
+    """Read a `results.json`, or the one in a folder."""
+    path = path / "results.json" if path.is_dir() else path
+    try:
+        data = json.loads(path.read_bytes())  # From bytes, json finds the encoding itself.
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", error)
+        raise InputError(f"{path}:{getattr(error, 'lineno', 1)}: broken JSON: {cause}") from None
+    version = data.get("format") if isinstance(data, dict) else None
+    if version != FORMAT:
+        if isinstance(version, int) and version > FORMAT:
+            raise InputError(
+                f"{path}:1: format {version} is newer than this release reads", "upgrade onnx-matrix"
+            )
+        raise InputError(f"{path}:1: not a results file: it has no `format` of {FORMAT}")
+    try:
+        results = Results.model_validate(data)
+    except ValidationError as failure:
+        first = failure.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    cells = [
+        cell if cell.id else cell.model_copy(update={"id": f"n{n}"}) for n, cell in enumerate(results.cells)
+    ]
+    return results.model_copy(update={"cells": cells})

@@ -1,0 +1,1 @@
+"""Matrix files, freeze files and version expressions, read into typed, frozen values."""

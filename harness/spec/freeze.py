@@ -1,0 +1,223 @@
+"""Freeze files as people save them: `pip freeze`, `pip list`, `conda list`, and lock files."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from packaging.markers import InvalidMarker, Marker
+from packaging.utils import canonicalize_name
+
+from harness.errors import InputError
+from harness.spec import pins, tools
+from harness.spec.pins import Pin
+from harness.spec.text import locate, read_text
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_LIMIT = 16 << 20
+_NOISE = re.compile(
+    r"""(```|~~~).* | [-=\s]+ | Package\s+Version.* | Name\s+Version.*
+      | (\[notice\]|WARNING:|DEPRECATION:|Note:|Using\ Python\ |You\ should\ consider|List\ of\ packages).*
+      | (.*[\s$>#%!/\\])?(pip[\d.]*|conda|mamba|micromamba|uv)(\.exe)?\s(.*\s)?(freeze|list|export)\b.*
+      | [$%]\s.* | (\(.*\)\s*)?(PS\s.*>|[A-Z]:\\.*>|\S*[$%]|\S+@\S+[\#$%])""",
+    re.VERBOSE,
+)
+_COLUMNS = re.compile(r"([\w.-]+)(?:\s+|=)([A-Za-z]{0,2}\d[^\s=]*|main)(?:(?:\s+|=)(\S.*))?")
+_CONDA_NAMES = {"pytorch": "torch", "msgpack-python": "msgpack"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    package: str
+    pin: Pin | None = None
+    specifier: str = ""
+    """Where the line pins no one version: its range, or nothing for a bare name."""
+    marker: str = ""
+
+
+@dataclass(frozen=True)
+class Freeze:
+    entries: tuple[Entry, ...] = ()
+    python: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def for_python(self, python: str) -> dict[str, Entry]:
+        """The entries whose markers hold on this platform under `python`."""
+        minor = ".".join(python.split(".")[:2])
+        full = python if python != minor else f"{python}.99"
+        setting = {"python_version": minor, "python_full_version": full, "extra": ""}
+        return {
+            entry.package: entry
+            for entry in self.entries
+            if not entry.marker or Marker(entry.marker).evaluate(setting)
+        }
+
+
+def read_freeze(path: Path, named_at: str = "") -> Freeze:
+    reader = _Reader()
+    reader.read(path, named_at)
+    if not reader.entries:
+        hint = "save the output of `pip freeze` or `pip list` in it"
+        raise InputError(f"{_short(path)}:1: the file names no package", hint)
+    return Freeze(tuple(reader.entries.values()), reader.python, tuple(reader.notes))
+
+
+def _short(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+@dataclass
+class _Reader:
+    entries: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    python: str | None = None
+    notes: list[str] = field(default_factory=list)
+    seen: set[Path] = field(default_factory=set)
+
+    def read(self, path: Path, named_at: str) -> None:
+        if path.resolve() in self.seen:
+            return
+        self.seen.add(path.resolve())
+        text = read_text(path, _LIMIT, named_at)
+        if re.search(r"^\[\[packages?\]\]", text, re.MULTILINE):
+            self._lock_file(text, path)
+        elif re.match(r"\s*\[\s*\{", text):
+            self._json(text, path)
+        else:
+            for number, line in _logical_lines(text):
+                self._line(line, path.parent, f"{_short(path)}:{number}")
+
+    def _line(self, line: str, folder: Path, where: str) -> None:
+        if _NOISE.fullmatch(line):
+            return
+        if included := re.fullmatch(r"(?:-r|-c|--requirement|--constraint)[\s=]*(.+)", line):
+            self.read(locate(included[1], folder), where)
+        elif re.match(r"-e|--editable", line):
+            egg = re.search(r"[#&]egg=([\w.-]+)", line)
+            self._leave_out(egg[1] if egg else "an editable install", where, "it is a source tree")
+        elif re.match(r"--?[a-z]", line):
+            self.notes.append(f"{where}: left out the option {re.split('[ =]', line)[0]}")
+        elif columns := _COLUMNS.fullmatch(line):
+            self._row(columns[1], columns[2], columns[3] or "", where)
+        elif re.match(r"[\w+]+://|[./\\]|[A-Za-z]:\\", line) or re.fullmatch(r"\S+\.whl", line):
+            egg = re.search(r"[#&]egg=([\w.-]+)", line)
+            name = egg[1] if egg else pins.wheel_filename(line).partition("-")[0]
+            self._url(name or "a path", line, "", folder, where)
+        else:
+            parsed = pins.requirement(line, where)
+            marker = str(parsed.marker or "")
+            if parsed.url:
+                self._url(parsed.name, parsed.url, marker, folder, where)
+            elif version := pins.exact_version(parsed):
+                self._add(Pin(parsed.name, version, where=where), marker)
+            else:
+                entry = Entry(parsed.name, None, str(parsed.specifier), marker)
+                self.entries.setdefault((parsed.name, marker), entry)
+
+    def _row(self, name: str, version: str, rest: str, where: str) -> None:
+        """A row of `pip list` or `conda list`."""
+        name = canonicalize_name(name)
+        parsed = pins.as_version(version)
+        if name == "python":
+            self.python = ".".join(version.split(".")[:2])
+        elif re.match(r"/|[A-Za-z]:\\", rest):
+            self._leave_out(name, where, "it is an editable install")
+        elif parsed and not name.startswith("-"):
+            self._add(Pin(_CONDA_NAMES.get(name, name), str(parsed), where=where), "")
+        else:
+            self._leave_out(name, where, f"{version} is not a Python package's version")
+
+    def _url(self, name: str, url: str, marker: str, folder: Path, where: str) -> None:
+        name, filename = canonicalize_name(name), pins.wheel_filename(url)
+        parts = filename.split("-")
+        if not filename.endswith(".whl") or len(parts) < 5 or not pins.as_version(parts[1]):
+            self._leave_out(name, where, "it was installed from a source tree, and no version is given")
+        elif pins.is_url(url) or os.path.isfile(locate(pins.local_path(url), folder)):
+            self._add(pins.wheel_pin(name, url, folder, where), marker)
+        else:
+            self.notes.append(
+                f"{where}: {filename} is not on this machine; replaced by the index's {name} {parts[1]}"
+            )
+            self._add(Pin(name, parts[1], where=where), marker)
+
+    def _leave_out(self, name: str, where: str, reason: str) -> None:
+        if canonicalize_name(name) in tools.UNDER_TEST:  # Any verdict would be about something else.
+            hint = f"replace the line with {name}==VERSION, or with {name} @ its wheel's URL or path"
+            raise InputError(f"{where}: {name} cannot be installed again: {reason}", hint)
+        self.notes.append(f"{where}: left out {name}: {reason}")
+
+    def _add(self, pin: Pin, marker: str) -> None:
+        if "+" in pin.version and not pin.wheel:
+            public = pin.version.partition("+")[0]
+            self.notes.append(f"{pin.where}: replaced {pin.package} {pin.version} by the index's {public}")
+            pin = replace(pin, version=public)
+        earlier = self.entries.get((pin.package, marker))
+        if earlier and earlier.pin and pins.label_order(earlier.pin.label) != pins.label_order(pin.label):
+            raise InputError(
+                f"{pin.where}: {pin.package} is {pin.label} here, but {earlier.pin.label} at {earlier.pin.where}",
+                "keep one environment in a file",
+            )
+        self.entries[pin.package, marker] = Entry(pin.package, pin, marker=marker)
+
+    def _json(self, text: str, path: Path) -> None:
+        """`pip list --format=json` and `conda list --json`."""
+        try:
+            for row in json.loads(text):
+                self._row(str(row["name"]), str(row["version"]), "", f"{_short(path)}:1")
+        except (ValueError, KeyError, TypeError) as error:
+            line = getattr(error, "lineno", 1)
+            raise InputError(f"{_short(path)}:{line}: not a list of names and versions: {error}") from None
+
+    def _lock_file(self, text: str, path: Path) -> None:
+        """`uv.lock` and `pylock.toml`."""
+        try:
+            lock = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            line = re.search(r"line (\d+)", str(error))
+            number = line[1] if line else text.count("\n") + 1
+            raise InputError(f"{_short(path)}:{number}: broken TOML: {error}") from None
+        starts = [n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\[\[packages?\]\]", line)]
+        for number, package in zip(starts, lock.get("package") or lock.get("packages") or [], strict=False):
+            where = f"{_short(path)}:{number}"
+            try:
+                self._locked(package, path.parent, where)
+            except (KeyError, TypeError, AttributeError, InvalidMarker) as error:
+                raise InputError(f"{where}: this package's entry is broken: {error}") from None
+
+    def _locked(self, package: dict[str, Any], folder: Path, where: str) -> None:
+        name = pins.package_name(package["name"], where)
+        markers = package.get("resolution-markers") or [package.get("marker")]
+        marker = " or ".join(f"({Marker(marker)})" for marker in markers if marker)
+        source = package.get("archive") or package.get("source") or {}
+        location = source.get("url") or source.get("path")
+        if location and source.get("type") != "legacy":
+            stated = (package.get("wheels") or [{}])[0].get("hash", "").removeprefix("sha256:")
+            sha256 = source.get("hashes", {}).get("sha256", stated)
+            self._url(name, location + (f"#sha256={sha256}" if sha256 else ""), marker, folder, where)
+        elif {"git", "editable", "virtual", "directory", "vcs"} & {*source, *package}:
+            self._leave_out(name, where, "it is a source tree")
+        else:
+            self._add(Pin(name, str(pins.as_version(package["version"]) or ""), where=where), marker)
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Lines joined at their backslashes, without comments, hashes and Markdown's marks."""
+    pending, start = "", 0
+    for number, raw in enumerate([*text.split("\n"), ""], 1):
+        start = start if pending else number
+        pending += raw.strip()
+        if pending.endswith("\\") and not pending.startswith("#"):
+            pending = pending[:-1] + " "
+            continue
+        line = re.sub(r"(^|\s)#.*|\s--hash[=\s]\S+", "", pending).strip()
+        line = re.sub(r"^(?:[>*-]\s+)+", "", line)
+        pending = ""
+        if line := line if line.startswith("```") else line.strip("`"):
+            yield start, line

@@ -1,0 +1,41 @@
+"""Stage options, from a matrix file or from `--option`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from harness.errors import InputError
+from harness.spec import schema, yaml_tree
+
+Options = dict[str, dict[str, Any]]
+LIMITS = ("timeout", "memory")
+
+
+def plain(given: schema.StageOptions) -> Options:
+    """Only what was set, as JSON values."""
+    options: Options = given.model_dump(exclude_none=True)
+    if given.export:
+        options["export"].update(yaml_tree.typed(given.export.model_extra))
+    return options
+
+
+def merge(*layers: Options) -> Options:
+    merged: Options = {}
+    for layer in layers:
+        for stage, values in layer.items():
+            merged[stage] = {**merged.get(stage, {}), **values}
+    return merged
+
+
+def from_arguments(arguments: Iterable[str]) -> Options:
+    layers = []
+    for argument in arguments:
+        name, equals, text = argument.partition("=")
+        stage, dot, key = name.strip().partition(".")
+        place = f"--option {argument}"
+        if not equals or not dot or not text.strip():
+            raise InputError(f"{place}: expected STAGE.KEY=VALUE", "as in load.optimization=disabled")
+        if "," in text and not text.lstrip().startswith(("[", "{", '"', "'")):
+            text = f"[{text}]"
+        document = yaml_tree.Document(place, {stage: {key: yaml_tree.parse(text, place).data}})
+        layers.append(plain(schema.validate(schema.StageOptions, document)))
+    return merge(*layers)

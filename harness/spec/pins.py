@@ -1,0 +1,173 @@
+"""Version expressions: what an axis, a freeze file or the command line says about one package."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.request import url2pathname
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from harness import files, redaction
+from harness.errors import InputError
+from harness.spec import tools
+from harness.spec.text import existing_file
+
+SKIP = "skip"
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One build of a package: a release on the index, a wheel, or a container image."""
+
+    package: str
+    version: str = ""
+    wheel: str = field(default="", repr=False)
+    sha256: str = ""
+    image: str = ""
+    floating: bool = False
+    """It stands for "the newest", so its dependencies are today's and not those of its day."""
+    where: str = field(default="", compare=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        if self.wheel:
+            return f"{self.version}@{(self.sha256 or files.digest(redaction.redact(self.wheel)))[:7]}"
+        return self.image or self.version
+
+    @property
+    def filename(self) -> str:
+        return wheel_filename(self.wheel)
+
+    def __str__(self) -> str:
+        """As `--with` takes it."""
+        if self.wheel:
+            fragment = f"#sha256={self.sha256}" if self.sha256 else ""
+            return f"{self.package} @ {redaction.redact(self.wheel)}{fragment}"
+        return f"{self.package}=image:{self.image}" if self.image else f"{self.package}=={self.version}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What stands for releases yet to be looked up, `latest` or a range, or for none: `skip`."""
+
+    package: str
+    expression: str
+    where: str = field(default="", compare=False)
+
+
+AxisValue = Pin | Choice
+
+
+def package_name(text: str, where: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,200}[A-Za-z0-9])?", text.strip()):
+        raise InputError(f"{where}: {text!r} is not a package's name")
+    return canonicalize_name(text.strip())
+
+
+def as_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def label_order(label: str) -> tuple[Version, str] | None:
+    """Sorts releases, with a fork's wheel after the release of its number. None for other labels."""
+    number, _, fork = label.partition("@")
+    version = as_version(number)
+    return (version, fork) if version else None
+
+
+def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
+    text = text.strip()
+    if text.lower() == SKIP:
+        if package not in tools.SIMPLIFIERS:
+            hint = "only a simplifier can be skipped: " + ", ".join(tools.SIMPLIFIERS)
+            raise InputError(f"{where}: {package} cannot be `skip`", hint)
+        return Choice(package, SKIP, where)
+    if text.lower() == "latest":
+        return Choice(package, "latest", where)
+    if wheel_filename(text).endswith(".whl"):
+        return wheel_pin(package, text, folder, where)
+    if version := as_version(text.removeprefix("==").strip()):
+        return Pin(package, str(version), where=where)
+    try:
+        if specifier := SpecifierSet(text):
+            return Choice(package, str(specifier), where)
+    except InvalidSpecifier:
+        pass
+    raise InputError(
+        f"{where}: {text!r} is not a version of {package}",
+        'give a version, a range such as ">=1.16,<1.20", latest, or a wheel\'s URL or path; '
+        "several go in a list: [1.16.0, 1.17.0]",
+    )
+
+
+def image_pin(package: str, image: str, where: str) -> Pin:
+    if not re.fullmatch(r"[A-Za-z0-9][\w./:-]*(@sha256:[0-9a-f]{64})?", image.strip()):
+        raise InputError(f"{where}: {image!r} is not the name of a container image")
+    return Pin(package, image=image.strip(), where=where)
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
+
+
+def wheel_filename(location: str) -> str:
+    location = location.partition("#")[0]
+    if "://" in location:
+        location = unquote(location.partition("?")[0])
+    return re.split(r"[\\/]", location)[-1]
+
+
+def local_path(location: str) -> str:
+    location = location.partition("#")[0]
+    return url2pathname(urlsplit(location).path) if location.startswith("file:") else location
+
+
+def wheel_pin(package: str, text: str, folder: Path, where: str) -> Pin:
+    redaction.remember(text)
+    location, _, fragment = text.partition("#")
+    sha256 = parse_qs(fragment).get("sha256", [""])[0].lower()
+    if sha256 and not re.fullmatch("[0-9a-f]{64}", sha256):
+        raise InputError(f"{where}: #sha256= must be followed by 64 hexadecimal digits")
+    try:
+        name, version, _, _ = parse_wheel_filename(wheel_filename(text))
+    except (InvalidWheelFilename, InvalidVersion):
+        hint = "keep the name that it was built with, such as onnx-1.16.0-cp310-cp310-linux_x86_64.whl"
+        raise InputError(f"{where}: {wheel_filename(text)} is not a wheel's file name", hint) from None
+    if name != package:
+        raise InputError(f"{where}: {wheel_filename(text)} is a wheel of {name}, not of {package}")
+    if not is_url(location):
+        location = os.fspath(existing_file(local_path(location), folder, where))
+        actual = files.file_digest(Path(location))
+        check_sha256(sha256, actual, wheel_filename(text), where)
+        sha256 = actual
+    return Pin(package, str(version), location, sha256, where=where)
+
+
+def check_sha256(stated: str, actual: str, filename: str, where: str) -> None:
+    if stated and stated != actual:
+        raise InputError(f"{where}: the sha256 of {filename} is {actual}, not the stated {stated}")
+
+
+def requirement(text: str, where: str) -> Requirement:
+    try:
+        parsed = Requirement(text.strip())
+    except InvalidRequirement:
+        hint = "write it as in a requirements file: numpy<2, onnx==1.16.0"
+        raise InputError(f"{where}: {text.strip()!r} is not a requirement", hint) from None
+    parsed.name = canonicalize_name(parsed.name)
+    return parsed
+
+
+def exact_version(parsed: Requirement) -> str | None:
+    for specifier in parsed.specifier:
+        if specifier.operator in ("==", "===") and (version := as_version(specifier.version)):
+            return str(version)
+    return None

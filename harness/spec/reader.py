@@ -1,0 +1,177 @@
+"""Read a matrix file."""
+
+import functools
+import os
+import re
+from pathlib import Path
+
+from harness.errors import InputError, nearest
+from harness.spec import options, pins, schema, shipped, yaml_tree
+from harness.spec.freeze import Freeze, read_freeze
+from harness.spec.matrix import (
+    DEFAULT_STAGES,
+    Axes,
+    Known,
+    Matrix,
+    Model,
+    NamedEnvironment,
+    with_prerequisites,
+)
+from harness.spec.models import build_model, check_export_options
+from harness.spec.options import Options
+from harness.spec.text import existing_file, locate, read_text
+
+MAX_BYTES = 1 << 20
+
+
+def read_matrix(name: str, forced: Options | None = None) -> Matrix:
+    """`name` is a file or a shipped matrix; `forced` options win over the file's."""
+    path = shipped.find_matrix(name)
+    document = yaml_tree.parse(_without_fences(read_text(path, MAX_BYTES)), str(path))
+    if document.data is None:
+        raise InputError(f"{path}:1: the file is empty", "`onnx-matrix init` writes a starter file")
+    return _Reader(document, path).matrix(name, forced or {})
+
+
+def python_version(text: str, where: str) -> str:
+    found = re.fullmatch(r"(?:python\s*)?(3\.\d{1,2}(?:\.\d{1,3})?)", text.strip().lower())
+    if not found:
+        raise InputError(f"{where}: {text!r} is not a version of Python 3", "write it as 3.10 or 3.10.13")
+    return found[1]
+
+
+def _without_fences(text: str) -> str:
+    return re.sub(r"^```\w*[ \t]*$", "", text, flags=re.MULTILINE)
+
+
+class _Reader:
+    def __init__(self, document: yaml_tree.Document, path: Path) -> None:
+        self._file = schema.validate(schema.MatrixFile, document)
+        self._where = document.where
+        self._path = path
+        self._folder = Path(os.path.abspath(path.parent))
+
+    def matrix(self, source: str, forced: Options) -> Matrix:
+        file = self._file
+        if file.cross and len(file.environments) < 2:
+            raise InputError(f"{self._where('cross')}: `cross` needs at least two `environments`")
+        models = self._models(forced)
+        return Matrix(
+            name=file.name or self._path.stem,
+            source=source,
+            models=models,
+            pythons=self._pythons(file.python, "python"),
+            as_of=file.as_of,
+            axes=self._axes(file.packages, "packages"),
+            environments=tuple(self._environment(name) for name in file.environments),
+            cross=file.cross,
+            constraints=self._requirements(file.constraints, "constraints"),
+            install=self._requirements(file.install, "install"),
+            isolated=file.isolation == "cell",
+            stages=with_prerequisites(file.stages or DEFAULT_STAGES),
+            known=tuple(self._known(number, models) for number in range(len(file.known))),
+        )
+
+    def _models(self, forced: Options) -> tuple[Model, ...]:
+        shared = options.plain(self._file.options)
+        models: dict[str, Model] = {}
+        for number, entry in enumerate(self._file.models):
+            where = functools.partial(self._where, "models", number)
+            model = build_model(entry, self._folder, where, shared, forced)
+            if model.name in models:
+                hint = "give one of them a `name`"
+                raise InputError(f"{where()}: there is already a model named {model.name!r}", hint)
+            models[model.name] = model
+        found = tuple(models.values())
+        check_export_options(shared, found, functools.partial(self._where, "options", "export"))
+        check_export_options(forced, found, lambda key: f"--option export.{key}")
+        return found
+
+    def _pythons(self, given: list[str] | None, *keys: str) -> tuple[str, ...]:
+        found = (python_version(text, self._where(*keys, n)) for n, text in enumerate(given or []))
+        return tuple(dict.fromkeys(found))
+
+    def _axes(self, given: schema.Packages, *keys: str) -> Axes:
+        axes: Axes = {}
+        for name, values in given.items():
+            where = functools.partial(self._where, *keys, name)
+            package = pins.package_name(name, where())
+            if package == "python":
+                raise InputError(
+                    f"{where()}: python is not a package", "use the key `python`, beside `packages`"
+                )
+            if package in axes:
+                raise InputError(f"{where()}: {package} is given twice")
+            if not values:
+                raise InputError(f"{where()}: {package} has no version")
+            axes[package] = tuple(
+                pins.image_pin(package, value.image, where(n))
+                if isinstance(value, schema.Image)
+                else pins.axis_value(package, value, self._folder, where(n))
+                for n, value in enumerate(values)
+            )
+        return axes
+
+    def _environment(self, name: str) -> NamedEnvironment:
+        entry = self._file.environments[name]
+        keys = "environments", name
+        where = functools.partial(self._where, *keys)
+        if entry.interpreter and entry.model_fields_set != {"interpreter"}:
+            raise InputError(f"{where()}: an `interpreter` is used as it is, so it takes no other key")
+        if entry.freeze and entry.freeze_of:
+            raise InputError(f"{where()}: give either `freeze` or `freeze_of`")
+        existing = [other for other, found in self._file.environments.items() if found.interpreter]
+        if entry.freeze_of and entry.freeze_of not in existing:
+            cause = f"{entry.freeze_of!r} is not an environment with an `interpreter`"
+            raise InputError(f"{where('freeze_of')}: {cause}", nearest(entry.freeze_of, existing))
+        freeze = Freeze()
+        if entry.freeze:
+            freeze = read_freeze(existing_file(entry.freeze, self._folder, where("freeze")), where("freeze"))
+        return NamedEnvironment(
+            name=name,
+            where=where(),
+            pythons=self._pythons(entry.python, *keys, "python"),
+            axes=self._axes(entry.packages, *keys, "packages"),
+            freeze=freeze,
+            interpreter=self._interpreter(name),
+            freeze_of=self._interpreter(entry.freeze_of) if entry.freeze_of else "",
+        )
+
+    def _interpreter(self, name: str) -> str:
+        text = self._file.environments[name].interpreter
+        if not text:
+            return ""
+        path = locate(text, self._folder)
+        inside = [path / "bin" / "python", path / "Scripts" / "python.exe", path / "python.exe"]
+        return os.fspath(next((found for found in inside if os.path.isfile(found)), path))
+
+    def _requirements(self, given: list[str], key: str) -> tuple[tuple[str, str], ...]:
+        found = []
+        for number, text in enumerate(given):
+            where = self._where(key, number)
+            parsed = pins.requirement(text, where)
+            if parsed.url:
+                raise InputError(f"{where}: a wheel belongs under `packages`, not under `{key}`")
+            found.append((str(parsed), where))
+        return tuple(found)
+
+    def _known(self, number: int, models: tuple[Model, ...]) -> Known:
+        entry = self._file.known[number]
+        where = functools.partial(self._where, "known", number)
+        if not (entry.message or entry.stage or entry.model or entry.when):
+            raise InputError(f"{where()}: this entry would cover every failure", "give it a `message`")
+        names = [model.name for model in models]
+        for name in entry.model:
+            if name not in names:
+                raise InputError(f"{where('model')}: unknown model {name!r}", nearest(name, names))
+        when = {}
+        for name, text in entry.when.items():
+            package = pins.package_name(name, where("when", name))
+            value = pins.axis_value(package, text, self._folder, where("when", name))
+            if isinstance(value, pins.Pin):
+                when[package] = value.label if value.wheel else f"=={value.version}"
+            elif value.expression == "latest":
+                raise InputError(f"{where('when', name)}: `when` takes a version or a range, not latest")
+            else:
+                when[package] = value.expression
+        return Known(where(), entry.message or "", entry.stage or "", tuple(entry.model), when)

@@ -1,0 +1,125 @@
+"""Read what a recipe declares, without running it: its imports exist only in its environment."""
+
+import ast
+import datetime
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, nearest
+from harness.spec import pins, shipped
+from harness.spec.text import existing_file
+
+_DECLARATIONS: dict[str, type | tuple[type, ...]] = {
+    "REQUIREMENTS": (list, tuple),
+    "EXCLUDES": (list, tuple),
+    "AS_OF": str,
+    "MEMORY_GB": (int, float),
+    "OPTIONS": dict,
+    "FILE_OPTIONS": (list, tuple),
+    "MODELS": dict,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    sources: tuple[Path, ...]
+    """The recipe's file, then the files beside it that it imports."""
+    requirements: tuple[str, ...]
+    excludes: tuple[str, ...]
+    as_of: datetime.date | None
+    memory_gb: float
+    options: dict[str, Any]
+    file_options: tuple[str, ...]
+
+
+def find_recipe(name: str, folder: Path, where: str) -> Recipe:
+    """The recipe of a model's name or a file's path. One in `folder` hides a shipped one."""
+    if name.endswith(".py"):
+        path = existing_file(name, folder, where)
+        offered = _read(path)
+        if len(offered) > 1:
+            hint = "name one of them, and keep the file beside the matrix: " + ", ".join(offered)
+            raise InputError(f"{where}: {name} holds several models", hint)
+        return next(iter(offered.values()))
+    known: list[str] = []
+    for path in [*sorted(folder.glob("*.py")), *sorted(shipped.RECIPES.glob("[!_]*.py"))]:
+        # Most Python files in a user's folder are no recipes, and need not even parse.
+        if path.stem == name or _mentions(path, name) or path.parent == shipped.RECIPES:
+            offered = _read(path)
+            if name in offered:
+                return offered[name]
+            known += offered
+    known += [path.stem for path in folder.glob("*.py") if b"def export" in path.read_bytes()]
+    raise InputError(f"{where}: unknown model {name!r}", nearest(name, known))
+
+
+def _mentions(path: Path, name: str) -> bool:
+    source = path.read_bytes() if path.is_file() else b""
+    return all(word.encode() in source for word in ("MODELS", "def export", name))
+
+
+def _parse(path: Path) -> ast.Module:
+    try:
+        return ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError) as error:
+        cause = getattr(error, "msg", error)
+        raise InputError(f"{path}:{getattr(error, 'lineno', None) or 1}: broken Python: {cause}") from None
+
+
+def _read(path: Path) -> dict[str, Recipe]:
+    tree = _parse(path)
+    if not any(isinstance(node, ast.FunctionDef) and node.name == "export" for node in tree.body):
+        raise InputError(f"{path}:1: a recipe must define export(path, **options)", "see docs/recipes.md")
+    values: dict[str, Any] = {}
+    for name, node in _assignments(tree):
+        where = f"{path}:{node.lineno}"
+        try:
+            value = ast.literal_eval(node)
+            if not isinstance(value, _DECLARATIONS[name]):
+                raise TypeError("it has the wrong type")
+            if name == "AS_OF":
+                value = datetime.date.fromisoformat(value)  # type: ignore[arg-type]
+            elif name == "REQUIREMENTS":
+                value = [str(pins.requirement(str(text), where)) for text in value]  # type: ignore[attr-defined]
+            elif name == "MODELS":
+                value = {model: dict(options) for model, options in value.items()}  # type: ignore[attr-defined]
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"{where}: {name} must be a plain literal: {error}", "see docs/recipes.md"
+            ) from None
+        values[name] = value
+    sources = [path]
+    for source in sources:
+        sources += [found for found in _imported(source) if found not in sources]
+    return {
+        model: Recipe(
+            tuple(sources),
+            tuple(values.get("REQUIREMENTS", ())),
+            tuple(pins.package_name(str(name), str(path)) for name in values.get("EXCLUDES", ())),
+            values.get("AS_OF"),
+            values.get("MEMORY_GB", 2),
+            {**values.get("OPTIONS", {}), **options},
+            tuple(values.get("FILE_OPTIONS", ())),
+        )
+        for model, options in (values.get("MODELS") or {path.stem: {}}).items()
+    }
+
+
+def _assignments(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:
+    for node in tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if isinstance(target, ast.Name) and target.id in _DECLARATIONS:
+                yield target.id, node.value
+
+
+def _imported(path: Path) -> list[Path]:
+    names = set()
+    for node in ast.walk(_parse(path)):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module)
+    return [found for name in sorted(names) if (found := path.with_name(f"{name}.py")).is_file()]

@@ -1,0 +1,115 @@
+"""Make up seeded, sensible values for a model's inputs."""
+
+import re
+import zlib
+from typing import Any, Dict, List, Optional
+
+import numpy as np
+import onnx
+from onnx import TensorProto, numpy_helper
+
+from .protocol import Untestable
+from .tensors import Packed
+
+_NUMPY_TYPES = {
+    1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 8: "str",
+    9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64",
+    15: "complex128",
+}  # fmt: skip
+_PASS_THROUGH = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Flatten", "Transpose")
+_NEED_POSITIVE = ("Log", "Sqrt", "Pow", "Div", "Reciprocal", "Mod", "Resize", "Upsample")
+_TAKE_INDICES = ("Gather", "GatherElements", "ScatterElements", "GatherND", "ScatterND")
+
+
+def inputs_of(graph: Any) -> List[Any]:
+    constants = {tensor.name for tensor in graph.initializer}
+    return [value for value in graph.input if value.name not in constants]
+
+
+def tensor_type(declared: Any) -> Any:
+    """The type of the tensors in a value, be it one, a sequence of them or an optional one."""
+    kind = declared.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return tensor_type(getattr(declared, kind).elem_type)
+    return declared.tensor_type
+
+
+def convert(array: Any, element_type: int) -> Any:
+    if element_type in _NUMPY_TYPES:
+        return array.astype(_NUMPY_TYPES[element_type])
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(element_type)
+    packed = numpy_helper.from_array(array.astype(dtype)).raw_data
+    return Packed(element_type, list(array.shape), packed)
+
+
+def make(graph: Any, value: Any, shape: List[int], example: Optional[Any] = None) -> Any:
+    """A value for the graph input `value`, like `example` if there is one."""
+    element_type = tensor_type(value.type).elem_type
+    if not element_type:
+        raise Untestable(
+            f"no value can be made up for the input {value.name}, which is not a tensor; "
+            "leave out the run and compare stages"
+        )
+    # RandomState, unlike Generator, promises the same numbers in every numpy release.
+    random = np.random.RandomState(zlib.crc32(value.name.encode()))
+    if example is not None and example.size:
+        array = random.choice(example.ravel(), shape)
+    else:
+        array = _numbers(graph, value.name, element_type, shape, random)
+    made = convert(np.asarray(array), element_type)
+    return [made, made] if value.type.HasField("sequence_type") else made
+
+
+def _numbers(graph: Any, name: str, element_type: int, shape: List[int], random: Any) -> Any:
+    type_name = TensorProto.DataType.Name(element_type)
+    uses = _uses(graph, name)
+    size = int(np.prod(shape))
+    if type_name == "STRING":
+        return random.choice(["onnx", "matrix", "version", "release"], shape)
+    if "mask" in name.lower():
+        return np.ones(shape)
+    if type_name == "BOOL":
+        return random.randint(0, 2, shape) if size > 1 else np.ones(shape)
+    if "INT" not in type_name:
+        # A few numbers on their own are mostly scales or thresholds.
+        positive = size <= 4 or any(node.op_type in _NEED_POSITIVE for node, _ in uses)
+        return random.uniform(0.5 if positive or "E8M0" in type_name else -1, 1, shape)
+    limits = [_extent(graph, node) for node, at in uses if node.op_type in _TAKE_INDICES and at == 1]
+    if re.search("type_id|segment", name.lower()):
+        return np.zeros(shape)
+    if "position" in name.lower() and shape:
+        return np.broadcast_to(np.arange(shape[-1]) % min([*limits, 1 << 30]), shape)
+    if limits:
+        return random.randint(0, min(limits), shape)
+    if type_name == "UINT8" and not any(node.op_type in _NEED_POSITIVE for node, _ in uses):
+        return random.randint(0, 256, shape)
+    # Counts, shapes and divisors all accept 1.
+    return np.ones(shape) if size <= 4 or type_name.endswith("INT2") else random.randint(1, 4, shape)
+
+
+def _uses(graph: Any, name: str) -> List[Any]:
+    """Each (node, input position) that takes the values of `name`, through changes of form."""
+    names, uses = {name}, []
+    for node in graph.node:
+        for at, taken in enumerate(node.input):
+            if taken in names:
+                uses.append((node, at))
+                if at == 0 and node.op_type in _PASS_THROUGH:
+                    names.add(node.output[0])
+    return uses
+
+
+def _extent(graph: Any, node: Any) -> int:
+    """How many indices `node` surely accepts."""
+    shapes: Dict[str, List[int]] = {t.name: list(t.dims) for t in graph.initializer}
+    for value in [*graph.input, *graph.value_info]:
+        shapes.setdefault(value.name, [dim.dim_value for dim in value.type.tensor_type.shape.dim])
+    for other in graph.node:
+        if other.op_type == "Constant" and other.attribute:
+            shapes[other.output[0]] = list(other.attribute[0].t.dims)
+        elif other.op_type == "DequantizeLinear" and other.input[0] in shapes:
+            shapes[other.output[0]] = shapes[other.input[0]]
+    dims = shapes.get(node.input[0]) or [1]
+    axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
+    fits = not node.op_type.endswith("ND") and -len(dims) <= axis < len(dims)
+    return max(dims[axis] if fits else min(dims), 1)

@@ -1,0 +1,49 @@
+"""What a task is given, and the ways in which it can end other than well."""
+
+import os
+from typing import Any, Dict, List, Optional
+
+
+class Untestable(Exception):
+    """The stage cannot be tried here. The message gives the reason and the cure."""
+
+
+class BadInput(Exception):
+    """A file or an option from the user is wrong."""
+
+
+class Failure(Exception):
+    """The stage ran and failed without an exception of the package's own."""
+
+    def __init__(
+        self, kind: str, message: str, operator: Optional[str] = None, node: Optional[str] = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.operator = operator
+        self.node = node
+
+
+class Task:
+    """One step's inputs and options, and the place for what it makes and learns."""
+
+    def __init__(self, work: str, description: Dict[str, Any]) -> None:
+        self.work = work
+        self.inputs: Dict[str, str] = description["inputs"]
+        self.options: Dict[str, Any] = description["options"]
+        self.details: Dict[str, Any] = {}
+        self.notes: List[str] = []
+
+    def output(self, artefact: str, filename: str) -> str:
+        """Where to write `filename`. All that lands in its folder becomes one artefact."""
+        folder = os.path.join(self.work, "out", artefact)
+        os.makedirs(folder, exist_ok=True)
+        return os.path.join(folder, filename)
+
+    def begin(self) -> None:
+        """Mark the set-up as done: from here on a crash or a hang is the stage's failure."""
+        open(os.path.join(self.work, "begun"), "w").close()
+
+    def prepare(self) -> None:
+        """Mark what follows, up to `begin`, as set-up: a crash there is not the model's fault."""
+        os.remove(os.path.join(self.work, "begun"))

@@ -1,0 +1,169 @@
+"""onnxruntime, under any of its distributions' names."""
+
+import ctypes
+import os
+from typing import Any, Dict, List, Optional
+
+import numpy as np
+import onnxruntime
+from onnxruntime import GraphOptimizationLevel
+
+from .. import binaries, tensors
+from ..protocol import Task, Untestable
+
+_CPU = "CPUExecutionProvider"
+_LEVELS = {
+    "disabled": GraphOptimizationLevel.ORT_DISABLE_ALL,
+    "basic": GraphOptimizationLevel.ORT_ENABLE_BASIC,
+    "extended": GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
+    "all": GraphOptimizationLevel.ORT_ENABLE_ALL,
+}
+# Element types that numpy lacks: ONNX's number for each, and its bits.
+_PACKED = {
+    "tensor(bfloat16)": (16, 16), "tensor(float8e4m3fn)": (17, 8), "tensor(float8e4m3fnuz)": (18, 8),
+    "tensor(float8e5m2)": (19, 8), "tensor(float8e5m2fnuz)": (20, 8), "tensor(uint4)": (21, 4),
+    "tensor(int4)": (22, 4), "tensor(float4e2m1)": (23, 4), "tensor(float8e8m0)": (24, 8),
+    "tensor(uint2)": (25, 2), "tensor(int2)": (26, 2),
+}  # fmt: skip
+# One Relu at opset 9: a provider that cannot load this cannot load anything.
+_TRIVIAL_MODEL = bytes.fromhex(
+    "08043a330a0c0a0178120179220452656c751201675a0f0a0178120a0a08080112040a"
+    "020801620f0a0179120a0a08080112040a02080142040a001009"
+)
+
+
+def load(task: Task) -> None:
+    _session(task)
+
+
+def run(task: Task) -> None:
+    session = _session(task)
+    values = tensors.load(task.inputs["inputs"])
+    # A simplifier may have removed an input that nothing uses.
+    feed = {x.name: _to_runtime(values[x.name]) for x in session.get_inputs() if x.name in values}
+    outputs = session.get_outputs()
+    names = [output.name for output in outputs]
+    if any(output.type in _PACKED for output in outputs):
+        results = _run_packed(session, feed)
+    else:
+        results = session.run(names, feed)
+    flat: Dict[str, Any] = {}
+    for name, result in zip(names, results):
+        _flatten(name, result, flat)
+    tensors.save(task.output("outputs", tensors.FILENAME), flat)
+
+
+def optimized(task: Task) -> None:
+    """Write the graph as the runtime has rewritten it."""
+    _session(task, task.output("model", "model.onnx"))
+
+
+def passes(task: Task) -> None:
+    """Names that `disabled_optimizers` may accept. No release lists them, and unknown ones are ignored."""
+    folder = os.path.join(os.path.dirname(onnxruntime.__file__), "capi")
+    ending = rb"(?:Fusion|Elimination|Transformer|Folding|Optimizer|Sharing|Remover)(?:L\d)?"
+    names = binaries.find(folder, rb"\x00([A-Z][A-Za-z0-9_]{1,50}" + ending + rb")(?=\x00)")
+    classes = binaries.find(folder, rb"N11onnxruntime\d+([A-Z][A-Za-z0-9]+" + ending + rb")E\x00")
+    rules = binaries.find(folder, rb"\x00((?:Eliminate|Fuse)[A-Z][A-Za-z]+)(?=\x00)")
+    found = {name for name in names + classes + rules if not name.startswith("N11")}
+    # Short names are inlined by the compiler, so only their class is found: PadFusion is Pad_Fusion.
+    task.details["passes"] = {
+        name: sorted({name, name.replace("Fusion", "_Fusion")}) for name in sorted(found)
+    }
+
+
+def _session(task: Task, save_to: Optional[str] = None) -> Any:
+    providers = task.options.get("providers") or [_CPU]
+    if providers != [_CPU]:
+        task.prepare()
+        _require(providers)
+        task.begin()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = _LEVELS[task.options.get("optimization", "all")]
+    # Steps run side by side, and spinning threads would take the neighbours' cores.
+    if hasattr(options, "add_session_config_entry"):
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if save_to:
+        options.optimized_model_filepath = save_to
+    extra: Dict[str, Any] = {}
+    if task.options.get("disabled_optimizers"):
+        extra["disabled_optimizers"] = task.options["disabled_optimizers"]
+    if providers != [_CPU]:
+        extra["enable_fallback"] = 0
+    # 1.16.0 refuses a session without `providers`.
+    session = onnxruntime.InferenceSession(task.inputs["model"], options, providers=providers, **extra)
+    session.disable_fallback()
+    missing = [name for name in providers if name not in session.get_providers()]
+    if missing:
+        raise Untestable(f"onnxruntime fell back from {missing[0]} to the CPU; see the log for why")
+    return session
+
+
+def _require(providers: List[str]) -> None:
+    available = onnxruntime.get_available_providers()
+    for name in providers:
+        if name not in available:
+            raise Untestable(
+                f"this onnxruntime has no {name}, only {', '.join(available)}; "
+                "take a build that has it, such as onnxruntime-gpu"
+            )
+        try:
+            started = name in onnxruntime.InferenceSession(_TRIVIAL_MODEL, providers=[name]).get_providers()
+        except Exception as error:
+            print(error)
+            started = False
+        if not started:
+            raise Untestable(
+                f"{name} does not start on this machine; it needs its device, driver and "
+                "libraries (the log names what is missing)"
+            )
+
+
+def _to_runtime(value: Any) -> Any:
+    if isinstance(value, tensors.Packed):
+        try:
+            made = onnxruntime.OrtValue.ortvalue_from_shape_and_type(value.shape, value.element_type)
+        except Exception:
+            raise Untestable(
+                f"this onnxruntime cannot be given ONNX element type {value.element_type} "
+                "from Python; take a newer release, or leave out the run stage"
+            ) from None
+        ctypes.memmove(made.data_ptr(), value.data, len(value.data))
+        return made
+    if isinstance(value, list):
+        return [_to_runtime(item) for item in value]
+    if value.dtype.kind == "c":
+        raise Untestable("onnxruntime takes no complex tensors from Python; leave out the run stage")
+    return value.astype(object) if value.dtype.kind == "U" else value
+
+
+def _run_packed(session: Any, feed: Dict[str, Any]) -> List[Any]:
+    """`run` can only return what numpy holds, so read the other outputs from memory."""
+    try:
+        wrap = onnxruntime.OrtValue.ortvalue_from_numpy
+        feed = {k: v if isinstance(v, onnxruntime.OrtValue) else wrap(v) for k, v in feed.items()}
+        run_with_values = session.run_with_ort_values
+    except Exception:
+        raise Untestable(
+            "this onnxruntime cannot return these element types to Python; leave out the run stage"
+        ) from None
+    results = []
+    outputs = session.get_outputs()
+    for output, value in zip(outputs, run_with_values([x.name for x in outputs], feed)):
+        if output.type in _PACKED:
+            element_type, bits = _PACKED[output.type]
+            size = (int(np.prod(value.shape())) * bits + 7) // 8
+            data = ctypes.string_at(value.data_ptr(), size)
+            results.append(tensors.Packed(element_type, list(value.shape()), data))
+        else:
+            results.append(value.numpy())
+    return results
+
+
+def _flatten(name: str, value: Any, into: Dict[str, Any]) -> None:
+    """Sequences and maps become one tensor an item."""
+    if isinstance(value, (list, dict)) and value:
+        for key, item in sorted(value.items()) if isinstance(value, dict) else enumerate(value):
+            _flatten(f"{name}[{key}]", item, into)
+    else:
+        into[name] = np.zeros(0) if value is None or isinstance(value, (list, dict)) else value
