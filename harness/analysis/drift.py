@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from harness.results import CellResult, EnvironmentInfo
+from harness.spec import tools
 
 Environments = Mapping[str, EnvironmentInfo]
 Moved = dict[str, tuple[str, str]]
@@ -32,7 +33,10 @@ def moved(good: CellResult, bad: CellResult, environments: Environments, blamed:
         if not ours or not theirs or "image" in (ours.kind, theirs.kind):  # An image is one whole.
             continue
         for name, version in ours.packages.items():
-            own_part = name.removesuffix("-bindings").removesuffix("-libs") != name and "tensorrt" in name
-            if theirs.packages.get(name, version) != version and name not in blamed and not own_part:
+            if (
+                theirs.packages.get(name, version) != version
+                and name not in blamed
+                and not tools.is_part(name)
+            ):
                 found[name] = version, theirs.packages[name]
     return found

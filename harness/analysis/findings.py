@@ -10,7 +10,7 @@ from harness.analysis.holding import Judgement, Wanted
 from harness.analysis.lines import Boundary
 from harness.results import CellResult, Finding, Results, Window
 from harness.spec import tools
-from harness.spec.pins import SKIP, label_order
+from harness.spec.pins import SKIP
 
 
 def find(results: Results) -> list[Finding]:
@@ -145,7 +145,14 @@ class _Study:
             if judgement.blame == "package":
                 confirmed.append((edge, boundary, judgement))
             else:
-                found.append((self._not_alone(edge, boundary, judgement), self._region([edge])))
+                found.append(
+                    (
+                        holding.not_alone(
+                            judgement, package_of(edge.axis), boundary.bad[0], self._grid.releases
+                        ),
+                        self._region([edge]),
+                    )
+                )
         joint = self._joint([edge for edge, _, _ in confirmed])
         for group in joint:
             packages = {package_of(edge.axis): edge.boundaries[0].bad[0] for edge in group}
@@ -198,20 +205,6 @@ class _Study:
             for cell in edge.run if edge.boundaries[0].kind == "introduced" else ():
                 by_cell.setdefault(cell.id, {})[number] = edge
         return [list(x.values()) for x in {tuple(x): x for x in by_cell.values() if len(x) > 1}.values()]
-
-    def _not_alone(self, edge: _Edge, boundary: Boundary, judgement: Judgement) -> Finding:
-        good, bad = judgement.good, judgement.bad
-        suspects = {name: theirs for name, (_, theirs) in judgement.moved.items()}
-        if judgement.blame == "others" and len(suspects) == 1:
-            ((name, labels),) = judgement.moved.items()
-            points = sorted(
-                zip(labels, (good, bad), strict=True), key=lambda point: label_order(point[0]) or ()
-            )
-            return lines.as_finding(lines.boundaries(points)[0], name, self._grid.releases_of(name))
-        kind = "together" if judgement.blame == "both" and len(suspects) == 1 else "ambiguous"
-        if judgement.blame != "others":
-            suspects = {package_of(edge.axis): boundary.bad[0], **suspects}
-        return lines.about(bad, kind, good, packages=suspects, moved=judgement.moved)
 
     def _unbounded(self, bad: CellResult) -> tuple[Finding, dict[str, set[str]]]:
         """For a failure that no line leads to from an OK cell."""

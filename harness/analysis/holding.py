@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.analysis import drift
+from harness.analysis import drift, lines
 from harness.analysis.drift import Environments, Moved
-from harness.results import CellResult
+from harness.results import CellResult, Finding
+from harness.spec.pins import label_order
 
 Wanted = tuple[str, str]
 """A probe: the id of the cell to repeat, and of the cell whose unpinned packages it is to take."""
@@ -50,3 +51,19 @@ def judge(
     if bad_held.status == "OK" and others(bad_held, bad):
         return Judgement("others", bad_held, bad, others(bad_held, bad))
     return Judgement("undecided", good, bad, moved)
+
+
+def not_alone(
+    judgement: Judgement, package: str, label: str, releases: Mapping[str, lines.Releases]
+) -> Finding:
+    """The finding for a boundary that `package`, bad at `label`, was not shown to cause by itself."""
+    good, bad = judgement.good, judgement.bad
+    suspects = {name: theirs for name, (_, theirs) in judgement.moved.items()}
+    if judgement.blame == "others" and len(suspects) == 1:
+        ((name, labels),) = judgement.moved.items()
+        points = sorted(zip(labels, (good, bad), strict=True), key=lambda point: label_order(point[0]) or ())
+        return lines.as_finding(lines.boundaries(points)[0], name, releases.get(name, {}))
+    kind = "together" if judgement.blame == "both" and len(suspects) == 1 else "ambiguous"
+    if judgement.blame != "others":
+        suspects = {package: label, **suspects}
+    return lines.about(bad, kind, good, packages=suspects, moved=judgement.moved)

@@ -10,12 +10,32 @@ from harness.results import CellResult, Disagreement, HostResults, Results, Step
 
 def combine(parts: Mapping[str, Results]) -> Results:
     """`parts` by their files' names."""
+    explained = [part for part in parts.values() if part.job == "explain"]
+    if explained and len(explained) < len(parts):
+        return _attach(combine({name: x for name, x in parts.items() if x.job != "explain"}), explained)
     found = list(parts.values())
     if all(part.shard for part in found):
         return _join_shards(parts)
     if any(part.shard for part in found):
         raise InputError(f"{listed(parts)}: some are shards and some whole runs", "merge the shards first")
     return found[0] if len(found) == 1 else _set_side_by_side(parts)
+
+
+def _attach(results: Results, explained: Sequence[Results]) -> Results:
+    """So that one page has the grid, the bisection and the way out."""
+    for part in explained:
+        update = {
+            "explanations": [*results.explanations, *part.explanations],
+            "workarounds": [*results.workarounds, *part.workarounds],
+            "probes": [
+                *results.probes,
+                *(x for key, x in part.by_id().items() if key not in results.by_id()),
+            ],
+            "environments": part.environments | results.environments,
+            "step_details": part.step_details | results.step_details,
+        }
+        results = results.model_copy(update=update)
+    return results
 
 
 def _join_shards(parts: Mapping[str, Results]) -> Results:

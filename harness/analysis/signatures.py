@@ -68,6 +68,11 @@ def signature(stage: str, kind: str, message: str, operator: str | None = None) 
     words = headline(message).removeprefix(f"{kind}:")
     if kind == "OutputValues":  # Whether there is a difference to give depends on the type.
         words = re.sub(r" \(max abs diff.*", "", words)
+    return " | ".join((stage, kind, operator or operator_in(message) or "-", plain(words)[:300]))
+
+
+def plain(text: str) -> str:
+    """Without node names, numbers, paths and addresses."""
     for pattern, replacement in _VARIABLE:
-        words = re.sub(pattern, replacement, words)
-    return " | ".join((stage, kind, operator or operator_in(message) or "-", words.strip()[:300]))
+        text = re.sub(pattern, replacement, text)
+    return text.strip()

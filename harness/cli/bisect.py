@@ -1,9 +1,91 @@
-"""x"""
+"""Find the package and the release between a good state and a bad one."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from harness.cli import flags
+
+if TYPE_CHECKING:
+    from harness.results import Results
 
 
-def add_arguments(p):
-    pass
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "target",
+        metavar="MODEL|MATRIX",
+        help="a recipe's name or an .onnx file; or a matrix, to narrow its findings",
+    )
+    parser.add_argument("--good", metavar="STATE", help="pins (a==1,b==2), a freeze file or a date")
+    parser.add_argument("--bad", metavar="STATE", help="the same, for where it fails")
+    parser.add_argument("--all", action="store_true", help="test every release, and report every window")
+    parser.add_argument(
+        "--between",
+        action="append",
+        default=[],
+        metavar="IMAGE",
+        help="where the ends are images: those between them, from good to bad",
+    )
+    flags.add_one_model(parser)
+    flags.add_running(parser)
 
 
-def execute(a):
-    pass
+def execute(arguments: argparse.Namespace) -> int:
+    from harness.errors import InputError
+    from harness.report import markdown
+
+    if bool(arguments.good) != bool(arguments.bad):
+        raise InputError("--good and --bad go together", "as in --good onnxsim==0.4.33 --bad onnxsim==0.4.36")
+    results = _between_states(arguments) if arguments.good else _of_matrix(arguments)
+    answered = bool(results.findings) and not any(x.kind in ("flaky", "ambiguous") for x in results.findings)
+    if answered and not arguments.json:
+        print(f"\nFor an upstream issue:\n\n{markdown.upstream_block(results)}")
+    if all(cell.status == "N/A" for cell in results.cells):
+        return 3
+    return 0 if answered else 1
+
+
+def _between_states(arguments: argparse.Namespace) -> "Results":
+    from harness.cli import common
+    from harness.errors import InputError
+    from harness.jobs import bisect_run, single
+    from harness.jobs.bisect_pair import Scope
+    from harness.spec import pins, states
+
+    question = common.question(arguments)
+    ends = [states.read_state(arguments.good, "--good"), states.read_state(arguments.bad, "--bad")]
+    if ends[0] == ends[1]:
+        raise InputError("--good and --bad are the same")
+    for name in question.common.values.keys() & (ends[0].values.keys() | ends[1].values.keys()):
+        raise InputError(
+            f"--with pins {name}, which --good or --bad is to vary", "leave it out of one of them"
+        )
+    images = {}
+    for name, value in ends[0].values.items():
+        other = ends[1].values.get(name)
+        if isinstance(value, pins.Pin) and isinstance(other, pins.Pin) and value.image and other.image:
+            images[name] = [value, *(pins.image_pin(name, x, "--between") for x in arguments.between), other]
+    if arguments.between and not images:
+        raise InputError("--between needs ends that are images", "as in --good tensorrt=image:NAME")
+    out = common.out_folder(arguments, f"bisect-{question.model.name}")
+    with common.running(arguments) as (engine, _):
+        (good, notes), (bad, more) = (single.single_cell(engine, question, end) for end in ends)
+        good = good.with_setup(environment="good")
+        bad = bad.with_setup(environment="bad")
+        results = bisect_run.bisect_states(
+            engine, good, bad, Scope(arguments.all, None, images), [*dict.fromkeys(notes + more)]
+        )
+    return common.deliver(results, arguments, out, engine)
+
+
+def _of_matrix(arguments: argparse.Namespace) -> "Results":
+    from harness.cli import common
+    from harness.jobs import bisect_run
+    from harness.jobs.matrix_run import MatrixRun, plan_matrix
+
+    matrix = common.matrix_in_place_of_model(arguments, "a model needs --good and --bad")
+    out = common.out_folder(arguments, f"bisect-{matrix.name}")
+    with common.running(arguments) as (engine, progress):
+        job = MatrixRun(engine, plan_matrix(engine, matrix), flags=common.option_flags(arguments))
+        progress.expect([cell.model.name for cell in job.cells])
+        results = bisect_run.bisect_matrix(job, job.run(progress.done), arguments.all)
+    return common.deliver(results, arguments, out, engine)

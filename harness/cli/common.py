@@ -13,10 +13,13 @@ from harness import process
 from harness.cache import Cache
 from harness.engine.session import Engine, Settings, open_engine
 from harness.errors import InputError
+from harness.jobs import single
 from harness.redaction import redact
 from harness.report import folder, terminal
 from harness.report.progress import Progress
 from harness.results import Results
+from harness.spec import options, reader, shipped, states
+from harness.spec.matrix import Matrix
 
 _OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
 
@@ -43,6 +46,33 @@ def running(arguments: argparse.Namespace, nightly: bool = False) -> Iterator[tu
     quiet = nightly and not sys.stderr.isatty()
     with Progress(quiet).shown() as progress, open_engine(settings, progress.say) as engine:
         yield engine, progress
+
+
+def question(arguments: argparse.Namespace) -> single.Question:
+    return single.Question(
+        single.read_model(
+            arguments.target, arguments.inputs, arguments.expected, options.from_arguments(arguments.option)
+        ),
+        states.read_pins(arguments.pins, "--with"),
+        arguments.python,
+        single.read_stages(arguments.stages),
+        states.read_day(arguments.as_of, "--as-of") if arguments.as_of else None,
+    )
+
+
+def matrix_in_place_of_model(arguments: argparse.Namespace, otherwise: str) -> Matrix:
+    """`otherwise` is the hint for one who meant a model."""
+    if arguments.target.lower().endswith((".onnx", ".py")):
+        raise InputError(f"{arguments.target} is not a matrix", otherwise)
+    try:
+        shipped.find_matrix(arguments.target)
+    except InputError as error:
+        raise InputError(str(error), f"{otherwise}; for a matrix, {error.hint}") from None
+    for name in ("pins", "python", "inputs", "expected", "stages", "as_of"):
+        if getattr(arguments, name):
+            flag = "--with" if name == "pins" else "--" + name.replace("_", "-")
+            raise InputError(f"{flag} is for a model; a matrix has its own", f"set it in {arguments.target}")
+    return reader.read_matrix(arguments.target, options.from_arguments(arguments.option))
 
 
 def option_flags(arguments: argparse.Namespace) -> list[str]:

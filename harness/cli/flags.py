@@ -1,12 +1,29 @@
 """The flags that several commands share."""
 
 import argparse
+import re
 
 
 def positive(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= 4096:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 4096")
     return int(text)
+
+
+def _amount(text: str, units: dict[str, int], example: str) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]*)", text.strip().lower())
+    if not found or (found[2] not in units and float(found[1])):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number with a unit, such as {example}")
+    return float(found[1]) * units.get(found[2], 0)
+
+
+def duration(text: str) -> float:
+    return _amount(text, {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}, "30d")
+
+
+def size(text: str) -> int:
+    units = {"b": 1} | {f"{x}{end}": 1000**power for power, x in enumerate("kmgt", 1) for end in ("", "b")}
+    return int(_amount(text, units, "10GB"))
 
 
 def add_cache(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,90 @@
-"""x"""
+"""Run a matrix from cron: speak only when something changed, and bisect what broke."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.cli import flags
+
+if TYPE_CHECKING:
+    from harness.jobs.nightly_run import Tonight
 
 
-def add_arguments(p):
-    pass
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "matrix",
+        nargs="?",
+        default="nightly",
+        metavar="MATRIX",
+        help="a file, or a shipped matrix; default: nightly",
+    )
+    parser.add_argument(
+        "--webhook", metavar="URL", help="post the summary there; default: $ONNX_MATRIX_WEBHOOK"
+    )
+    parser.add_argument("--keep-nights", type=flags.positive, default=30, metavar="N", help="default: 30")
+    parser.add_argument(
+        "--cache-age",
+        type=flags.duration,
+        default="30d",
+        metavar="AGE",
+        help="prune what was not needed for this long; default: 30d",
+    )
+    parser.add_argument(
+        "--cache-size",
+        type=flags.size,
+        default="50GB",
+        metavar="SIZE",
+        help="prune down to this; default: 50GB",
+    )
+    flags.add_running(parser)
 
 
-def execute(a):
-    pass
+def execute(arguments: argparse.Namespace) -> int:
+    from harness.analysis.nights import Watch
+    from harness.cli import common
+    from harness.engine import pruning
+    from harness.errors import InputError
+    from harness.jobs.night_archive import Archive
+    from harness.jobs.nightly_run import run_night
+    from harness.report import folder
+    from harness.spec import options, pins, reader
+
+    webhook = arguments.webhook or os.environ.get("ONNX_MATRIX_WEBHOOK")
+    if webhook and not pins.is_url(webhook):
+        raise InputError("--webhook must be an http or https URL")
+    matrix = reader.read_matrix(arguments.matrix, options.from_arguments(arguments.option))
+    out = common.out_folder(arguments, matrix.name if matrix.name == "nightly" else f"nightly-{matrix.name}")
+    archive = Archive(out)
+    with archive.exclusive(), common.running(arguments, nightly=True) as (engine, _):
+        earlier, name = archive.watch(), archive.new_name()
+        tonight = run_night(
+            engine, matrix, earlier or Watch(), name, arguments.keep_nights, common.option_flags(arguments)
+        )
+        results = tonight.results.model_copy(update={"command": common.command_line(arguments)})
+        archive.add(name, results, tonight.watch, engine.steps.store.log, arguments.keep_nights)
+        summary = _summary(tonight, out, baseline=earlier is None) if tonight.news or earlier is None else ""
+        sys.stdout.write(folder.as_json(results) if arguments.json else summary)
+        if summary and webhook:
+            from harness.report.webhook import post
+
+            if reason := post(webhook, summary):
+                print(
+                    f"warning: the webhook was not posted ({reason}); the results are in {out}",
+                    file=sys.stderr,
+                )
+        pruning.prune(engine.settings.cache, arguments.cache_age, arguments.cache_size)
+    return int(tonight.new_failure)
+
+
+def _summary(tonight: "Tonight", out: Path, baseline: bool) -> str:
+    from harness.report import terminal
+
+    results = tonight.results
+    broken = {key for change in tonight.news if change.kind == "newly broken" for key in change.cells}
+    lines = [f"{results.name}: {'baseline set. ' if baseline else ''}{results.verdict}"]
+    lines += [f"{change.kind.capitalize()}: {change.words}" for change in tonight.news[:10]]
+    lines += [finding.summary for finding in results.findings if broken.intersection(finding.cells)][:10]
+    lines += [remark for remark in terminal.remarks(results) if baseline and remark.startswith("N/A")][:5]
+    return terminal.harmless("\n".join([*lines, f"Report: {out / 'index.html'}", ""]))

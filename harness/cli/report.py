@@ -1,9 +1,29 @@
-"""x"""
+"""Draw stored results again; merge shards; or set machines side by side."""
+
+import argparse
+from pathlib import Path
+
+from harness.cli import flags
 
 
-def add_arguments(p):
-    pass
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", nargs="+", metavar="RESULTS", help="results.json files, or their folders")
+    flags.add_output(parser)
 
 
-def execute(a):
-    pass
+def execute(arguments: argparse.Namespace) -> int:
+    from harness.analysis import merging
+    from harness.cli import common
+    from harness.errors import MachineError
+    from harness.results import load_results
+
+    results = merging.combine({name: load_results(Path(name)) for name in arguments.results})
+    common.deliver(results, arguments, common.out_folder(arguments, f"report-{results.name}"))
+    if results.missing_shards:
+        missing = ", ".join(map(str, results.missing_shards))
+        raise MachineError(
+            f"shard {missing} is missing; the report has only the others", "give every shard's results"
+        )
+    # Merging is a fan-out's last step, so it ends as one run would have. Drawing again always succeeds.
+    merged = len(arguments.results) > 1 and not results.hosts and not results.explanations
+    return common.grid_exit_code(results) if merged else 0

@@ -71,6 +71,7 @@ class Pipeline:
         self._trace = Trace(self.cell)
         self._refusals: dict[str, str] = {}
         self._no_inputs = ""
+        self._outputs: dict[str, Any] = {}
 
     def run(self) -> Trace:
         cell, trace = self.cell, self._trace
@@ -126,7 +127,8 @@ class Pipeline:
 
     def _read_cases(self, step: Step, outcome: Outcome) -> None:
         self._no_inputs = outcome.details.get("no_inputs") or outcome.message
-        self._trace.declared = outcome.details.get("dynamic", {})
+        self._trace.declared = outcome.details.get("inputs", {})
+        self._outputs = outcome.details.get("outputs", {})
         for number, case in enumerate(outcome.details.get("cases", [])):
             inputs = self._output(step, outcome, f"inputs{number}", _TENSORS)
             expected, framework = (
@@ -159,10 +161,9 @@ class Pipeline:
     def _load(self, file: Artefact) -> None:
         cell, cases = self.cell, self._trace.cases
         device = self.steps.gpus() if requests.needs_gpu(cell) else None
-        # An engine is built for a range of shapes: without a profile, that of the inputs to be tried.
-        extra = {"shapes": [case.shapes for case in cases]} if self._builds_engine() else {}
         loaded = self._pass(
-            "load", lambda where: stages.in_runtime(cell, "load", where, {"model": file}, device, **extra)
+            "load",
+            lambda where: stages.in_runtime(cell, "load", where, {"model": file}, device, **self._about()),
         )
         if not loaded or "run" not in cell.stages:
             return
@@ -175,9 +176,18 @@ class Pipeline:
         for number, case in enumerate(cases):
             self._run(number, case, given | {"inputs": case.inputs}, device)
 
+    def _about(self) -> dict[str, Any]:
+        """An engine is built for a range of shapes, and checked against what the model declares."""
+        if not self._builds_engine():
+            return {}
+        shapes, rtx = [case.shapes for case in self._trace.cases], "rtx" in self.cell.side("load").runtime
+        return {"shapes": shapes, "inputs": self._trace.declared, "outputs": self._outputs, "rtx": rtx}
+
     def _run(self, number: int, case: Case, inputs: dict[str, Artefact], device: str | None) -> None:
         ran = self._pass(
-            "run", lambda where: stages.in_runtime(self.cell, "run", where, inputs, device), number
+            "run",
+            lambda where: stages.in_runtime(self.cell, "run", where, inputs, device, **self._about()),
+            number,
         )
         if not ran or "compare" not in self.cell.stages:
             return

@@ -115,7 +115,7 @@ class Steps:
         self.titles[step.key] = step.title
         if not self._scheduler:
             self.planned.add(step.key)
-            return Outcome("OK", details={"cases": [{"shapes": {}, "made_up": False}], "dynamic": {}})
+            return Outcome("OK", details={"cases": [{"shapes": {}, "made_up": False}]})
         for artefact in step.inputs.values():
             self.path(artefact)
         memory = step.limits.get("memory")

@@ -95,13 +95,16 @@ def inputs_of(node: onnx.NodeProto) -> list[str]:
     return names
 
 
-def with_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
+def with_shapes(model: onnx.ModelProto, trust_outputs: bool = True) -> onnx.ModelProto:
     """A copy with inferred shapes and without the values of large weights, which inference does not need."""
     light = onnx.ModelProto()
     light.CopyFrom(model)
     for tensor in light.graph.initializer:
         if len(tensor.raw_data) > 4096:
             tensor.ClearField("raw_data")
+    for value in () if trust_outputs else light.graph.output:
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")
     try:
         return onnx.shape_inference.infer_shapes(light, data_prop=True)
     except Exception:  # The models looked at here are often broken, and then have what they declare.

@@ -51,6 +51,12 @@ def wheel_stems(package: str) -> tuple[str, ...]:
     return (package,) if "-cu" in package else (f"{package}-cu12", package)
 
 
+def is_part(package: str) -> bool:
+    """Whether it is one of those wheels, which only move with their stub."""
+    stem, _, ending = package.rpartition("-")
+    return ending in ("bindings", "libs") and bool(wheel_stems(stem))
+
+
 def is_onnxsim(package: str) -> bool:
     return SIMPLIFIERS.get(package) is _ONNXSIM
 

@@ -20,6 +20,11 @@ class Case(NamedTuple):
 def write(task: Task, graph: Any, example: Optional[Dict[str, Any]] = None) -> List[Case]:
     """Write the artefacts `inputs0`, `inputs1`…, and `expected0` if the user gave one."""
     declared = feeds.inputs_of(graph)
+    task.details["inputs"] = {value.name: _dims(value) or [] for value in declared}
+    task.details["outputs"] = {
+        value.name: {"dims": _dims(value) or [], "type": value.type.tensor_type.elem_type}
+        for value in graph.output
+    }
     cases = []
     if "inputs" in task.inputs:
         example = _fit(declared, _read_npz(task.inputs["inputs"], "inputs", declared))
@@ -39,7 +44,6 @@ def write(task: Task, graph: Any, example: Optional[Dict[str, Any]] = None) -> L
         {"shapes": _shapes_of(case.values), "made_up": case.made_up, "doubled": case.doubled}
         for case in cases
     ]
-    task.details["dynamic"] = {value.name: _dims(value) or [] for value in declared}
     return cases
 
 

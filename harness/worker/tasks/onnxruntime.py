@@ -53,6 +53,18 @@ def run(task: Task) -> None:
     tensors.save(task.output("outputs", tensors.FILENAME), flat)
 
 
+def capture(task: Task) -> None:
+    """Run a model whose every tensor is an output: keep all the shapes, and the values of the small ones."""
+    session = _session(task)
+    values = tensors.load(task.inputs["inputs"])
+    feed = {x.name: _to_runtime(values[x.name]) for x in session.get_inputs() if x.name in values}
+    names = [x.name for x in session.get_outputs() if x.type.startswith("tensor") and x.type not in _PACKED]
+    results = dict(zip(names, session.run(names, feed)))
+    task.details["tensors"] = {name: [x.dtype.name, list(x.shape)] for name, x in results.items()}
+    small = {name: x for name, x in results.items() if x.size <= task.options["keep"]}
+    tensors.save(task.output("outputs", tensors.FILENAME), small)
+
+
 def optimized(task: Task) -> None:
     """Write the graph as the runtime has rewritten it."""
     _session(task, task.output("model", "model.onnx"))

@@ -1,0 +1,132 @@
+"""What changed since the earlier nights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.analysis.signatures import headline
+from harness.analysis.wording import counted, listed
+from harness.results import (
+    Bisection,
+    CellResult,
+    Change,
+    EnvironmentInfo,
+    Finding,
+    Night,
+    Record,
+    Results,
+    Status,
+)
+
+
+class Memory(Record):
+    """Of one cell: how it ended last night, and how it ended when it was last tested."""
+
+    status: Status
+    tested: Status | None = None
+    signature: str | None = None
+
+
+class GoodNight(Record):
+    night: str
+    as_of: str | None
+    cell: CellResult
+
+
+class Watch(Record):
+    """All that a night hands on to the next: `watch.json`."""
+
+    format: Literal[1] = 1
+    memories: dict[str, Memory] = {}
+    """By id and, for a slot's last cell, by slot."""
+    last_good: dict[str, GoodNight] = {}
+    """By slot."""
+    references: dict[str, str] = {}
+    """By model, the environment that gave the baseline's reference outputs."""
+    environments: dict[str, EnvironmentInfo] = {}
+    findings: list[Finding] = []
+    """From earlier nights' bisections, for failures that last."""
+    bisections: list[Bisection] = []
+    stale_known: list[str] = []
+    history: list[Night] = []
+
+    def good_night(self, cell: CellResult) -> GoodNight | None:
+        """The slot's own; where the matrix file was edited, that of the most similar cell."""
+        alike = [
+            x
+            for x in self.last_good.values()
+            if (x.cell.model, x.cell.runtime, x.cell.environment, x.cell.produced_by, x.cell.loaded_by)
+            == (cell.model, cell.runtime, cell.environment, cell.produced_by, cell.loaded_by)
+        ]
+        return self.last_good.get(cell.slot) or max(
+            alike, key=lambda x: (x.night, len(x.cell.pins.items() & cell.pins.items())), default=None
+        )
+
+
+@dataclass
+class Comparison:
+    by_kind: dict[str, list[CellResult]] = field(default_factory=dict)
+    memories: dict[str, Memory] = field(default_factory=dict)
+
+    @property
+    def broken(self) -> list[CellResult]:
+        return self.by_kind.get("newly broken", [])
+
+
+def compare(cells: Sequence[CellResult], watch: Watch) -> Comparison:
+    comparison = Comparison()
+    for cell in cells:
+        before = watch.memories.get(cell.id) or watch.memories.get(cell.slot) or Memory(status="N/A")
+        if kind := _kind(before, cell):
+            comparison.by_kind.setdefault(kind, []).append(cell)
+        tested = (
+            before
+            if cell.status == "N/A"
+            else Memory(status=cell.status, tested=cell.status, signature=cell.signature)
+        )
+        comparison.memories[cell.id] = comparison.memories[cell.slot] = tested.model_copy(
+            update={"status": cell.status}
+        )
+    return comparison
+
+
+def _kind(before: Memory, cell: CellResult) -> str | None:
+    if cell.status == "N/A":
+        return "newly untestable" if before.status != "N/A" else None
+    if cell.status == "NG" and before.signature != cell.signature:
+        return "newly broken"
+    if cell.status == "OK" and before.tested == "NG":
+        return "fixed"
+    if before.status == "N/A" and before.tested:
+        return "tested again"
+    return "still broken" if cell.status == "NG" else None
+
+
+def changes(comparison: Comparison) -> list[Change]:
+    found = []
+    for kind in ("newly broken", "newly untestable", "fixed", "tested again", "still broken"):
+        groups: dict[tuple[str, bool], list[CellResult]] = {}
+        for cell in comparison.by_kind.get(kind, ()):
+            groups.setdefault((cell.signature or cell.message, cell.known), []).append(cell)
+        for (_, known), cells in groups.items():
+            first = cells[0]
+            shared = ", ".join(
+                f"{x} {label}"
+                for x, label in first.versions.items()
+                if all(c.versions.get(x) == label for c in cells)
+            )
+            words = f"{counted(len(cells), 'known cell' if known else 'cell')} of {listed(dict.fromkeys(x.model for x in cells))}"
+            words += f" ({shared})" if shared else ""
+            words += f", at {first.stage}: {headline(first.message)[:300]}" if first.status != "OK" else "."
+            found.append(
+                Change.model_validate({"kind": kind, "words": words, "cells": [cell.id for cell in cells]})
+            )
+    return found
+
+
+def night_of(name: str, results: Results) -> Night:
+    statuses = {key: cell.status for cell in results.cells for key in (cell.id, cell.slot)}
+    versions = {
+        cell.slot: ", ".join(f"{x} {label}" for x, label in cell.versions.items()) for cell in results.cells
+    }
+    return Night(name=name, as_of=results.as_of, statuses=statuses, versions=versions)

@@ -1,0 +1,153 @@
+"""A graph as nodes with neighbours, fingerprints that ignore names, and words."""
+
+import hashlib
+import math
+from collections.abc import Collection, Hashable
+from typing import Any
+
+import onnx
+from onnx import numpy_helper
+
+from harness.graph import reading
+
+_SHOWN_VALUES = 8
+
+
+def _fingerprint(tensor: onnx.TensorProto) -> Hashable:
+    """External data is not read, so it counts by its type and shape."""
+    data = tensor.raw_data
+    if not data and tensor.data_location != onnx.TensorProto.EXTERNAL:
+        array = numpy_helper.to_array(tensor)
+        data = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+    return tensor.data_type, tuple(tensor.dims), hashlib.sha1(data, usedforsecurity=False).digest()
+
+
+def _attributes(node: onnx.NodeProto) -> Hashable:
+    def value(attribute: onnx.AttributeProto) -> Hashable:
+        if attribute.HasField("g"):
+            inner = attribute.g
+            return tuple((x.op_type, _attributes(x)) for x in inner.node), tuple(
+                map(_fingerprint, inner.initializer)
+            )
+        return _fingerprint(attribute.t) if attribute.HasField("t") else attribute.SerializeToString()
+
+    return tuple(sorted((attribute.name, hash(value(attribute))) for attribute in node.attribute))
+
+
+class View:
+    """Constant nodes count as constants, not as nodes."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        graph = self._graph = model.graph
+        self._constants = reading.constants(graph)
+        self._types = reading.value_types(reading.with_shapes(model).graph)
+        self.nodes = {
+            at: x for at, x in enumerate(graph.node) if x.output and x.output[0] not in self._constants
+        }
+        self._producer = {
+            name: (at, slot) for at, node in self.nodes.items() for slot, name in enumerate(node.output)
+        }
+        self._inputs = [x.name for x in graph.input if x.name not in self._constants]
+        self._outputs = [x.name for x in graph.output]
+        self._taken = {at: reading.inputs_of(node) for at, node in self.nodes.items()}
+        self.attributes = {at: _attributes(node) for at, node in self.nodes.items()}
+        self.sources = {at: [self._source(name) for name in names] for at, names in self._taken.items()}
+        self._children: dict[int, list[int]] = {at: [] for at in self.nodes}
+        self.upstream: dict[int, int] = {}
+        for at in self.nodes:
+            above = tuple((self.upstream.get(x[1]), x[2]) if x[0] == "node" else x for x in self.sources[at])
+            self.upstream[at] = hash((self.local(at), above))
+            for parent in self.parents(at):
+                self._children[parent].append(at)
+        self.downstream: dict[int, int] = {}
+        for at in reversed(self.nodes):
+            below = tuple(sorted(self.downstream.get(child, 0) for child in self._children[at]))
+            ends = tuple(self._outputs.index(name) for name in self.nodes[at].output if name in self._outputs)
+            self.downstream[at] = hash((self.local(at), below, ends))
+
+    def _source(self, name: str) -> tuple[Any, ...]:
+        if name in self._producer:
+            return "node", *self._producer[name]
+        if name in self._constants:
+            return "constant", _fingerprint(self._constants[name])
+        return "input", self._inputs.index(name) if name in self._inputs else name
+
+    def local(self, at: int) -> Hashable:
+        constants = tuple(x if x[0] == "constant" else None for x in self.sources[at])
+        return self.nodes[at].op_type, self.attributes[at], constants
+
+    def graph_ends(self, at: int) -> tuple[Any, ...]:
+        """Which of the graph's inputs and outputs the node touches."""
+        outputs = (self._outputs.index(name) for name in self.nodes[at].output if name in self._outputs)
+        return *(x for x in self.sources[at] if x[0] == "input"), *outputs
+
+    def parents(self, at: int) -> list[int]:
+        return [x[1] for x in self.sources[at] if x[0] == "node"]
+
+    def children(self, at: int) -> list[int]:
+        return self._children[at]
+
+    def find(self, names: Collection[str]) -> list[int]:
+        return [
+            at for at, node in self.nodes.items() if any(x and x in names for x in (node.name, *node.output))
+        ]
+
+    def around(self, centres: list[int], up: int, down: int) -> list[int]:
+        """The nearest first."""
+        found, above, below = dict.fromkeys(centres), centres, centres
+        for distance in range(max(up, down)):
+            above = [x for at in above for x in self.parents(at) if x not in found] if distance < up else []
+            below = (
+                [x for at in below for x in self.children(at) if x not in found] if distance < down else []
+            )
+            found |= dict.fromkeys([*above, *below])
+        return list(found)
+
+    def value(self, name: str) -> str:
+        """A small constant's values, or else the tensor's shape."""
+        if name in self._constants:
+            tensor = self._constants[name]
+            if math.prod(tensor.dims) <= _SHOWN_VALUES and tensor.data_location != onnx.TensorProto.EXTERNAL:
+                return f"constant {numpy_helper.to_array(tensor).tolist()}"
+            return "weights " + "×".join(map(str, tensor.dims))
+        dims = reading.dims_of(self._types.get(name))
+        shown = ["?" if str(dim).startswith("unk__") else str(dim) for dim in dims or ()]
+        return "shape unknown" if dims is None else f"shape {'×'.join(shown)}" if dims else "scalar"
+
+    def title(self, at: int) -> str:
+        node = self.nodes[at]
+        return f"{node.op_type} {node.name or node.output[0]}"
+
+    def describe(self, at: int) -> str:
+        return f"{self.title(at)} ({', '.join(self.value(name) for name in self.nodes[at].input if name)})"
+
+    def successors_in_words(self, at: int) -> str:
+        children = list(dict.fromkeys(self.children(at)))
+        return ", in front of " + " and ".join(map(self.describe, children[:2])) if children else ""
+
+    def origins(self, at: int) -> list[str]:
+        def origin(name: str) -> str:
+            source = f"from {self.title(self._producer[name][0])}" if name in self._producer else name
+            return self.value(name) if name in self._constants else f"{source} ({self.value(name)})"
+
+        return [origin(name) for name in self._taken[at]]
+
+    def settings(self, at: int) -> str:
+        def shown(attribute: onnx.AttributeProto) -> str:
+            big = attribute.HasField("g") or attribute.HasField("t")
+            return "…" if big else str(onnx.helper.get_attribute_value(attribute))[:40]
+
+        return "(" + ", ".join(f"{x.name}={shown(x)}" for x in self.nodes[at].attribute) + ")"
+
+    def ends(self) -> tuple[str, str]:
+        """The graph's inputs and outputs. Symbols may be renamed too, so they show as unknown."""
+        declared = {x.name: x for x in (*self._graph.input, *self._graph.output)}
+
+        def side(names: list[str]) -> str:
+            dims = (reading.dims_of(declared[name]) for name in names)
+            return ", ".join(
+                f"{name} {[d if isinstance(d, int) else '?' for d in x or ()]}".replace("'", "")
+                for name, x in zip(names, dims, strict=True)
+            )
+
+        return side(self._inputs), side(self._outputs)

@@ -1,0 +1,93 @@
+"""The one cell that a model and a state on the command line come to."""
+
+import datetime
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.engine.session import Engine
+from harness.errors import InputError, nearest
+from harness.plan import grid
+from harness.plan.cells import Cell
+from harness.spec import schema, tools
+from harness.spec.matrix import DEFAULT_STAGES, STAGES, Matrix, Model, NamedEnvironment, with_prerequisites
+from harness.spec.models import build_model, check_export_options
+from harness.spec.options import Options
+from harness.spec.reader import python_version
+from harness.spec.states import State
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is the same for every state."""
+
+    model: Model
+    common: State
+    python: str | None
+    stages: tuple[str, ...] | None
+    as_of: datetime.date | None
+
+
+def read_model(name: str, inputs: str | None, expected: str | None, forced: Options) -> Model:
+    is_file = name.lower().endswith(".onnx") or (Path(name).is_file() and not name.endswith(".py"))
+    entry = schema.ModelEntry.model_validate(
+        {"path" if is_file else "recipe": name, "inputs": inputs, "expected": expected}
+    )
+    model = build_model(
+        entry,
+        Path.cwd(),
+        lambda *keys: f"--{keys[0]}" if keys[:1] in (("inputs",), ("expected",)) else "MODEL",
+        {},
+        forced,
+    )
+    check_export_options(forced, [model], lambda key: f"--option export.{key}")
+    return model
+
+
+def read_stages(text: str | None) -> tuple[str, ...] | None:
+    if text is None:
+        return None
+    names = [name.strip().lower() for name in text.split(",")]
+    for name in names:
+        if name not in STAGES:
+            raise InputError(f"--stages {text}: unknown stage {name!r}", nearest(name, STAGES))
+    return with_prerequisites(names)
+
+
+def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell, tuple[str, ...]]:
+    """The cell, and the notes on how its files were read."""
+    values = question.common.values | state.values
+    python = state.python or question.python or question.common.python
+    matrix = Matrix(
+        name=question.model.name,
+        source=question.model.source,
+        models=(question.model,),
+        as_of=state.as_of or question.as_of,
+        axes={name: (value,) for name, value in values.items()},
+        environments=(
+            NamedEnvironment(
+                pythons=(python_version(python, "--python"),) if python else (), freeze=state.freeze
+            ),
+        ),
+        constraints=question.common.constraints,
+        stages=question.stages or DEFAULT_STAGES,
+        always_simplify="simplify" in (question.stages or ()),
+    )
+    plan = grid.expand(matrix, engine.index, engine.installed)
+    # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not onnxruntime.
+    cell = max(
+        plan.cells,
+        key=lambda x: (
+            x.setup.simplifier in state.values,
+            x.setup.runtime in state.values,
+            x.setup.simplifier in values,
+            not tools.is_onnxruntime(x.setup.runtime),
+        ),
+    )
+    have = {pin.package for pin in cell.setup.pins}
+    others = {x.package: x for other in plan.cells for x in other.setup.pins if x.package not in have}
+    setup = replace(
+        cell.setup,
+        pins=(*cell.setup.pins, *others.values()),
+        skipped=tuple(x for x in cell.setup.skipped if x not in others),
+    )
+    return replace(cell, setup=setup, slot=""), plan.notes
