@@ -18,7 +18,7 @@ def calibrate(model: torch.nn.Module, run: Callable[[], object], spreads: Mappin
     `spreads` gives other values for the layers whose names end in its keys. Scales are powers of
     two, so that rounding on another machine does not change the weights.
     """
-    hooks = {}
+    hooks: dict[str, torch.utils.hooks.RemovableHandle] = {}
 
     def scale_once(name: str) -> Callable[..., torch.Tensor]:
         spread = next((value for ending, value in spreads.items() if name.endswith(ending)), 1.0)

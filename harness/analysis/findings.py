@@ -229,7 +229,7 @@ class _Study:
 
     def _side(self, region: dict[str, set[str]]) -> str | None:
         sides = {
-            axis.endswith(LOADING) or axis in tools.RUNTIMES and self._loads_only(axis) for axis in region
+            axis.endswith(LOADING) or (axis in tools.RUNTIMES and self._loads_only(axis)) for axis in region
         }
         return (
             None if not self._grid.crossed or len(sides) != 1 else "consumer" if sides.pop() else "producer"

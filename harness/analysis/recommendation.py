@@ -28,7 +28,7 @@ def columns(results: Results) -> list[list[CellResult]]:
         newness = [-ages.get(pin, 0) for pin in column[0].pins.items()]
         return -statuses.count("OK"), statuses.count("N/A"), sum(newness), newness
 
-    return sorted((x for x in by_column.values() if any(cell.status != "N/A" for cell in x)), key=merit)  # type: ignore[arg-type]
+    return sorted((x for x in by_column.values() if any(cell.status != "N/A" for cell in x)), key=merit)
 
 
 def pin_set(column: list[CellResult]) -> PinSet:

@@ -1,7 +1,7 @@
 """Take one cell through its stages."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.engine import stages
@@ -192,21 +192,38 @@ class Pipeline:
         if not ran or "compare" not in self.cell.stages:
             return
         outputs = self._output(*ran, "outputs", _TENSORS)
-        if reference := self._reference(number, case, ran[0]):
-            partial = case.expected is not None
-            self._pass(
-                "compare",
-                lambda where: stages.compare(self.cell.model, where, outputs, reference, partial),
-                number,
+        reference, made_by = self._reference(number, case, ran[0])
+        if not reference:
+            return
+        model, partial = self.cell.model, case.expected is not None
+        agreed = self._pass(
+            "compare", lambda where: stages.compare(model, where, outputs, reference, partial), number
+        )
+        if not agreed and made_by and not self._repeats(made_by, reference):
+            self._trace.passages.pop()
+            reason = "the reference differs from itself from run to run, as when a model draws random numbers"
+            self._refuse(
+                "compare", f"{reason}; give `inputs` that turn the noise off, or leave out compare", number
             )
 
-    def _reference(self, number: int, case: Case, own_run: Step) -> Artefact | None:
+    def _repeats(self, run: Step, reference: Artefact) -> bool:
+        again = replace(run, options=run.options | {"repeat": True})
+        outputs = self.steps.artefact(again, self.steps.outcome(again, self.priority), "outputs", _TENSORS)
+        if not outputs or outputs.digest == reference.digest:
+            return True
+        step = stages.compare(
+            self.cell.model, self.provider.own().environment, outputs, reference, partial=False
+        )
+        return self.steps.outcome(step, self.priority).status == "OK"
+
+    def _reference(self, number: int, case: Case, own_run: Step) -> tuple[Artefact | None, Step | None]:
+        """The outputs to compare with, and the step that made them, if one did."""
         trace = self._trace
         if given := case.expected or case.framework:
             trace.reference = trace.reference or (
                 "the `expected` file" if case.expected else "the framework's own output"
             )
-            return given
+            return given, None
         assert trace.original is not None
         for environment in self.references.candidates(self.cell.model.name):
             step = stages.reference_run(self.cell.model, environment, trace.original, case.inputs)
@@ -217,7 +234,7 @@ class Pipeline:
                 trace.reference_environment = trace.reference_environment or environment
                 if step.key == own_run.key:
                     trace.notes.append("this cell is its own reference, so its comparison proves nothing")
-                return self._output(step, outcome, "outputs", _TENSORS)
+                return self._output(step, outcome, "outputs", _TENSORS), step
         reason = "there is no reference: no onnxruntime here runs the unsimplified model; give `inputs` and `expected`"
         self._refuse("compare", reason, number)
-        return None
+        return None, None

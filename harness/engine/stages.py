@@ -72,6 +72,7 @@ def in_runtime(
     environment: Environment,
     inputs: dict[str, Artefact],
     device: str | None,
+    /,
     **extra: Any,
 ) -> Step:
     """Load, run, or another action of the cell's runtime."""

@@ -50,7 +50,7 @@ def judge(trace: Trace) -> CellResult:
         produced_by=cell.setup.environment if cell.loader else None,
         loaded_by=cell.loader.environment if cell.loader else None,
         shapes=_shapes(trace),
-        node=failure and (failure.node or signatures.node_in(message)),
+        node=(failure.node or signatures.node_in(message)) if failure else None,
         pins=pins,
         loading_pins=loading_pins,
         used=_used(trace),
@@ -59,7 +59,7 @@ def judge(trace: Trace) -> CellResult:
         declared=trace.declared if len(trace.cases) > 1 else {},
         source=trace.source,
         reference=trace.reference,
-        reference_environment=trace.reference_environment and trace.reference_environment.id,
+        reference_environment=trace.reference_environment.id if trace.reference_environment else None,
         notes=_notes(trace),
         position=cell.position,
         slot=cell.slot,
@@ -78,8 +78,8 @@ def _stage(trace: Trace, passage: Passage) -> StageResult:
         status=outcome.status,
         message=outcome.message,
         step=passage.step,
-        environment=provided and provided.environment.id,
-        as_of=provided and provided.as_of,
+        environment=provided.environment.id if provided else None,
+        as_of=provided.as_of if provided else None,
         case=shapes_in_words(trace.cases[passage.case or 0].shapes) if several else "",
         output=(outcome.outputs.get("model") or outcome.outputs.get("outputs") or {}).get("digest"),
     )
@@ -107,15 +107,15 @@ def _versions(trace: Trace) -> dict[str, str]:
     versions |= {pin.package: pin.label for pin in cell.setup.pins}
     main = {
         "export": ["torch", "onnx"],
-        "simplify": ["onnx", "onnxruntime", cell.setup.simplifier],
+        "simplify": ["onnx", "onnxruntime", cell.setup.simplifier or ""],
         "check": ["onnx"],
     }
     main["load"] = [cell.side("load").runtime]
-    found = {}
+    found: dict[str, str] = {}
     for stage, provided in trace.provided.items():
         packages = provided.environment.info.packages
         searched = [hold.pin.package for hold in cell.setup.holds if hold.firm]
-        found |= {name: packages[name] for name in (*main[stage], *searched) if name and name in packages}
+        found |= {name: packages[name] for name in (*main[stage], *searched) if name in packages}
     stated = {pin.package: pin.label for pin in cell.setup.frozen if pin.package in tools.UNDER_TEST}
     if cell.loader and (runtime := cell.loader.pin(cell.loader.runtime)):
         stated[runtime.package] = runtime.label

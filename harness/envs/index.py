@@ -97,4 +97,5 @@ def _revive(entry: dict[str, Any]) -> Release:
         return datetime.date.fromisoformat(text) if text else None
 
     wheels = {python: day(text) for python, text in entry["wheels"].items()}
-    return Release(**entry | {"day": day(entry["day"]), "wheels": wheels, "parts": tuple(entry["parts"])})
+    parts = tuple(entry["parts"])
+    return Release(entry["version"], day(entry["day"]), entry["yanked"], entry["prerelease"], wheels, parts)

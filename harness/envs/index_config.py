@@ -126,7 +126,7 @@ def _uv_settings() -> dict[str, Any]:
 
 def _pip_settings() -> dict[str, str]:
     name = "pip.ini" if os.name == "nt" else "pip.conf"
-    folders = [
+    folders: list[str | Path] = [
         platformdirs.site_config_dir("pip", False),
         "/etc",
         Path.home() / ".pip",

@@ -148,7 +148,7 @@ class Resolver:
     def _uploaded(self, pin: Pin, python: str) -> datetime.date | None:
         """A fork's wheel belongs to the time of the release that it is numbered after."""
         release = self._index.release(pin.package, pin.version.partition("+")[0])
-        return release and (release.wheels.get(minor(python)) or release.day)
+        return (release.wheels.get(minor(python)) or release.day) if release else None
 
     def _parts(self, pin: Pin) -> tuple[str, ...]:
         if pin.wheel or not tools.wheel_stems(pin.package):

@@ -38,7 +38,9 @@ class Carver:
         self.nodes = list(graph.node)
         self.constants = reading.constants(graph)
         self.producer = {name: at for at, node in enumerate(self.nodes) for name in node.output if name}
-        self._declared = {value.name: value for value in (*graph.input, *graph.output)}
+        self._declared: dict[str, onnx.ValueInfoProto] = {
+            value.name: value for value in (*graph.input, *graph.output)
+        }
         self._inferred = reading.value_types(reading.with_shapes(self.model).graph)
         self._taken = [reading.inputs_of(node) for node in self.nodes]
         self._consumers: dict[str, list[int]] = {}

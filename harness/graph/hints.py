@@ -56,7 +56,7 @@ def _in_graph(
                 if node.input[0] in constants
                 else reading.dims_of(types.get(node.input[0]))
             )
-            yield from _reshape(title, dims, numpy_helper.to_array(target).ravel().tolist(), allow_zero)  # type: ignore[arg-type]
+            yield from _reshape(title, dims, numpy_helper.to_array(target).ravel().tolist(), allow_zero)
         for inner in reading.subgraphs(node):
             yield from _in_graph(inner, types, constants)
 

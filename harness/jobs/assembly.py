@@ -62,11 +62,13 @@ def releases_of(engine: Engine, package: str, labels: Iterable[str] = ()) -> dic
     except MachineError:  # A fork's wheels need no index, and the list only adds to the words.
         listing = []
     found = {
-        x.version: x.day and str(x.day)
+        x.version: str(x.day) if x.day else None
         for x in listing
         if (not x.prerelease and "+" not in x.version) or x.version in labels
     }
-    return dict(sorted((dict.fromkeys(labels) | found).items(), key=lambda item: label_order(item[0]) or ()))
+    return dict(
+        sorted((dict.fromkeys(labels, None) | found).items(), key=lambda item: label_order(item[0]) or ())
+    )
 
 
 def axis_releases(engine: Engine, cells: Sequence[Cell]) -> dict[str, dict[str, str | None]]:

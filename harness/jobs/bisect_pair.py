@@ -15,7 +15,7 @@ from harness.jobs.fix_search import look_for_fix
 from harness.jobs.mixes import MODEL, TOOL, Mixer
 from harness.jobs.release_search import Line
 from harness.plan.cells import Cell
-from harness.results import Bisection, Finding
+from harness.results import Bisection, Finding, ReleasePoint
 from harness.spec.pins import SKIP, Pin
 
 _OLDEST_TRIES = 4
@@ -74,7 +74,9 @@ class _Bisector:
             x.model_copy(update=others) if x.signature == self._signature and x.kind != "flaky" else x
             for x in found
         ]
-        pictures = [(line.package, line.picture(self._signature)) for line in self._lines] or [(None, [])]
+        pictures: list[tuple[str | None, list[ReleasePoint]]] = [
+            (line.package, line.picture(self._signature)) for line in self._lines
+        ]
         bisections = [
             Bisection(
                 model=mixer.bad.result.model,
@@ -83,7 +85,7 @@ class _Bisector:
                 releases=points,
                 suspects=[] if number else culprits.suspects,
             )
-            for number, (package, points) in enumerate(pictures)
+            for number, (package, points) in enumerate(pictures or [(None, [])])
         ]
         return Answer(sorted(found, key=lambda finding: finding.signature != self._signature), bisections)
 

@@ -67,23 +67,23 @@ def explain(engine: Engine, cell: Cell, budget: float, out: Path, notes: list[st
     explanation = Explanation(
         model=result.model,
         cell=result.id,
-        stage=coarse and coarse.stage,
+        stage=coarse.stage if coarse else None,
         culprits=diagnosis.culprits,
-        summary=_summary(failing, coarse and coarse.stage, diagnosis.culprits),
+        summary=_summary(failing, coarse.stage if coarse else None, diagnosis.culprits),
         details=details,
         tried=list(diagnosis.tried.values()),
         difference=_difference(engine, trace, same_stage[0], coarse.stage, focus)
         if coarse and same_stage
         else None,
-        first_wrong_tensor=reduced and reduced.first_wrong,
-        reduced_nodes=reduced and len(reduced.nodes),
-        reduced_bytes=reduced and reduced.size,
-        bug_folder=reduced and bug_folder.NAME,
+        first_wrong_tensor=reduced.first_wrong if reduced else None,
+        reduced_nodes=len(reduced.nodes) if reduced else None,
+        reduced_bytes=reduced.size if reduced else None,
+        bug_folder=bug_folder.NAME if reduced else None,
     )
     fields |= {
         "verdict": explanation.summary,
         "explanations": [explanation],
-        "reduced": reduced and f"{bug_folder.NAME}/{MODEL}",
+        "reduced": f"{bug_folder.NAME}/{MODEL}" if reduced else None,
     }
     return assembly.assemble(
         engine, [result], bench.results(aside=True), workarounds=[as_workaround(*x) for x in cures], **fields

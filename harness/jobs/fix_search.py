@@ -1,5 +1,6 @@
 """Whether the newest release is fixed, and from which one."""
 
+import functools
 from dataclasses import replace
 
 from harness.jobs.release_search import Line
@@ -56,9 +57,7 @@ def _under_another_python(line: Line, later: list[str], found: Newest, signature
         return found.model_copy(update={"words": f"{found.words} {last} {need}, and was not tested."})
 
     for keep_others in (True, False):
-        other = line.under(
-            python, lambda pin, keep=keep_others: _loosened(line.cell_at(pin), pin, python, keep)
-        )  # type: ignore[misc]
+        other = line.under(python, functools.partial(_loosened, line, python, keep_others))
         result = other.measure([last], aside=True)[0]
         if result.status == "OK" or result.signature == signature:
             break
@@ -87,8 +86,9 @@ def _under_another_python(line: Line, later: list[str], found: Newest, signature
     )
 
 
-def _loosened(cell: Cell, moving: Pin, python: str, keep_others: bool) -> Cell:
+def _loosened(line: Line, python: str, keep_others: bool, moving: Pin) -> Cell:
     """Under another Python, the other pins may have no wheel, so they give way."""
+    cell = line.cell_at(moving)
     setup = cell.setup
     stages = {hold.stage for hold in setup.holds}
     others = [Hold(stage, pin) for pin in setup.pins if pin != moving for stage in sorted(stages)]

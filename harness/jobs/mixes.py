@@ -58,12 +58,13 @@ class Mixer:
                 found["python"] = Change("python", ours.python, theirs.python)
             if ours.runtime != theirs.runtime:
                 found[TOOL] = Change(TOOL, ours.runtime, theirs.runtime)
-        if (name := bad.setup.simplifier) and not good.setup.simplifier and "simplify" in self._bad:
-            found[name] = Change(name, SKIP, self._bad["simplify"].get(name, ""), ("simplify",))
+        if (tool := bad.setup.simplifier) and not good.setup.simplifier and "simplify" in self._bad:
+            found[tool] = Change(tool, SKIP, self._bad["simplify"].get(tool, ""), ("simplify",))
         elif good.setup.simplifier != bad.setup.simplifier:
             found[TOOL] = Change(TOOL, good.setup.simplifier or SKIP, bad.setup.simplifier or SKIP)
         if self.good.result.source != self.bad.result.source:
-            found[MODEL] = Change(MODEL, *((end.result.source or "")[:12] for end in (self.good, self.bad)))
+            then, now = ((end.result.source or "")[:12] for end in (self.good, self.bad))
+            found[MODEL] = Change(MODEL, then, now)
         return list(found.values())
 
     def cell(self, chosen: Collection[str], at: Mapping[str, Pin] | None = None) -> Cell:

@@ -63,7 +63,7 @@ def expand(matrix: Matrix, catalogue: Catalogue, installed: Installed, float_new
     for model, (column, loader) in itertools.product(matrix.models, pairs):
         sides = [(x.setup.environment, x.setup.python, x.expressions) for x in (column, loader) if x]
         slot = files.digest([model.name, sides])[:10]
-        cell = Cell(model, column.setup, matrix.stages, loader and loader.setup, slot, len(cells))
+        cell = Cell(model, column.setup, matrix.stages, loader.setup if loader else None, slot, len(cells))
         cells.setdefault(cell.id, cell)
     return Plan(matrix, tuple(cells.values()), tuple(dict.fromkeys(lookup.notes)))
 
@@ -144,9 +144,10 @@ def _columns_under(
     offered = dict.fromkeys(
         [*(name for name in axes if name in tools.SIMPLIFIERS), *(x for x, _ in simplifiers if x)]
     )
-    for *points, (runtime, on), (simplifier, by) in itertools.product(
-        *others.values(), _runtimes(axes, entries), simplifiers
-    ):
+    combinations = itertools.product(
+        itertools.product(*others.values()), _runtimes(axes, entries), simplifiers
+    )
+    for points, (runtime, on), (simplifier, by) in combinations:
         chosen = dict(zip(others, points, strict=True)) | ({runtime: on} if on else {})
         chosen |= {simplifier: by} if simplifier and by else {}
         # Under another runtime, a simplifier still folds constants with onnxruntime.

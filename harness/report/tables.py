@@ -43,7 +43,9 @@ def as_csv(results: Results) -> str:
 
     header, rows = _rows(results)
     output = io.StringIO()
-    csv.writer(output).writerows([text(value) for value in row] for row in (header, *rows))
+    writer = csv.writer(output)
+    writer.writerow(map(text, header))
+    writer.writerows(map(text, row) for row in rows)
     return output.getvalue()
 
 

@@ -54,7 +54,7 @@ def build_model(
         inputs=inputs,
         expected=expected,
         shapes=tuple(entry.shapes),
-        between=entry.between and (tuple(entry.between.inputs), tuple(entry.between.outputs)),
+        between=(tuple(entry.between.inputs), tuple(entry.between.outputs)) if entry.between else None,
         options=merged,
     )
 

@@ -56,7 +56,7 @@ def _scores(arrays: List[Any]) -> Optional[Callable[[List[Any]], Any]]:
     for at, where in places:
         values = arrays[at][where]
         if values.dtype.kind == "f" and len(values) > 1 and (np.diff(values) <= 0).all():
-            return lambda group: group[at][where]  # noqa: B023
+            return lambda group: group[at][where]
     return None
 
 

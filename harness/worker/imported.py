@@ -5,7 +5,8 @@ from typing import Dict
 
 _WATCHED = (
     "numpy", "google.protobuf", "onnx", "onnxruntime", "onnxsim", "onnxslim", "onnxoptimizer",
-    "polygraphy", "tensorrt", "tensorrt_bindings", "tensorrt_rtx", "tensorrt_rtx_bindings", "torch", "torchvision", "mmdet", "mmdeploy",
+    "polygraphy", "tensorrt", "tensorrt_bindings", "tensorrt_rtx", "tensorrt_rtx_bindings",
+    "torch", "torchvision", "mmdet", "mmdeploy",
 )  # fmt: skip
 
 

@@ -23,7 +23,7 @@ def describe(task: Task) -> None:
 def _installed() -> Dict[str, str]:
     """The first on the path wins, as it does on import."""
     found: Dict[str, str] = {}
-    if sys.version_info >= (3, 8):  # noqa: UP036
+    if sys.version_info >= (3, 8):
         for distribution in importlib.import_module("importlib.metadata").distributions():
             if distribution.metadata["Name"]:
                 found.setdefault(distribution.metadata["Name"], distribution.version)

@@ -11,6 +11,7 @@ from ..protocol import BadInput, Failure, Task, Untestable
 from ..tensorrt_errors import Complaint, verdict
 
 Range = Tuple[List[int], List[int], List[int]]
+_OPERATORS = {"SHUFFLE": "Reshape", "NMS": "NonMaxSuppression", "CONVOLUTION": "Conv"}
 _NO_GPU = "needs an NVIDIA GPU and its driver, and none was found"
 
 
@@ -173,7 +174,7 @@ def _complaint(error: Any, logged: Any) -> Complaint:
 
 
 def _in_layer(text: str, network: Any) -> Complaint:
-    """The builder names a layer, whose name begins with its node's, and whose metadata has the operator."""
+    """The builder names a layer, from which its node and operator can be told."""
     layers = (network.get_layer(at) for at in range(network.num_layers))
     named = [
         layer for layer in layers if layer.name and re.search(re.escape(layer.name) + r"(?![\w/])", text)
@@ -183,7 +184,7 @@ def _in_layer(text: str, network: Any) -> Complaint:
     layer = max(named, key=lambda layer: len(layer.name))
     kind = str(layer.type).rpartition(".")[2]
     node = re.search(r"ONNX Layer: ([^\]]+)\]", getattr(layer, "metadata", "") or "")
-    operator = "If" if "CONDITION" in kind else kind.title().replace("_", "")
+    operator = "If" if "CONDITION" in kind else _OPERATORS.get(kind, kind.title().replace("_", ""))
     return Complaint(
         text, node.group(1) if node else re.sub(r"_(Output|Input)Layer.*", "", layer.name), operator
     )
@@ -196,7 +197,7 @@ def _ranges(network: Any, task: Task) -> Dict[str, Range]:
         dims = list(tensor.shape)
         if tensor.is_shape_tensor:
             raise Untestable(
-                f"the input {tensor.name} sets a shape, which a profile here cannot describe; make it a constant"
+                f"a profile here cannot describe {tensor.name}, which holds a shape; make it a constant"
             )
         given = task.options.get("profile", {}).get(tensor.name)
         if -1 not in dims:
@@ -252,8 +253,8 @@ def _check_axes(task: Task, checked: str, shapes: Dict[str, Any], ranges: Dict[s
                 source, low, high = varied[symbol]
                 raise Failure(
                     "FrozenAxis",
-                    f"frozen axis: axis {axis} ('{symbol}') of the output '{name}' is fixed at {size}, while the "
-                    f"profile varies it from {low} to {high} in '{source}'; checked on {checked}",
+                    f"frozen axis: axis {axis} ('{symbol}') of the output '{name}' is fixed at {size}, "
+                    f"while the profile varies it from {low} to {high} in '{source}'; checked on {checked}",
                 )
     if varied:
         task.notes.append(f"frozen axes were checked on {checked}")
