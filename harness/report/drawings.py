@@ -1,0 +1,86 @@
+"""Where things go in the page's two kinds of picture."""
+
+import datetime
+import itertools
+from dataclasses import dataclass
+
+from harness.results import Bisection, DrawnNode, ReleasePoint
+
+_STEP, _MARGIN = 34, 36
+NODE_WIDTH, _NODE_GAP, _LINE = 230, 26, 15
+
+
+@dataclass(frozen=True)
+class Timeline:
+    width: int
+    points: list[tuple[ReleasePoint, int, int | None]]
+    """Each with its place in the row of releases, and on the line of dates."""
+    ticks: list[tuple[str, int]]
+    boundaries: list[tuple[int, int]]
+    """From the last of one status to the first of the other."""
+
+
+def timeline(bisection: Bisection) -> Timeline:
+    """Releases come in bursts, so they stand evenly in a row, each tied to its day on a line below."""
+    releases = bisection.releases
+    step = max(_STEP, min(640 // max(len(releases) - 1, 1), 90))
+    span = step * max(len(releases) - 1, 1)
+    days = [_day(point.date) for point in releases]
+    dated = sorted(filter(None, days))
+
+    def place(day: datetime.date) -> int:
+        return _MARGIN + span * (day - dated[0]).days // max((dated[-1] - dated[0]).days, 1)
+
+    points = [(point, _MARGIN + step * at, place(day) if day else None) for at, (point, day) in enumerate(zip(releases, days, strict=True))]
+    ticks = [(str(day), place(day)) for day in dict.fromkeys(dated[:1] + dated[-1:])]
+    for year in range(dated[0].year + 1, dated[-1].year + 1) if dated else ():
+        x = place(datetime.date(year, 1, 1))
+        ticks += [(str(year), x)] if all(abs(x - other) > 55 for _, other in ticks) else []
+    tested = [(point.state == "OK", x) for point, x, _ in points if point.state in ("OK", "NG", "other")]
+    boundaries = [(a[1], b[1]) for a, b in itertools.pairwise(tested) if a[0] != b[0]]
+    return Timeline(span + 2 * _MARGIN + 30, points, ticks, boundaries)
+
+
+def _day(text: str | None) -> datetime.date | None:
+    try:
+        return datetime.date.fromisoformat(text or "")
+    except ValueError:
+        return None
+
+
+@dataclass(frozen=True)
+class Box:
+    node: DrawnNode
+    x: int
+    y: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Diagram:
+    width: int
+    height: int
+    boxes: list[Box]
+    edges: list[tuple[int, int, int, int]]
+
+
+def diagram(nodes: list[DrawnNode]) -> Diagram:
+    """In layers from top to bottom; `nodes` are in the graph's order."""
+    depths: list[int] = []
+    for node in nodes:
+        depths.append(max((depths[x] + 1 for x in node.parents if 0 <= x < len(depths)), default=0))
+    layers = [[at for at, depth in enumerate(depths) if depth == layer] for layer in range(max(depths, default=-1) + 1)]
+    widest = max(map(len, layers), default=1)
+    boxes, y = {}, 4
+    for layer in layers:
+        height = 44 + _LINE * max(len(nodes[at].inputs[:3]) for at in layer)
+        for number, at in enumerate(layer):
+            x = 4 + (2 * number + widest - len(layer)) * (NODE_WIDTH + _NODE_GAP) // 2
+            boxes[at] = Box(nodes[at], x, y, height)
+        y += height + _NODE_GAP
+    edges = [
+        (above.x + NODE_WIDTH // 2, above.y + above.height, box.x + NODE_WIDTH // 2, box.y)
+        for box in boxes.values()
+        for above in (boxes[parent] for parent in box.node.parents if parent in boxes)
+    ]
+    return Diagram(widest * (NODE_WIDTH + _NODE_GAP) - _NODE_GAP + 8, y - _NODE_GAP + 4, list(boxes.values()), edges)

@@ -1,0 +1,56 @@
+"""The grid as the page shows it: turned to fit, with the axes that changed nothing folded away."""
+
+from dataclasses import dataclass
+
+from harness.report.pivot import Pivot
+from harness.results import CellResult
+
+_WIDE = 14
+
+
+@dataclass(frozen=True)
+class Table:
+    top: list[str]
+    """The names of the headings above the columns; `left` has those before the rows."""
+    left: list[str]
+    columns: list[tuple[str, ...]]
+    rows: list[tuple[tuple[str, ...], list[CellResult | None]]]
+
+
+def as_table(grid: Pivot) -> Table:
+    numbers = range(len(grid.columns))
+    if len(grid.columns) > max(_WIDE, len(grid.rows)) or (len(grid.rows) == 1 and len(grid.columns) > 8):
+        rows = [(grid.columns[at], [row.get(at) for row in grid.rows.values()]) for at in numbers]
+        return Table(["model"], grid.axes, [(model,) for model in grid.rows], rows)
+    rows = [((model,), [row.get(at) for at in numbers]) for model, row in grid.rows.items()]
+    return Table(grid.axes, ["model"], grid.columns, rows)
+
+
+def fold(grid: Pivot) -> tuple[Pivot, dict[str, list[str]]]:
+    """The smaller grid, and the values of each axis that it lacks."""
+    folded: dict[str, list[str]] = {}
+    for axis in list(grid.axes):
+        if axis not in grid.axes:
+            continue
+        values = {name: [column[at] for column in grid.columns] for at, name in enumerate(grid.axes)}
+        # An environment's packages only move with it, so they fold with it or not at all.
+        bound = [x for x in grid.axes if len(set(zip(values[axis], values[x], strict=True))) == len(set(values[axis]))]
+        if smaller := _without(grid, bound):
+            grid = smaller
+            folded |= {name: list(dict.fromkeys(values[name])) for name in bound}
+    return grid, folded
+
+
+def _without(grid: Pivot, axes: list[str]) -> Pivot | None:
+    kept = [at for at, axis in enumerate(grid.axes) if axis not in axes]
+    numbers: dict[tuple[str, ...], int] = {}
+    merged = [numbers.setdefault(tuple(column[at] for at in kept), len(numbers)) for column in grid.columns]
+    if not kept or len(numbers) == len(grid.columns):
+        return None
+    rows: dict[str, dict[int, CellResult]] = {}
+    for model, row in grid.rows.items():
+        for at, cell in row.items():
+            first = rows.setdefault(model, {}).setdefault(merged[at], cell)
+            if (first.status, first.signature, first.known) != (cell.status, cell.signature, cell.known):
+                return None
+    return Pivot([grid.axes[at] for at in kept], grid.common, list(numbers), rows)
