@@ -1,0 +1,80 @@
+"""Print the benchmarks' figures. Run it on a machine that does nothing else."""
+
+import argparse
+import json
+import shutil
+import statistics
+import sys
+from pathlib import Path
+
+from benchmarks import workloads
+from benchmarks.race import Lap, Race, ours, timed
+from harness.cache import Cache
+
+_NAMES = ("help", "scale", "tiny", "runtimes", "main")
+
+
+def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
+    lap, baselines = Race(matrix, cache).run()
+    best = min(baselines.values())
+    others = ", ".join(f"{tool} {seconds:.1f} s" for tool, seconds in baselines.items())
+    print(
+        f"{title}: {len(lap.results.cells)} cells agree; {lap.seconds:.1f} s, {others}: {best / lap.seconds:.2f}x"
+    )
+    return lap, best
+
+
+def main_matrix(folder: Path, cache: Cache, models: int) -> None:
+    matrix = workloads.main_matrix(folder, models)
+    lap, best = compare(f"the main matrix, {models} of its models", matrix, cache)
+    in_steps = sum(step.seconds for step in lap.results.step_details.values())
+    print(
+        f"  our own time: {lap.own_seconds:.1f} s, {lap.own_seconds / (lap.own_seconds + in_steps):.1%} of all"
+    )
+    again = ours(matrix, cache)
+    print(
+        f"  again: {again.seconds:.2f} s, {again.results.steps.executed} steps: {best / again.seconds:.0f}x"
+    )
+    more = ours(workloads.main_matrix(folder, models, ("0.4.34",)), cache).results
+    new = {x.step for cell in more.cells for x in cell.stages} - lap.results.step_details.keys()
+    columns = {cell.versions["onnxsim"] for cell in more.cells if new & {x.step for x in cell.stages}}
+    print(
+        f"  with one more release: {more.steps.executed} steps ran; that column has {len(new)} new ones; columns: {columns}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(_NAMES)}; default: all")
+    parser.add_argument(
+        "--models", type=int, default=6, help="how many of the main matrix's six; each takes minutes"
+    )
+    parser.add_argument(
+        "--work", type=Path, default=Path("reports/bench"), help="for environments and the cache"
+    )
+    arguments = parser.parse_args()
+    names, folder = arguments.names or _NAMES, arguments.work.absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    cache = Cache.at(str(folder / "cache"))
+
+    if "help" in names:
+        seconds = statistics.median(
+            timed([shutil.which("onnx-matrix") or "onnx-matrix", "--help"])[0] for _ in range(11)
+        )
+        print(f"--help: {seconds:.2f} s")
+    if "scale" in names:
+        output = timed(
+            [sys.executable, "-m", "benchmarks.scale", str(workloads.ten_thousand(folder)), str(cache.root)]
+        )[1]
+        words = "{cells} cells: planned in {planning:.1f} s, findings and report in {reporting:.1f} s, {memory:.0f} MB; the page opens in {page:.1f} s"
+        print(words.format(**json.loads(output)))
+    if "tiny" in names:
+        compare("10 tiny models x 20 releases", workloads.tiny(folder), cache)
+    if "runtimes" in names:
+        compare("one R-CNN x 8 onnxruntime releases", workloads.runtimes(folder), cache)
+    if "main" in names:
+        main_matrix(folder, cache, arguments.models)
+
+
+if __name__ == "__main__":
+    main()

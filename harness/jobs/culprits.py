@@ -37,9 +37,7 @@ class _Search:
 
     def result(self, chosen: Sequence[str]) -> CellResult:
         if self._mixer.cell(chosen).id not in self._bench.measured:
-            self._bench.engine.say(
-                f"trying the good side with the bad side's {listed(chosen, 4) or 'settings'}"
-            )
+            self._bench.engine.say(f"trying the good side with the bad side's {listed(chosen, 4)}")
         return self._bench.measure(self._mixer.cell(chosen)).result
 
     def fails(self, chosen: Sequence[str]) -> bool:
@@ -51,6 +49,22 @@ class _Search:
             self._mixer.good.result, self.result(chosen), self._bench.engine.environments, chosen
         )
         return [name for name in self._mixer.changes if name in moved]
+
+    def independent(self, among: list[str], of: list[str]) -> list[str]:
+        """Those changes that can be made while the packages in `of` stay on the good side."""
+        before = self._bench.versions(self._mixer.good)
+
+        def drags(chosen: list[str]) -> bool:
+            after = self._bench.engine.resolutions(self._mixer.cell(chosen))
+            pairs = ((packages, after.get(stage, packages)) for stage, packages in before.items())
+            return any(
+                ours[x] != theirs[x] for ours, theirs in pairs for x in of if x in ours and x in theirs
+            )
+
+        while among and drags(among):
+            dragging = subsets.smallest(among, drags)
+            among = [name for name in among if name not in dragging]
+        return among
 
     def cause(self, among: list[str]) -> Cause | None:
         likely = sorted(among, key=lambda name: name not in self._mixer.stated)[:_TRIED_ALONE]
@@ -65,6 +79,8 @@ class _Search:
             and not set(found) <= set(self.dragged(others))
         ):
             found = subsets.smallest(others, self.fails)
+        if len(found) == 1:
+            return Cause(found, found)
         needed = [name for name in found if self.result([x for x in found if x != name]).status == "OK"]
         return Cause(found, needed)
 
@@ -85,6 +101,7 @@ def find_culprits(bench: Bench, mixer: Mixer) -> Culprits:
             )
             evidence[name] = "culprit", words, shown_by
         rest = [name for name in rest if name not in (cause.needed or cause.changes)]
+        rest = search.independent(rest, [name for name in mixer.changes if name not in rest])
         if not rest or not search.fails(rest):
             break
     if culprits.causes and rest and (result := search.result(rest)).status == "OK":

@@ -31,7 +31,10 @@ def timeline(bisection: Bisection) -> Timeline:
     def place(day: datetime.date) -> int:
         return _MARGIN + span * (day - dated[0]).days // max((dated[-1] - dated[0]).days, 1)
 
-    points = [(point, _MARGIN + step * at, place(day) if day else None) for at, (point, day) in enumerate(zip(releases, days, strict=True))]
+    points = [
+        (point, _MARGIN + step * at, place(day) if day else None)
+        for at, (point, day) in enumerate(zip(releases, days, strict=True))
+    ]
     ticks = [(str(day), place(day)) for day in dict.fromkeys(dated[:1] + dated[-1:])]
     for year in range(dated[0].year + 1, dated[-1].year + 1) if dated else ():
         x = place(datetime.date(year, 1, 1))
@@ -69,7 +72,10 @@ def diagram(nodes: list[DrawnNode]) -> Diagram:
     depths: list[int] = []
     for node in nodes:
         depths.append(max((depths[x] + 1 for x in node.parents if 0 <= x < len(depths)), default=0))
-    layers = [[at for at, depth in enumerate(depths) if depth == layer] for layer in range(max(depths, default=-1) + 1)]
+    layers = [
+        [at for at, depth in enumerate(depths) if depth == layer]
+        for layer in range(max(depths, default=-1) + 1)
+    ]
     widest = max(map(len, layers), default=1)
     boxes, y = {}, 4
     for layer in layers:
@@ -83,4 +89,6 @@ def diagram(nodes: list[DrawnNode]) -> Diagram:
         for box in boxes.values()
         for above in (boxes[parent] for parent in box.node.parents if parent in boxes)
     ]
-    return Diagram(widest * (NODE_WIDTH + _NODE_GAP) - _NODE_GAP + 8, y - _NODE_GAP + 4, list(boxes.values()), edges)
+    return Diagram(
+        widest * (NODE_WIDTH + _NODE_GAP) - _NODE_GAP + 8, y - _NODE_GAP + 4, list(boxes.values()), edges
+    )

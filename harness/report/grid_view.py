@@ -34,7 +34,11 @@ def fold(grid: Pivot) -> tuple[Pivot, dict[str, list[str]]]:
             continue
         values = {name: [column[at] for column in grid.columns] for at, name in enumerate(grid.axes)}
         # An environment's packages only move with it, so they fold with it or not at all.
-        bound = [x for x in grid.axes if len(set(zip(values[axis], values[x], strict=True))) == len(set(values[axis]))]
+        bound = [
+            x
+            for x in grid.axes
+            if len(set(zip(values[axis], values[x], strict=True))) == len(set(values[axis]))
+        ]
         if smaller := _without(grid, bound):
             grid = smaller
             folded |= {name: list(dict.fromkeys(values[name])) for name in bound}

@@ -31,8 +31,13 @@ def _history(results: Results, axes: list[str]) -> list[_HistoryRow]:
     rows = []
     for cell in results.cells if results.history else ():
         slot = cell.slot if last_of_slot[cell.slot] == cell.id else ""
-        nights = [(x.statuses.get(cell.id) or x.statuses.get(slot), x.versions.get(slot, "")) for x in results.history]
-        changes = [at for at in range(1, len(nights)) if nights[at - 1][0] and nights[at][0] != nights[at - 1][0]]
+        nights = [
+            (x.statuses.get(cell.id) or x.statuses.get(slot), x.versions.get(slot, ""))
+            for x in results.history
+        ]
+        changes = [
+            at for at in range(1, len(nights)) if nights[at - 1][0] and nights[at][0] != nights[at - 1][0]
+        ]
         title = ", ".join(f"{axis} {label}" for axis, label in pivot.headings(cell).items() if axis in axes)
         rows.append(_HistoryRow(cell, title, nights, max(changes, default=None)))
     return sorted(rows, key=lambda row: -(row.changed or 0))[:_MOST_HISTORY_ROWS]
@@ -47,7 +52,9 @@ def _headline(results: Results) -> tuple[str, str]:
         return results.verdict or "Some cells are NG.", "ng" if "NG" in statuses else "na"
     if "OK" not in statuses:
         return "Not one cell could be tested.", "na"
-    return ("Every cell that could be tested is OK.", "na") if "N/A" in statuses else ("Every cell is OK.", "ok")
+    return (
+        ("Every cell that could be tested is OK.", "na") if "N/A" in statuses else ("Every cell is OK.", "ok")
+    )
 
 
 def as_html(results: Results) -> str:
@@ -55,7 +62,9 @@ def as_html(results: Results) -> str:
     small, folded = grid_view.fold(grid) if results.matrix else (grid, {})
     script = (_TEMPLATES / "report.js").read_text(encoding="utf-8")
     data = results.model_dump_json(include={"cells", "probes", "environments", "step_details"})
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
     environment.filters["headline"] = headline
     page = environment.get_template("report.html").render(
         results=results,

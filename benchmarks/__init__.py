@@ -1,0 +1,1 @@
+"""`nox -s bench`; docs/benchmarks.md has the method and the figures."""

@@ -1,0 +1,132 @@
+"""Run one matrix with onnx-matrix and with each baseline, on the same cores, and check that they agree."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness import files, process
+from harness.cache import Cache
+from harness.engine.session import Settings, open_engine
+from harness.jobs.matrix_run import plan_matrix
+from harness.plan import requests
+from harness.plan.cells import Cell
+from harness.results import Results, load_results
+from harness.spec.reader import read_matrix
+
+_BASELINES = Path(__file__).parent / "baselines"
+_CORES = str(process.usable_cores())
+# The command, reporting the processor time of its own process: all that is not a step's or uv's.
+_OURS = (
+    "import os, sys; from harness.cli.main import main; code = main(); t = os.times();"
+    "print('own seconds', t.user + t.system); sys.exit(code)"
+)
+
+
+@dataclass(frozen=True)
+class Lap:
+    seconds: float
+    own_seconds: float
+    results: Results
+
+
+def timed(command: list[str], **how: Any) -> tuple[float, str]:
+    started = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **how)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stdout[-3000:]}")
+    return time.perf_counter() - started, done.stdout
+
+
+def ours(matrix: Path, cache: Cache) -> Lap:
+    out = matrix.with_suffix("")
+    flags = ["--cache-dir", str(cache.root), "--out", str(out), "--jobs", _CORES]
+    seconds, output = timed([sys.executable, "-c", _OURS, "run", str(matrix), *flags])
+    return Lap(seconds, float(output.rpartition("own seconds")[2]), load_results(out))
+
+
+class Race:
+    """Everyone starts with built environments and compiled modules, and with no result."""
+
+    def __init__(self, matrix: Path, cache: Cache) -> None:
+        self._matrix, self._cache = matrix, cache
+        self._sets = matrix.with_name(f"{matrix.stem}-sets")
+        self._names: dict[str, str] = {}
+        self._sets.mkdir(exist_ok=True)
+        with open_engine(Settings(cache, 1), lambda _: None) as engine:
+            self._cells = plan_matrix(engine, read_matrix(str(matrix))).cells
+            self._python = engine.provider.interpreters.obtain(
+                self._cells[0].setup.python, download=True
+            ).path
+            for cell in self._cells:
+                for stage in requests.environment_stages(cell):
+                    self._warm(
+                        engine.provider.provide(requests.request(cell, stage)).environment, cell, stage
+                    )
+                whole = engine.provider.provide(
+                    requests.request(cell.with_setup(isolated=True), "load")
+                ).environment
+                self._describe(cell, whole.info.packages)
+
+    def _warm(self, environment: Any, cell: Cell, stage: str) -> None:
+        environment.ensure(lambda _: None)
+        if not (marker := environment.folder / "warm").exists():
+            recipe = cell.model.recipe.sources[0] if stage == "export" and cell.model.recipe else None
+            module = recipe.stem if recipe else cell.tool(stage).name
+            timed([str(environment.python), "-c", f"import {module}"], cwd=recipe and recipe.parent)
+            marker.touch()
+
+    def _describe(self, cell: Cell, packages: dict[str, str]) -> None:
+        """The baselines get the same versions, in one environment."""
+        name = self._names[cell.id] = "s" + files.digest([str(pin) for pin in cell.setup.pins])[:8]
+        (self._sets / f"{name}.txt").write_text(
+            "".join(f"{x}=={version}\n" for x, version in packages.items())
+        )
+        models = {}
+        for model in (other.model for other in self._cells):
+            given = {"path": model.path, "inputs": model.inputs, "expected": model.expected}
+            models[model.name] = (
+                {"recipe": model.recipe.sources[0], "options": model.recipe.options}
+                if model.recipe
+                else given
+            )
+        (self._sets / f"{name}.json").write_text(
+            json.dumps({"models": models, "stages": cell.stages}, default=str)
+        )
+
+    def run(self) -> tuple[Lap, dict[str, float]]:
+        for kind in ("steps", "artefacts", "index/files", "index/hints"):
+            files.remove_tree(self._cache.folder(kind))
+        lap = ours(self._matrix, self._cache)
+        return lap, {tool: self._baseline(tool, lap.results) for tool in ("nox", "tox")}
+
+    def _baseline(self, tool: str, results: Results) -> float:
+        names = ",".join(dict.fromkeys(self._names.values()))
+        env = {
+            **os.environ,
+            "BENCH_SETS": str(self._sets),
+            "BENCH_PYTHON": self._python,
+            "BENCH_NAMES": names,
+        }
+        home = str(self._sets / tool)
+        command = [sys.executable, "-m", tool]
+        command += (
+            ["--parallel", _CORES, "--envdir", home]
+            if tool == "nox"
+            else ["run-parallel", "-p", _CORES, "--workdir", home]
+        )
+        timed([*command, "--", "--warm"], env=env, cwd=_BASELINES)
+        for old in self._sets.glob("*.out"):
+            old.unlink()
+        seconds, _ = timed([*command, *(["--no-install"] if tool == "nox" else [])], env=env, cwd=_BASELINES)
+        for cell in results.cells:
+            theirs = json.loads((self._sets / f"{self._names[cell.id]}.out").read_text())[cell.model]
+            if theirs != cell.status:
+                raise SystemExit(
+                    f"{tool} says {theirs} and we say {cell.status}: {cell.model} {cell.versions}"
+                )
+        return seconds

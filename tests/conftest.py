@@ -1,0 +1,115 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import hypothesis
+import pytest
+from local_index import LocalIndex
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+    folder: Path
+
+    @property
+    def results(self):
+        assert (self.folder / "results.json").exists(), self.err
+        return json.loads((self.folder / "results.json").read_text())
+
+    @property
+    def cells(self):
+        return self.results["cells"]
+
+    @property
+    def findings(self):
+        return self.results["findings"]
+
+    @property
+    def words(self):
+        """Standard output with its wrapped lines joined."""
+        return " ".join(self.out.split())
+
+    def statuses(self, package=None):
+        if package:
+            return {cell["versions"][package]: cell["status"] for cell in self.cells}
+        return [cell["status"] for cell in self.cells]
+
+
+class Tool:
+    """The real command, in a process of its own, working in the test's folder."""
+
+    def __init__(self, folder, cache):
+        self.folder, self.cache, self.env = folder, cache, dict(os.environ)
+        self.env.pop("ONNX_MATRIX_WEBHOOK", None)
+
+    def command(self, *words, out="out"):
+        words = [str(word) for word in words]
+        if words[0] in ("run", "bisect", "explain", "nightly", "report"):
+            words += ["--out", out]
+        if words[0] in ("run", "bisect", "explain", "nightly", "cache"):
+            words += ["--cache-dir", str(self.cache)]
+        return [sys.executable, "-m", "harness", *words]
+
+    def start(self, *words, out="out", **how):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(
+            self.command(*words, out=out), cwd=self.folder, env=self.env, **streams, **how
+        )
+
+    def __call__(self, *words, out="out", **how):
+        with self.start(*words, out=out, **how) as child:
+            stdout, stderr = child.communicate(timeout=1500)
+        assert "Traceback" not in stderr, stderr
+        return Finished(child.returncode, stdout, stderr, self.folder / out)
+
+    def write(self, name="matrix.yaml", **matrix):
+        (self.folder / name).write_text(json.dumps({"python": "3.10", **matrix}, indent=1))
+        return name
+
+    def run(self, *flags, out="out", **matrix):
+        return self("run", self.write(**matrix), *flags, out=out)
+
+    def with_own_cache(self):
+        self.cache = self.folder / "cache"
+        return self
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """One for all test processes, so that each environment is built once."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+
+
+@pytest.fixture
+def tool(tmp_path, shared_cache):
+    return Tool(tmp_path, shared_cache)
+
+
+@pytest.fixture
+def index(tool):
+    """An index of the test's own packages, which sends requests for all others on to the real one."""
+    with LocalIndex() as served:
+        tool.env["UV_DEFAULT_INDEX"] = served.url
+        yield served
+
+
+@pytest.fixture(scope="session")
+def needs():
+    def check(found, what):
+        if not found:
+            (pytest.fail if os.environ.get("ONNX_MATRIX_TEST_EVERYTHING") else pytest.skip)(f"needs {what}")
+        return found
+
+    return check

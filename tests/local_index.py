@@ -1,0 +1,102 @@
+"""A package index on the loopback address, with wheels made on the spot."""
+
+import base64
+import hashlib
+import io
+import json
+import threading
+import time
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from harness.envs import index_config
+
+
+def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None):
+    """Its file name and its bytes."""
+    stem = f"{name.replace('-', '_')}-{version}"
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    files = {
+        f"{module or name.replace('-', '_')}/__init__.py": f"__version__ = {version!r}\n{source}",
+        f"{stem}.dist-info/METADATA": metadata + "".join(f"Requires-Dist: {x}\n" for x in requires),
+        f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
+    }
+    files[f"{stem}.dist-info/RECORD"] = "".join(f"{x},,\n" for x in [*files, f"{stem}.dist-info/RECORD"])
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for path, text in files.items():
+            archive.writestr(zipfile.ZipInfo(path), text)
+    return f"{stem}-{tag}.whl", content.getvalue()
+
+
+class LocalIndex:
+    def __init__(self):
+        self.packages, self.files, self.posts = {}, {}, []
+        self.refusals = []
+        """Statuses to answer with, one a request, before behaving."""
+        self.stall, self.html_only, self.password = 0, False, None
+        self.upstream = index_config.discover().default
+
+    def publish(self, name, version, day="2024-01-01", yanked=False, source_only=False, **how):
+        filename, content = wheel(name, version, **how)
+        filename = f"{name}-{version}.tar.gz" if source_only else filename
+        self.files[filename] = content
+        entry = {"filename": filename, "url": f"/files/{filename}", "yanked": yanked, "size": len(content)}
+        entry |= {
+            "hashes": {"sha256": hashlib.sha256(content).hexdigest()},
+            "upload-time": f"{day}T12:00:00Z",
+        }
+        self.packages.setdefault(name, []).append(entry)
+        return f"{self.root}/files/{filename}"
+
+    def __enter__(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.index = self
+        self.root = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"{self.root}/simple"
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def answer(self, status, body=b"", **headers):
+        self.send_response(status)
+        for name, value in {"Content_Length": len(body), "Cache_Control": "no-store", **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def do_POST(self):
+        self.server.index.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.answer(200 if self.path == "/hook" else 500)
+
+    def do_GET(self):
+        index = self.server.index
+        if index.stall:
+            return time.sleep(index.stall)
+        if index.refusals:
+            return self.answer(index.refusals.pop(0), Retry_After=0)
+        wanted = "Basic " + base64.b64encode(f"user:{index.password}".encode()).decode()
+        if index.password and self.headers["Authorization"] != wanted:
+            return self.answer(401, WWW_Authenticate="Basic")
+        kind, name = self.path.partition("?")[0].strip("/").split("/")
+        if kind == "files":
+            return self.answer(200, index.files[name]) if name in index.files else self.answer(404)
+        if name not in index.packages:
+            return self.answer(302, Location=f"{index.upstream}/{name}/")
+        entries = index.packages[name]
+        if index.html_only:
+            page = "".join(f'<a href="{x["url"]}">{x["filename"]}</a>' for x in entries)
+            return self.answer(200, page.encode(), Content_Type="text/html")
+        page = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": entries})
+        return self.answer(200, page.encode(), Content_Type="application/vnd.pypi.simple.v1+json")
+
+    do_HEAD = do_GET
