@@ -1,0 +1,67 @@
+import pytest
+
+from harness.errors import InputError
+from harness.spec.freeze import read_freeze
+
+CLEAN = "onnx==1.16.0\nonnxruntime-gpu==1.20.0\ntorch==2.6.0\n"
+ROWS = [line.split("==") for line in CLEAN.split()]
+FORMS = {
+    "prompt": f"$ pip freeze | grep onnx\n{CLEAN}(venv) me@box:~/work$ ",
+    "root's prompt": f"root@4f2a:/work# python3 -m pip freeze\n{CLEAN}root@4f2a:/work# ",
+    "powershell": f"PS C:\\work> pip freeze\r\n{CLEAN}".replace("\n", "\r\n").encode("utf-16"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "fences": f"```text\n# October\n\n{CLEAN}```\n",
+    "grep's colours": CLEAN.replace("onnx", "\x1b[01;31m\x1b[Konnx\x1b[m\x1b[K"),
+    "spelling": "ONNX == 1.16.0  # pinned\n  onnxruntime_GPU[cuda]==1.20.0\nTorch===2.6.0",
+    "local version": CLEAN.replace("2.6.0", "2.6.0+cu124"),
+    "markers": f"{CLEAN}pywin32==306 ; sys_platform == 'nowhere'\nnumpy==2.3.0; python_version >= '3.11'",
+    "hashes": CLEAN.replace("\n", " \\\n    --hash=sha256:aa \\\n    --hash=sha256:bb\n    # via x\n"),
+    "another machine": f"-e git+https://example.org/a.git@1#egg=mine\nsix @ file:///croot/six_1/work\n{CLEAN}",
+    "a wheel that is gone": CLEAN.replace("onnx==1.16.0", "onnx @ file:///gone/onnx-1.16.0-py3-none-any.whl"),
+    "pip list": "Package    Version\n------- -------\n" + "".join(f"{a:20}{b}\n" for a, b in ROWS) + "\n[notice] A new release",
+    "conda list": "# Name Version Build Channel\npython 3.10.4 h12_0\ntzdata 2024x h0\n" + "".join(f"{a}  {b}  pypi_0  pypi\n" for a, b in ROWS),
+    "conda export": "".join(f"{a}={b}=py310_0\n" for a, b in ROWS).replace("torch", "pytorch"),
+    "json": str([{"name": a, "version": b} for a, b in ROWS]).replace("'", '"'),
+    "uv.lock": "version = 1\n" + "".join(f'[[package]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS)
+    + '[[package]]\nname = "mine"\nversion = "0.1"\nsource = { editable = "." }\n'
+    + '[[package]]\nname = "numpy"\nversion = "2.3"\nresolution-markers = ["python_full_version >= \'3.11\'"]\n',
+    "pylock.toml": 'lock-version = "1.0"\n' + "".join(f'[[packages]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS),
+}  # fmt: skip
+
+
+def read(folder, content):
+    (folder / "freeze.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_freeze(folder / "freeze.txt")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_saved_file_reads_as_the_clean_one(tmp_path, form):
+    entries = read(tmp_path, FORMS[form]).for_python("3.10")
+    assert [[name, entry.pin.version] for name, entry in entries.items()] == ROWS
+
+
+def test_what_is_left_out_or_replaced_is_said_once(tmp_path):
+    notes = read(tmp_path, FORMS["another machine"].replace("2.6.0", "2.6.0+cu124")).notes
+    assert [note.partition("freeze.txt:")[2] for note in notes] == [
+        "1: left out mine: it is a source tree",
+        "2: left out six: it was installed from a source tree, and no version is given",
+        "5: replaced torch 2.6.0+cu124 by the index's 2.6.0",
+    ]
+
+
+def test_conda_tells_the_python(tmp_path):
+    assert read(tmp_path, FORMS["conda list"]).python == "3.10"
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("this is what I have", "is not a requirement"),
+        ("onnx==1.14.0", "but 1.16.0 at"),
+        ("-e git+https://example.org/sim.git#egg=onnxsim", "onnxsim cannot be installed again"),
+        ("onnxsim @ file:///croot/onnxsim_1/work", "onnxsim cannot be installed again"),
+    ],
+)
+def test_what_would_change_the_verdict_is_refused_with_its_line(tmp_path, line, words):
+    with pytest.raises(InputError, match=rf"freeze\.txt:4: .*{words}"):
+        read(tmp_path, CLEAN + line)

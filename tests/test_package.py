@@ -1,0 +1,71 @@
+"""The package as users install it."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import uv
+
+import harness
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_shipped_matrix_runs_outside_the_checkout(tool, source):
+    def call(*words, **how):
+        return subprocess.run(list(map(str, words)), check=True, capture_output=True, text=True, **how)
+
+    copy = tool.folder / "source"
+    for name in ("harness", "models", "matrices"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    if source == "wheel":
+        call(uv.find_uv_bin(), "build", "--out-dir", tool.folder, copy)
+        (target,) = tool.folder.glob("*.whl")
+    else:
+        call("git", "init", cwd=copy), call("git", "add", ".", cwd=copy)
+        call(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.org",
+            "commit",
+            "-m",
+            "all",
+            cwd=copy,
+        )
+        target = f"git+{copy.as_uri()}"
+    call(uv.find_uv_bin(), "venv", "-p", sys.executable, tool.folder / "venv")
+    call(
+        uv.find_uv_bin(),
+        "pip",
+        "install",
+        "-p",
+        tool.folder / "venv",
+        "-c",
+        ROOT / "requirements.lock",
+        target,
+    )
+    shutil.rmtree(copy)
+    done = call(
+        tool.folder / "venv/bin/onnx-matrix", "run", "quick", "--cache-dir", tool.cache, cwd=tool.folder
+    )
+    assert "last good 0.4.30, first bad 0.4.31" in done.stdout
+    assert (tool.folder / "reports" / "quick" / "index.html").stat().st_size > 10_000
+
+
+def test_the_public_names():
+    assert harness.__all__ == ["read_results"]
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "harness", "--help"], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, imported & {"pydantic", "onnx", "pandas", "rich", "jinja2"}) == (0, set())

@@ -1,0 +1,57 @@
+"""The real TensorRT-RTX, which parses and builds without a GPU."""
+
+import graphs
+import pytest
+from graphs import PINS, node, value
+
+from harness.envs import host
+
+RTX = {"tensorrt-rtx-cu12": "1.7.1.116"}
+without_gpu = pytest.mark.skipif(bool(host.gpu()), reason="it is about a machine without a GPU")
+
+
+def test_a_frozen_batch_is_ng_and_the_images_are_na_without_an_engine(tool):
+    tool.env["DOCKER_HOST"] = f"unix://{tool.folder}/absent"
+    done = tool("run", "tensorrt-resize")
+    assert (done.code, done.statuses()) == (0, ["N/A"] * 3 + ["OK"] + ["N/A"] * 3 + ["NG"])
+    assert {cell["runtime"] for cell in done.cells} == {"tensorrt"}
+    assert (
+        "is fixed at 1, while the profile varies it from 1 to 8 in 'input'; checked on the"
+        in done.cells[-1]["message"]
+    )
+
+
+def test_a_models_errors_are_ng_in_tensorrts_words_with_node_and_operator(tool):
+    done = tool.run(models=["if_rank_mismatch", "reshape_empty"], packages=PINS | RTX, stages=["load"])
+    assert [(x["runtime"], x["status"]) for x in done.cells] == [
+        ("onnxruntime", "OK"),
+        ("tensorrt", "NG"),
+    ] * 2
+    assert done.cells[1]["message"].startswith("Node (/If) Op (If): ")
+    assert "Must have inputs with equal ranks" in done.cells[1]["message"]
+    assert done.cells[3]["message"].startswith("Node (/Reshape) Op (Reshape): ")
+    assert "Reshaping [0,12] to [0,-1]" in done.cells[3]["message"]
+    assert "branches differ in rank" in done.results["hints"][0]["words"]
+
+
+@without_gpu
+def test_what_needs_a_gpu_or_a_plugin_is_na(tool):
+    nonzero = graphs.build([node("NonZero", ["x"], ["y"])], [value("x", [8])], [value("y", [1, "n"], 7)])
+    inputs = [value("boxes", [1, 9, 4]), value("scores", [1, 1, 9])]
+    nms = graphs.build(
+        [node("NonMaxSuppression", ["boxes", "scores", "most"], ["y"])],
+        inputs,
+        [value("y", ["n", 3], 7)],
+        most=[3],
+    )
+    models = [
+        graphs.save(tool.folder, "nonzero", nonzero),
+        graphs.save(tool.folder, "nms", nms),
+        graphs.tanh(tool.folder),
+    ]
+    done = tool.run(models=models, packages=RTX)
+    assert [(x["status"], x["stage"]) for x in done.cells] == [
+        ("N/A", "load"),
+        ("N/A", "load"),
+        ("N/A", "run"),
+    ]
