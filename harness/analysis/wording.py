@@ -34,10 +34,14 @@ def describe(finding: Finding, results: Results, by_id: dict[str, CellResult]) -
 def _summary(finding: Finding) -> str:
     failure = "a change in the output" if finding.stage == "compare" else f"a failure at {finding.stage}"
     suspects = listed(f"{name} {label}" for name, label in finding.packages.items())
+    # Without this, a reader would take the releases just before the first bad one for usable.
+    masked = f" Between them, failing in another way: {listed(finding.masked, 6)}." if finding.masked else ""
     if finding.kind == "introduced":
-        return f"{finding.package} introduced {failure}: last good {finding.last_good}, first bad {finding.first_bad}."
+        ends = f"last good {finding.last_good}, first bad {finding.first_bad}"
+        return f"{finding.package} introduced {failure}: {ends}.{masked}"
     if finding.kind == "fixed":
-        return f"{finding.package} fixed {failure}: last bad {finding.last_bad}, first good {finding.first_good}."
+        ends = f"last bad {finding.last_bad}, first good {finding.first_good}"
+        return f"{finding.package} fixed {failure}: {ends}.{masked}"
     if finding.kind == "together":
         return f"It takes {suspects} together to cause {failure}."
     if finding.kind == "flaky":
@@ -60,8 +64,6 @@ def _ends(finding: Finding) -> list[str]:
     words = []
     if finding.untested:
         words.append(f"{listed(finding.untested, 12)} untested: the boundary may lie there.")
-    if finding.masked:
-        words.append(f"Between them, failing in another way: {listed(finding.masked, 12)}.")
     window = finding.window
     if window and {window.first_bad, window.last_bad} != {finding.first_bad or finding.last_bad}:
         words.append(

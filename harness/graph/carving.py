@@ -20,6 +20,10 @@ Array = np.ndarray[Any, Any]
 class Choices:
     exact_outputs: bool = False
     """Declare the new outputs' sizes, and not only their ranks."""
+    vague_inputs: bool = False
+    """Tell no more of a cut tensor's shape than inference knew: some faults need an unknown rank."""
+    frozen_shapes: bool = True
+    """Make constants of computed shapes and indices, as constant folding would."""
     invented: frozenset[str] = frozenset()
     """Weights and inputs that get made-up values."""
     as_inputs: frozenset[str] = frozenset()
@@ -86,14 +90,30 @@ class Carver:
             value = self._value(name, choices)
             if value is None:
                 return None
-            # Computed shapes and indices are frozen, as constant folding would do.
-            frozen = name in self.producer and value.dtype.kind in "iub" and value.size <= _CONSTANT_SIZE
+            cut = name in self.producer and not constant
+            frozen = (
+                choices.frozen_shapes and cut and value.dtype.kind in "iub" and value.size <= _CONSTANT_SIZE
+            )
+            dims = (
+                reading.dims_of(self._inferred.get(name))
+                if cut and choices.vague_inputs
+                else list(value.shape)
+            )
             if name not in choices.as_inputs and (constant or frozen):
                 weights.append(numpy_helper.from_array(value, name))
+            elif dims is None and value.ndim:
+                # A valid model declares its inputs' ranks, so a Reshape to a shape that is an input hides it.
+                parts = {f"{name}:values": value.ravel(), f"{name}:shape": np.array(value.shape, np.int64)}
+                nodes.insert(0, helper.make_node("Reshape", list(parts), [name]))
+                inputs += [_info(part, array.dtype, [None]) for part, array in parts.items()]
+                feed |= parts
             else:
                 feed[name] = value
-                original = None if name in self.producer or constant else self._declared.get(name)
-                inputs.append(original or _info(name, value.dtype, list(value.shape)))
+                original = None if cut or constant else self._declared.get(name)
+                inputs.append(
+                    original
+                    or _info(name, value.dtype, [x if isinstance(x, int) else None for x in dims or ()])
+                )
         ends = [name for name in made if name not in taken or name in self._declared]
         outputs = [self._output(name, choices) for name in ends]
         if not all(outputs):

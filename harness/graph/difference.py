@@ -62,7 +62,7 @@ def _compare(
     old, new = before.sources[ours], after.sources[theirs]
     expected = [("node", twins.get(x[1]), x[2]) if x[0] == "node" else x for x in old]
     if expected == new and before.attributes[ours] == after.attributes[theirs]:
-        return None
+        return _compare_ranks(before, after, ours, theirs)
     only_values = len(old) == len(new) and all(
         a == b or a[0] == b[0] == "constant" for a, b in zip(expected, new, strict=True)
     )
@@ -78,6 +78,23 @@ def _compare(
     ] or [f"it has {len(new)} inputs for {len(old)}"]
     kind = "changed" if only_values else "rewired"
     return kind, f"{kind.capitalize()}: {after.describe(theirs)}: its input {'; '.join(moves)}."
+
+
+def _compare_ranks(before: View, after: View, ours: int, theirs: int) -> tuple[str, str] | None:
+    """A graph also records shapes, and a runtime believes them. One that is lost often becomes a scalar's."""
+    for old, new in zip(before.nodes[ours].output, after.nodes[theirs].output, strict=False):
+        was, now = before.recorded_rank(old), after.recorded_rank(new)
+        if (
+            now is not None
+            and now != was
+            and (was is not None or (not now and before.value(old) != "scalar"))
+        ):
+            title = after.title(theirs)
+            return (
+                "changed",
+                f"Changed: {title} is recorded to give {after.value(new)}; before: {before.value(old)}.",
+            )
+    return None
 
 
 def _drawing(view: View, centres: list[int], changes: dict[int, str], failing: list[int]) -> list[DrawnNode]:

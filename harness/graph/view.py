@@ -41,6 +41,7 @@ class View:
         graph = self._graph = model.graph
         self._constants = reading.constants(graph)
         self._types = reading.value_types(reading.with_shapes(model).graph)
+        self._recorded = reading.value_types(graph)
         self.nodes = {
             at: x for at, x in enumerate(graph.node) if x.output and x.output[0] not in self._constants
         }
@@ -113,6 +114,10 @@ class View:
         dims = reading.dims_of(self._types.get(name))
         shown = ["?" if str(dim).startswith("unk__") else str(dim) for dim in dims or ()]
         return "shape unknown" if dims is None else f"shape {'×'.join(shown)}" if dims else "scalar"
+
+    def recorded_rank(self, name: str) -> int | None:
+        dims = reading.dims_of(self._recorded.get(name))
+        return None if dims is None else len(dims)
 
     def title(self, at: int) -> str:
         node = self.nodes[at]

@@ -76,7 +76,7 @@ def explain(engine: Engine, cell: Cell, budget: float, out: Path, notes: list[st
         if coarse and same_stage
         else None,
         first_wrong_tensor=reduced.first_wrong if reduced else None,
-        reduced_nodes=len(reduced.nodes) if reduced else None,
+        reduced_nodes=reduced.node_count if reduced else None,
         reduced_bytes=reduced.size if reduced else None,
         bug_folder=bug_folder.NAME if reduced else None,
     )
@@ -108,7 +108,7 @@ def _summary(failing: Measured, stage: str | None, culprits: list[str]) -> str:
 def _about_reduced(reduced: Reduced, checked: bool) -> list[str]:
     good = "is OK on the good side" if checked else "has no good side to be checked on"
     words = [
-        f"A reduced model of {counted(len(reduced.nodes), 'node')} and {reduced.size:,} bytes fails in the same way, and {good}. "
+        f"A reduced model of {counted(reduced.node_count, 'node')} and {reduced.size:,} bytes fails in the same way, and {good}. "
         "Its first bad release may differ from the whole model's."
     ]
     words += [f"The first tensor that goes wrong is {reduced.first_wrong}."] if reduced.first_wrong else []

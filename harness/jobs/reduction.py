@@ -27,6 +27,12 @@ _PROTOBUF_LIMIT = 2**31 - 2**24
 _KEPT_ELEMENTS = 1 << 18
 _SMALL_FILE = 90_000
 _SMALL_GRAPH = 24
+_WAYS_TO_CUT = (
+    Choices(),
+    Choices(exact_outputs=True),
+    Choices(vague_inputs=True, frozen_shapes=False),
+    Choices(vague_inputs=True),
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Reduced:
     cell: Cell
     """The failing cell, with the reduced model in place of the whole."""
     nodes: list[str]
+    node_count: int
+    """With those that stand in for what was cut away."""
     size: int
     own_weights: bool
     """Whether some of the user's weights had to stay."""
@@ -90,9 +98,8 @@ class _Reducer:
         assert cell is not None
         assert cell.model.path is not None
         names = [nodes[at].name or nodes[at].output[0] for at in kept]
-        return Reduced(
-            cell, names, cell.model.path.stat().st_size, own_weights, self._first_wrong(kept), finished
-        )
+        count, size = len(onnx.load(cell.model.path).graph.node), cell.model.path.stat().st_size
+        return Reduced(cell, names, count, size, own_weights, self._first_wrong(kept), finished)
 
     def _capture(self, seeds: list[int]) -> None:
         """Record what flows through the graph, unoptimised. Without that, inferred shapes have to do."""
@@ -156,7 +163,7 @@ class _Reducer:
         return next((kept for kept in regions if self._go_on() and self._fails_somehow(kept)), None)
 
     def _fails_somehow(self, kept: list[int]) -> bool:
-        return any(self._try(kept, Choices(exact_outputs=exact)) for exact in (False, True))
+        return any(self._try(kept, choices) for choices in _WAYS_TO_CUT)
 
     def _try(self, kept: list[int], choices: Choices) -> bool:
         """Adopt the choices if the failure stays."""
