@@ -19,7 +19,8 @@ def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
     best = min(baselines.values())
     others = ", ".join(f"{tool} {seconds:.1f} s" for tool, seconds in baselines.items())
     print(
-        f"{title}: {len(lap.results.cells)} cells agree; {lap.seconds:.1f} s, {others}: {best / lap.seconds:.2f}x"
+        f"{title}: {len(lap.results.cells)} cells agree; {lap.seconds:.1f} s, {others}: "
+        f"{best / lap.seconds:.2f}x"
     )
     return lap, best
 
@@ -29,7 +30,8 @@ def main_matrix(folder: Path, cache: Cache, models: int) -> None:
     lap, best = compare(f"the main matrix, {models} of its models", matrix, cache)
     in_steps = sum(step.seconds for step in lap.results.step_details.values())
     print(
-        f"  our own time: {lap.own_seconds:.1f} s, {lap.own_seconds / (lap.own_seconds + in_steps):.1%} of all"
+        f"  our own time: {lap.own_seconds:.1f} s, "
+        f"{lap.own_seconds / (lap.own_seconds + in_steps):.1%} of all"
     )
     again = ours(matrix, cache)
     print(
@@ -39,7 +41,8 @@ def main_matrix(folder: Path, cache: Cache, models: int) -> None:
     new = {x.step for cell in more.cells for x in cell.stages} - lap.results.step_details.keys()
     columns = {cell.versions["onnxsim"] for cell in more.cells if new & {x.step for x in cell.stages}}
     print(
-        f"  with one more release: {more.steps.executed} steps ran; that column has {len(new)} new ones; columns: {columns}"
+        f"  with one more release: {more.steps.executed} steps ran; that column has {len(new)} new "
+        f"ones; columns: {columns}"
     )
 
 
@@ -66,7 +69,10 @@ def main() -> None:
         output = timed(
             [sys.executable, "-m", "benchmarks.scale", str(workloads.ten_thousand(folder)), str(cache.root)]
         )[1]
-        words = "{cells} cells: planned in {planning:.1f} s, findings and report in {reporting:.1f} s, {memory:.0f} MB; the page opens in {page:.1f} s"
+        words = (
+            "{cells} cells: planned in {planning:.1f} s, findings and report in {reporting:.1f} s, "
+            "{memory:.0f} MB; the page opens in {page:.1f} s"
+        )
         print(words.format(**json.loads(output)))
     if "tiny" in names:
         compare("10 tiny models x 20 releases", workloads.tiny(folder), cache)

@@ -22,7 +22,8 @@ def InferenceSession(path, *more, disabled_optimizers=(), **how):
     if "hang" in disabled_optimizers: time.sleep(600)
     if "abort" in disabled_optimizers: os.abort()
     if "look" in disabled_optimizers:
-        raise RuntimeError(([name for _, name in socket.if_nameindex()], os.statvfs(path).f_flag & os.ST_RDONLY))
+        interfaces = [name for _, name in socket.if_nameindex()]
+        raise RuntimeError((interfaces, os.statvfs(path).f_flag & os.ST_RDONLY))
     return _Session(path, *more, **how)
 """
 

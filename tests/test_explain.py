@@ -38,9 +38,18 @@ def test_the_pass_the_workarounds_the_difference_and_a_folder_that_stands_alone(
     assert [x.name for x in reduced.graph.node if x.op_type == "Reshape"] == ["Lift", "Split"]
     assert len(reduced.graph.node) <= 3
     script = subprocess.run(
-        [uv.find_uv_bin(), "run", "--no-project", "-p", python_of(tool, "3.10").path, done.folder / "bug-report" / "repro.py"],
-        capture_output=True, text=True, env={k: v for k, v in os.environ.items() if k != "VIRTUAL_ENV"},
-    )  # fmt: skip
+        [
+            uv.find_uv_bin(),
+            "run",
+            "--no-project",
+            "-p",
+            python_of(tool, "3.10").path,
+            done.folder / "bug-report" / "repro.py",
+        ],
+        capture_output=True,
+        text=True,
+        env={k: v for k, v in os.environ.items() if k != "VIRTUAL_ENV"},
+    )
     assert script.returncode == 1
     assert "Dimension could not be inferred" in script.stderr
 

@@ -139,7 +139,10 @@ def test_a_disk_that_takes_no_more_exits_3_and_stores_no_verdict(tool):
 def test_steps_that_hang_fork_flood_or_eat_memory(tool):
     bodies = {
         "hangs": "time.sleep(600)",
-        "forks": "if os.fork() == 0:\n    os.setsid(); (HERE / 'pid').write_text(str(os.getpid())); time.sleep(600)\ntime.sleep(0.5)",
+        "forks": (
+            "if os.fork() == 0:\n    os.setsid(); (HERE / 'pid').write_text(str(os.getpid())); "
+            "time.sleep(600)\ntime.sleep(0.5)"
+        ),
         "floods": "for _ in range(600): print('x' * 100_000)\nprint('the end')",
         "eats": "held = [b'x' * (50 << 20) for _ in range(40)]; time.sleep(600)",
         "exits": "os._exit(0)",
@@ -162,7 +165,10 @@ def test_steps_that_hang_fork_flood_or_eat_memory(tool):
 
 
 def test_a_step_starved_by_its_neighbour_is_tried_again_alone(tool):
-    neighbour = "(HERE / 'busy').touch()\nwhile not (HERE / 'starved').exists(): time.sleep(0.05)\ntime.sleep(1)\n(HERE / 'busy').unlink()"
+    neighbour = (
+        "(HERE / 'busy').touch()\nwhile not (HERE / 'starved').exists(): "
+        "time.sleep(0.05)\ntime.sleep(1)\n(HERE / 'busy').unlink()"
+    )
     starved = """
         while not (HERE / 'busy').exists() and not (HERE / 'starved').exists(): time.sleep(0.05)
         if (HERE / 'busy').exists():

@@ -102,8 +102,10 @@ def test_masked_and_untested_releases_are_listed_and_the_window_is_the_whole_run
     [
         "Load model from {path} failed:Node ({name}) Op (Reshape) [ShapeInferenceError] incompatible shapes",
         "(op_type:Gather, node name: {name}): Inferred shape and existing shape differ in rank: ({n}) vs (0)",
-        "while running Split node. Name:'{name}' Status Message: Cannot split. Input shape={{{dims}}} at 0x7f{n}a",
-        "running Reshape node. Name:'{name}' Status Message: {path}.h:{n} f(int, {name}&) a == {name} was false. No fit",
+        "while running Split node. Name:'{name}' Status Message: Cannot split. Input "
+        "shape={{{dims}}} at 0x7f{n}a",
+        "running Reshape node. Name:'{name}' Status Message: {path}.h:{n} f(int, {name}&) a == "
+        "{name} was false. No fit",
     ],
 )
 def test_a_signature_ignores_names_numbers_and_paths(template):

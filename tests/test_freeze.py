@@ -18,15 +18,20 @@ FORMS = {
     "hashes": CLEAN.replace("\n", " \\\n    --hash=sha256:aa \\\n    --hash=sha256:bb\n    # via x\n"),
     "another machine": f"-e git+https://example.org/a.git@1#egg=mine\nsix @ file:///croot/six_1/work\n{CLEAN}",
     "a wheel that is gone": CLEAN.replace("onnx==1.16.0", "onnx @ file:///gone/onnx-1.16.0-py3-none-any.whl"),
-    "pip list": "Package    Version\n------- -------\n" + "".join(f"{a:20}{b}\n" for a, b in ROWS) + "\n[notice] A new release",
-    "conda list": "# Name Version Build Channel\npython 3.10.4 h12_0\ntzdata 2024x h0\n" + "".join(f"{a}  {b}  pypi_0  pypi\n" for a, b in ROWS),
+    "pip list": "Package    Version\n------- -------\n"
+    + "".join(f"{a:20}{b}\n" for a, b in ROWS)
+    + "\n[notice] A new release",
+    "conda list": "# Name Version Build Channel\npython 3.10.4 h12_0\ntzdata 2024x h0\n"
+    + "".join(f"{a}  {b}  pypi_0  pypi\n" for a, b in ROWS),
     "conda export": "".join(f"{a}={b}=py310_0\n" for a, b in ROWS).replace("torch", "pytorch"),
     "json": str([{"name": a, "version": b} for a, b in ROWS]).replace("'", '"'),
-    "uv.lock": "version = 1\n" + "".join(f'[[package]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS)
+    "uv.lock": "version = 1\n"
+    + "".join(f'[[package]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS)
     + '[[package]]\nname = "mine"\nversion = "0.1"\nsource = { editable = "." }\n'
     + '[[package]]\nname = "numpy"\nversion = "2.3"\nresolution-markers = ["python_full_version >= \'3.11\'"]\n',
-    "pylock.toml": 'lock-version = "1.0"\n' + "".join(f'[[packages]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS),
-}  # fmt: skip
+    "pylock.toml": 'lock-version = "1.0"\n'
+    + "".join(f'[[packages]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS),
+}
 
 
 def read(folder, content):

@@ -23,7 +23,10 @@ def find(results: Results) -> list[Finding]:
 
 
 def wanted_probes(results: Results, every_pair: bool) -> list[Wanted]:
-    """What has to be measured before `find` can blame. A shard needs every pair, as it cannot know which is taken."""
+    """What has to be measured before `find` can blame.
+
+    A shard needs every pair, as it cannot know which is taken.
+    """
     wanted: list[Wanted | None] = []
     for grid in grids(results.cells, results.environments, results.releases):
         study = _Study(grid, results)
@@ -236,7 +239,9 @@ class _Study:
         )
 
     def _loads_only(self, axis: str) -> bool:
-        """One of the matrix's own axes is the same on both sides; a runtime's then says nothing of the producer."""
+        """One of the matrix's own axes is the same on both sides; a runtime's then says nothing of the
+        producer.
+        """
         return all(cell.pins.get(axis) == cell.loading_pins.get(axis) for cell in self._grid.cells)
 
     def _others(

@@ -81,7 +81,8 @@ def _set_side_by_side(parts: Mapping[str, Results]) -> Results:
             )
         if len(pairs) < len(other.cells):
             notes.append(
-                f"{name} has {len(other.cells) - len(pairs)} cells that {first_name} lacks; they are not shown"
+                f"{name} has {len(other.cells) - len(pairs)} cells that {first_name} lacks; they are "
+                "not shown"
             )
         statuses[name] = {ours.id: theirs.status for ours, theirs in pairs}
         disagreements += [
@@ -171,7 +172,8 @@ def _disagreement(
     )
     versions = ", ".join(f"{name} {label}" for name, label in cells[0].versions.items())
     words = (
-        f"{cells[0].model} ({versions}) is {cells[0].status} in {names[0]} and {cells[1].status} in {names[1]}. "
+        f"{cells[0].model} ({versions}) is {cells[0].status} in {names[0]} and {cells[1].status} in "
+        f"{names[1]}. "
         f"The first stage whose output differs is {stage}. What else differed there: {what}."
     )
     statuses = [cell.status for cell in cells]

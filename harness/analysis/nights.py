@@ -115,7 +115,10 @@ def changes(comparison: Comparison) -> list[Change]:
                 for x, label in first.versions.items()
                 if all(c.versions.get(x) == label for c in cells)
             )
-            words = f"{counted(len(cells), 'known cell' if known else 'cell')} of {listed(dict.fromkeys(x.model for x in cells))}"
+            words = (
+                f"{counted(len(cells), 'known cell' if known else 'cell')} of "
+                f"{listed(dict.fromkeys(x.model for x in cells))}"
+            )
             words += f" ({shared})" if shared else ""
             words += f", at {first.stage}: {headline(first.message)[:300]}" if first.status != "OK" else "."
             found.append(

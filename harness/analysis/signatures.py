@@ -26,7 +26,8 @@ _VARIABLE = (
     (r"Load model from .*? failed:", ""),
     (r"\S+\.(?:cc|cpp|h|hpp|cu):\d+ .*? was false\.", ""),
     (
-        r"\S+\.(?:cc|cpp|h|hpp|cu):\d+ (?:[\w:<>,&* ]+\([^()]*(?:\([^()]*\)[^()]*)*\)(?: const)?(?: \[with [^\]]*\])?)",
+        r"\S+\.(?:cc|cpp|h|hpp|cu):\d+ (?:[\w:<>,&* ]+\([^()]*(?:\([^()]*\)[^()]*)*\)(?: const)?(?: "
+        r"\[with [^\]]*\])?)",
         "",
     ),
     # Names of nodes and tensors.

@@ -17,6 +17,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def shapes_in_words(shapes: dict[str, list[int]]) -> str:
+    return ", ".join(f"{name} {'×'.join(map(str, shape)) or 'scalar'}" for name, shape in shapes.items())
+
+
 def describe(finding: Finding, results: Results, by_id: dict[str, CellResult]) -> Finding:
     cells = [by_id[x] for x in finding.cells if x in by_id]
     details = [
@@ -45,9 +49,15 @@ def _summary(finding: Finding) -> str:
     if finding.kind == "together":
         return f"It takes {suspects} together to cause {failure}."
     if finding.kind == "flaky":
-        return f"The result at {finding.stage} is flaky: the same versions gave different results. No release is blamed."
+        return (
+            f"The result at {finding.stage} is flaky: the same versions gave different results. No "
+            "release is blamed."
+        )
     if finding.kind == "ambiguous" and len(finding.packages) == 1:
-        return f"{failure.capitalize()} comes with {suspects}; there is no good release to name a boundary against."
+        return (
+            f"{failure.capitalize()} comes with {suspects}; there is no good release to name a "
+            "boundary against."
+        )
     if finding.kind == "ambiguous":
         which = (
             f"no measured pair separates {suspects}"
@@ -56,7 +66,10 @@ def _summary(finding: Finding) -> str:
         )
         return f"The cause of {failure} is ambiguous: {which}."
     if finding.package:
-        return f"It never worked with {finding.package}: every release tried gives {failure}, and the model is OK without it."
+        return (
+            f"It never worked with {finding.package}: every release tried gives {failure}, and the "
+            "model is OK without it."
+        )
     return f"It never worked: {failure}, and no set of versions tried is OK. No release is to blame."
 
 
@@ -67,7 +80,8 @@ def _ends(finding: Finding) -> list[str]:
     window = finding.window
     if window and {window.first_bad, window.last_bad} != {finding.first_bad or finding.last_bad}:
         words.append(
-            f"Every release measured from {window.first_bad} to {window.last_bad} is NG, whatever its message."
+            f"Every release measured from {window.first_bad} to {window.last_bad} is NG, whatever its "
+            "message."
         )
     if finding.dates:
         words.append(
@@ -154,6 +168,7 @@ def _frozen_axes(cell: CellResult) -> list[str]:
                 )
                 words.setdefault(
                     symbol,
-                    f"{title} is declared dynamic but runs only at {size}; it fails at {listed(map(str, sorted(bad)))}.",
+                    f"{title} is declared dynamic but runs only at {size}; it fails at "
+                    f"{listed(map(str, sorted(bad)))}.",
                 )
     return list(words.values())

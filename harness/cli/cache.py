@@ -49,7 +49,8 @@ def execute(arguments: argparse.Namespace) -> int:
         )
         what = " that were not needed for 30 days" if unlimited else ""
         print(
-            f"Removed {len(removed)} entries{what}, freeing {_bytes(sum(x.size for x in removed))}. No result is lost."
+            f"Removed {len(removed)} entries{what}, freeing {_bytes(sum(x.size for x in removed))}. "
+            "No result is lost."
         )
         return 0
     entries = pruning.entries(cache, _ABOUT)

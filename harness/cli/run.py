@@ -90,6 +90,7 @@ def _show(forecast: "Forecast", notes: tuple[str, ...], as_json: bool) -> None:
     ]
     lines += ["", *(f"Note: {note}" for note in notes)]
     lines.append(
-        f"{len(forecast.cells)} cells; {cached} steps cached, and at most {waiting} to run: steps that write the same bytes share what follows."
+        f"{len(forecast.cells)} cells; {cached} steps cached, and at most {waiting} to run: steps "
+        "that write the same bytes share what follows."
     )
     print(terminal.harmless("\n".join(lines)))

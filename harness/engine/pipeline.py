@@ -235,6 +235,9 @@ class Pipeline:
                 if step.key == own_run.key:
                     trace.notes.append("this cell is its own reference, so its comparison proves nothing")
                 return self._output(step, outcome, "outputs", _TENSORS), step
-        reason = "there is no reference: no onnxruntime here runs the unsimplified model; give `inputs` and `expected`"
+        reason = (
+            "there is no reference: no onnxruntime here runs the unsimplified model; give `inputs` "
+            "and `expected`"
+        )
         self._refuse("compare", reason, number)
         return None, None

@@ -46,7 +46,9 @@ def _sizes(path: Path) -> tuple[int, int]:
 
 
 def prune(cache: Cache, older_than: float | None, max_size: int | None) -> list[Entry]:
-    """Remove what was last needed `older_than` seconds ago, then the oldest until `max_size` bytes are left."""
+    """Remove what was last needed `older_than` seconds ago, then the oldest until `max_size` bytes are
+    left.
+    """
     candidates = sorted(entries(cache, PRUNABLE), key=lambda entry: entry.used)
     left = sum(entry.size for entry in candidates)
     removed = []

@@ -1,6 +1,7 @@
 """From what happened to a cell to its verdict."""
 
 from harness.analysis import signatures
+from harness.analysis.wording import shapes_in_words
 from harness.engine.pipeline import Passage, Trace
 from harness.plan.cells import coordinates
 from harness.results import CellResult, EnvironmentInfo, ShapeResult, StageResult, Status
@@ -64,10 +65,6 @@ def judge(trace: Trace) -> CellResult:
         position=cell.position,
         slot=cell.slot,
     )
-
-
-def shapes_in_words(shapes: dict[str, list[int]]) -> str:
-    return ", ".join(f"{name} {'×'.join(map(str, shape)) or 'scalar'}" for name, shape in shapes.items())
 
 
 def _stage(trace: Trace, passage: Passage) -> StageResult:

@@ -85,7 +85,8 @@ def _engine() -> Any:
             _remove_orphans(client)
             return client
     raise Unavailable(
-        "no container engine answers; start Docker, or `podman system service` and set DOCKER_HOST to its socket"
+        "no container engine answers; start Docker, or `podman system service` and set DOCKER_HOST "
+        "to its socket"
     )
 
 

@@ -42,8 +42,12 @@ def get(url: str, config: IndexConfig, accept: str = "*/*") -> Iterator[requests
                 yield response
     except requests.RequestException as error:
         text = str(error).lower()
-        causes = {"timed out": "it does not answer", "refused": "the connection was refused",
-                  "certificate": "its certificate is not trusted", "resolve": "its name is not known"}  # fmt: skip
+        causes = {
+            "timed out": "it does not answer",
+            "refused": "the connection was refused",
+            "certificate": "its certificate is not trusted",
+            "resolve": "its name is not known",
+        }
         cause = next((words for sign, words in causes.items() if sign in text), type(error).__name__)
         hint = "check the network and the index's address; --offline runs what is cached"
         raise MachineError(f"cannot reach {redact(url)}: {cause}", hint) from None

@@ -155,7 +155,9 @@ class Carver:
         return _info(name, np.dtype(known[0]), known[1] if choices.exact_outputs else [None] * len(known[1]))
 
     def floats(self, kept: Collection[int]) -> Mapping[str, int]:
-        """The weights and inputs of these nodes that may be the user's own, each with its bytes in the file."""
+        """The weights and inputs of these nodes that may be the user's own, each with its bytes in the
+        file.
+        """
         made = {name for at in kept for name in self.nodes[at].output}
         found = {}
         for name in (name for at in kept for name in self._taken[at] if name not in made):

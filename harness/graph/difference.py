@@ -9,7 +9,7 @@ from harness.results import DrawnNode, GraphDifference
 
 _MOST_CHANGES = 30
 _MOST_DRAWN = 8
-_NEAR = 4
+_NEAR = 3
 
 
 def difference(good: onnx.ModelProto, bad: onnx.ModelProto, focus: Collection[str] = ()) -> GraphDifference:
@@ -38,12 +38,11 @@ def difference(good: onnx.ModelProto, bad: onnx.ModelProto, focus: Collection[st
         centres[0] or [back[x] for x in centres[1] if x in back],
         centres[1] or [twins[x] for x in centres[0] if x in twins],
     ]
-    near = {
-        (side, at)
-        for side, view in enumerate((before, after))
-        for at in view.around(centres[side], _NEAR, _NEAR)
-    }
-    shown = [key for key in words if key in near][:_MOST_CHANGES] or list(words)[:_MOST_CHANGES]
+    # The nearest first; at the same distance, what is gone before what follows from it.
+    distances = [view.distances(centres[side], _NEAR, _NEAR) for side, view in enumerate((before, after))]
+    near = {key: distances[key[0]][key[1]] for key in words if key[1] in distances[key[0]]}
+    ranked = sorted(near, key=lambda key: near[key] - 2 * (changes[key[0]][key[1]] in ("gone", "added")))
+    shown = (ranked or list(words))[:_MOST_CHANGES]
     failing = [list(found) for found in centres]
     if shown and shown[0] not in near:  # Draw the first change instead.
         side, at = next((key for key in shown if key[0] == 1 and key[1] in back), shown[0])
@@ -69,7 +68,8 @@ def _compare(
     if expected == new:
         return (
             "changed",
-            f"Changed: the attributes of {after.title(theirs)}: {before.settings(ours)} became {after.settings(theirs)}.",
+            f"Changed: the attributes of {after.title(theirs)}: {before.settings(ours)} became "
+            f"{after.settings(theirs)}.",
         )
     moves = [
         f"{a} became {b}" if a != b else f"{a} has other values"
@@ -98,7 +98,7 @@ def _compare_ranks(before: View, after: View, ours: int, theirs: int) -> tuple[s
 
 
 def _drawing(view: View, centres: list[int], changes: dict[int, str], failing: list[int]) -> list[DrawnNode]:
-    drawn = sorted(view.around(centres[:1], 3, 1)[:_MOST_DRAWN])
+    drawn = sorted(list(view.distances(centres[:1], 2, 1))[:_MOST_DRAWN])
     return [
         DrawnNode.model_validate(
             {

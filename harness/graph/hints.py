@@ -126,5 +126,6 @@ def _fixed_batches(
         if batches:
             yield GraphHint(
                 "fixed-batch",
-                f"the output {value.name} has its batch fixed at {batches[0]}, while that of {dynamic[0]} is dynamic",
+                f"the output {value.name} has its batch fixed at {batches[0]}, while that of "
+                f"{dynamic[0]} is dynamic",
             )

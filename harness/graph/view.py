@@ -93,16 +93,16 @@ class View:
             at for at, node in self.nodes.items() if any(x and x in names for x in (node.name, *node.output))
         ]
 
-    def around(self, centres: list[int], up: int, down: int) -> list[int]:
-        """The nearest first."""
-        found, above, below = dict.fromkeys(centres), centres, centres
+    def distances(self, centres: list[int], up: int, down: int) -> dict[int, int]:
+        """Of the nodes around the centres, the nearest first."""
+        found, above, below = dict.fromkeys(centres, 0), centres, centres
         for distance in range(max(up, down)):
             above = [x for at in above for x in self.parents(at) if x not in found] if distance < up else []
             below = (
                 [x for at in below for x in self.children(at) if x not in found] if distance < down else []
             )
-            found |= dict.fromkeys([*above, *below])
-        return list(found)
+            found |= dict.fromkeys([*above, *below], distance + 1)
+        return found
 
     def value(self, name: str) -> str:
         """A small constant's values, or else the tensor's shape."""

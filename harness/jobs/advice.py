@@ -46,7 +46,10 @@ def _with_workaround(job: MatrixRun, bench: Bench, results: Results) -> Recommen
             for x in bench.measure_all([remedy.applied(job.specs[x.id]) for x in column], aside=True)
         ):
             whole = advice.sets[0].model_copy(update={"workaround": as_workaround(remedy, measured)})
-            words = f"{advice.words} The first is OK for every model with a workaround that was tried: {remedy.words}."
+            words = (
+                f"{advice.words} The first is OK for every model with a workaround that was tried: "
+                f"{remedy.words}."
+            )
             return Recommendation(words=words, sets=[whole, *advice.sets[1:]])
     return advice
 

@@ -186,7 +186,9 @@ class _Bisector:
         return sorted(found, key=lambda finding: (finding.kind == "fixed") == upwards)
 
     def _together(self, cause: Cause) -> Finding:
-        """Each package's first bad release, with those before it held at theirs, so that the set was measured."""
+        """Each package's first bad release, with those before it held at theirs, so that the set was
+        measured.
+        """
         at: dict[str, Pin] = {}
         packages, untested = {}, []
         good, bad = self._pair_without(cause.needed[0], cause)

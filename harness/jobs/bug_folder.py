@@ -64,7 +64,10 @@ def write_bug_folder(engine: Engine, cell: Cell, failure: CellResult, out: Path)
         | {k: v for k, v in cell.model.options.get("compare", {}).items() if k.endswith("tol")},
     )
     message = "\n".join(f"    {line}" for line in failure.message.splitlines())
-    readme = f"Run `uv run repro.py` in this folder. With the pins in `requirements.txt` it fails at {failure.stage}:\n\n{message}\n"
+    readme = (
+        "Run `uv run repro.py` in this folder. With the pins in `requirements.txt` it fails at "
+        f"{failure.stage}:\n\n{message}\n"
+    )
     for name, text in (
         ("repro.py", script),
         ("requirements.txt", "\n".join(pins) + "\n"),

@@ -93,7 +93,10 @@ def explain(engine: Engine, cell: Cell, budget: float, out: Path, notes: list[st
 def _summary(failing: Measured, stage: str | None, culprits: list[str]) -> str:
     cell, result = failing.cell, failing.result
     if not stage:
-        return f"{result.model} fails at {result.stage}, and no option that was tried changes that: no cause was found."
+        return (
+            f"{result.model} fails at {result.stage}, and no option that was tried changes that: no "
+            "cause was found."
+        )
     package = (cell.setup.simplifier if stage == "simplify" else cell.side("load").runtime) or ""
     where = "in simplify" if stage == "simplify" else "by the runtime's optimiser"
     shows = f", though it shows at {result.stage}" if result.stage != stage else ""
@@ -108,7 +111,8 @@ def _summary(failing: Measured, stage: str | None, culprits: list[str]) -> str:
 def _about_reduced(reduced: Reduced, checked: bool) -> list[str]:
     good = "is OK on the good side" if checked else "has no good side to be checked on"
     words = [
-        f"A reduced model of {counted(reduced.node_count, 'node')} and {reduced.size:,} bytes fails in the same way, and {good}. "
+        f"A reduced model of {counted(reduced.node_count, 'node')} and {reduced.size:,} bytes fails "
+        f"in the same way, and {good}. "
         "Its first bad release may differ from the whole model's."
     ]
     words += [f"The first tensor that goes wrong is {reduced.first_wrong}."] if reduced.first_wrong else []

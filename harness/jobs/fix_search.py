@@ -80,7 +80,10 @@ def _under_another_python(line: Line, later: list[str], found: Newest, signature
             fixed_in = _first_good(other, control)
             words = f"It is gone in {fixed_in}: {needs}, and under {python} it is OK while {control} fails."
         else:
-            words = f"{needs}, and under {python} it is OK; but so may older releases be, as none was seen to fail there."
+            words = (
+                f"{needs}, and under {python} it is OK; but so may older releases be, as none was "
+                "seen to fail there."
+            )
     return Newest(
         version=last, status=result.status, python=python, fixed_in=fixed_in, words=f"{found.words} {words}"
     )

@@ -111,7 +111,10 @@ class Line:
         )
 
     def _expected(self, path: list[str], known: dict[int, Verdict]) -> list[int]:
-        """Where a matrix saw the status change. Its unpinned packages were not held, so that is only a lead."""
+        """Where a matrix saw the status change.
+
+        Its unpinned packages were not held, so that is only a lead.
+        """
         seen = {at: verdict == OK for at, verdict in known.items() if verdict}
         for at, label in enumerate(path):
             cell = self.cell_at(self.pins[label])

@@ -73,7 +73,8 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
         always_simplify="simplify" in (question.stages or ()),
     )
     plan = grid.expand(matrix, engine.index, engine.installed)
-    # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not onnxruntime.
+    # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not
+    # onnxruntime.
     cell = max(
         plan.cells,
         key=lambda x: (

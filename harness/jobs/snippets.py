@@ -21,9 +21,15 @@ def python_line(cell: Cell, stage: str) -> str:
         if "optimization" not in options:
             return f"session = onnxruntime.InferenceSession(path, {call}"
         setting = f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{level}"
-        return f"options = onnxruntime.SessionOptions(); {setting}; session = onnxruntime.InferenceSession(path, options, {call}"
+        return (
+            f"options = onnxruntime.SessionOptions(); {setting}; session = "
+            f"onnxruntime.InferenceSession(path, options, {call}"
+        )
     if name == "onnxoptimizer":
-        passes = f"[p for p in onnxoptimizer.get_fuse_and_elimination_passes() if p not in {options.get('skipped_optimizers', [])!r}]"
+        passes = (
+            "[p for p in onnxoptimizer.get_fuse_and_elimination_passes() if p not in "
+            f"{options.get('skipped_optimizers', [])!r}]"
+        )
         return f"model = onnxoptimizer.optimize(model, {passes})"
     if name == "polygraphy":
         return f"model = polygraphy.backend.onnx.fold_constants(model, do_shape_inference={not options})"

@@ -20,7 +20,7 @@ _SKIP_OPTION = {"simplify": "skipped_optimizers", "load": "disabled_optimizers"}
 _SWITCHES = {
     "skip_shape_inference": (True, "shape inference"),
     "skip_constant_folding": (True, "constant folding"),
-    "perform_optimization": (False, "all passes"),
+    "perform_optimization": (False, "any of its passes"),
 }
 
 

@@ -18,7 +18,10 @@ _GROUPINGS: tuple[Callable[[Cell], object], ...] = (
 
 
 def shard(cells: Sequence[Cell], index: int, count: int) -> list[Cell]:
-    """Shard `index`, from 1, of `count`. It cuts only between groups, the coarsest that give each shard one."""
+    """Shard `index`, from 1, of `count`.
+
+    It cuts only between groups, the coarsest that give each shard one.
+    """
     groups: dict[object, list[Cell]] = {}
     for grouping in _GROUPINGS:
         groups = {}

@@ -38,11 +38,7 @@ def _finding(finding: Finding) -> list[str]:
 
 def _tables(results: Results) -> list[str]:
     if crossings := pivot.crossings(results.cells):
-        return [
-            _table([[x.title, *(f"loaded with {name}" for name in x.loaders)],
-                    *([f"exported with {maker}", *(terminal.mark(row.get(name)) for name in x.loaders)] for maker, row in x.rows.items())])
-            for x in crossings
-        ]  # fmt: skip
+        return [_table(terminal.crossing_rows(crossing)) for crossing in crossings]
     grid = pivot.pivot(results.cells)
     rows = [
         [*column, *(terminal.mark(row.get(at)) for row in grid.rows.values())]

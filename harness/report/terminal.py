@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.signatures import headline
-from harness.analysis.wording import counted
+from harness.analysis.wording import counted, shapes_in_words
 from harness.report import pivot
 from harness.results import Bisection, CellResult, Explanation, Finding, Results
 
@@ -113,13 +113,17 @@ def _tables(results: Results) -> list[str]:
             )
         ]
         for crossing in crossings[:_MOST_ITEMS]:
-            rows = [
-                [f"exported with {maker}", *(mark(row.get(x)) for x in crossing.loaders)]
-                for maker, row in crossing.rows.items()
-            ]
-            blocks += table([[crossing.title, *(f"loaded with {x}" for x in crossing.loaders)], *rows], 1)
+            blocks += table(crossing_rows(crossing), 1)
         return blocks + _shapes(results)
     return [*_grid(pivot.pivot(results.cells)), *_shapes(results)] if results.cells else []
+
+
+def crossing_rows(crossing: pivot.Crossing) -> list[list[str]]:
+    rows = [
+        [f"exported with {maker}", *(mark(row.get(x)) for x in crossing.loaders)]
+        for maker, row in crossing.rows.items()
+    ]
+    return [[crossing.title, *(f"loaded with {x}" for x in crossing.loaders)], *rows]
 
 
 def _grid(grid: pivot.Pivot) -> list[str]:
@@ -145,15 +149,16 @@ def _grid(grid: pivot.Pivot) -> list[str]:
 def _shapes(results: Results) -> list[str]:
     """Where a cell's shapes ended differently, each one's status."""
     mixed = [cell for cell in results.cells if len({shape.status for shape in cell.shapes}) > 1]
-    grid = pivot.pivot(results.cells) if mixed else None
-    rows = [
-        [f"{cell.model} {' '.join(pivot.headings(cell).get(axis, '-') for axis in grid.axes)}" if not number else "",
-         ", ".join(f"{name} {'x'.join(map(str, dims))}" for name, dims in shape.shapes.items()),
-         shape.status + (f"  at {shape.stage}" if shape.stage else "")]
-        for cell in mixed[:_MOST_ITEMS] if grid
-        for number, shape in enumerate(cell.shapes)
-    ]  # fmt: skip
-    return table(rows, 1) if rows else []
+    axes = pivot.pivot(results.cells).axes if mixed else []
+    blocks = []
+    for cell in mixed[:_MOST_ITEMS]:
+        column = (f"{axis} {label}" for axis, label in pivot.headings(cell).items() if axis in axes)
+        lines = [_wrap(", ".join([cell.model, *column]) + ":")]
+        for shape in cell.shapes:
+            ending = f" at {shape.stage}" if shape.stage else ""
+            lines.append(_wrap(f"{shape.status:<3}  {shapes_in_words(shape.shapes)}{ending}", "  ", " " * 7))
+        blocks.append("\n".join(lines))
+    return blocks
 
 
 def _finding(finding: Finding) -> str:
@@ -169,7 +174,8 @@ def _finding(finding: Finding) -> str:
 def _command(command: str) -> str:
     """Broken before its flags, in a way that a shell joins again."""
     lines = ["   "]
-    for part in re.split(r" (?=--\w)", command) if "'" not in command else [command]:
+    # Outside quotes: an even number of them follows.
+    for part in re.split(r" (?=--\w[^']*(?:'[^']*'[^']*)*$)", command) if '"' not in command else [command]:
         if len(lines[-1]) + len(part) > WIDTH - 3 and lines[-1].strip():
             lines.append("     ")
         lines[-1] += f" {part}"

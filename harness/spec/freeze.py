@@ -161,7 +161,8 @@ class _Reader:
         earlier = self.entries.get((pin.package, marker))
         if earlier and earlier.pin and pins.label_order(earlier.pin.label) != pins.label_order(pin.label):
             raise InputError(
-                f"{pin.where}: {pin.package} is {pin.label} here, but {earlier.pin.label} at {earlier.pin.where}",
+                f"{pin.where}: {pin.package} is {pin.label} here, but {earlier.pin.label} at "
+                f"{earlier.pin.where}",
                 "keep one environment in a file",
             )
         self.entries[pin.package, marker] = Entry(pin.package, pin, marker=marker)
