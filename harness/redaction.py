@@ -7,7 +7,7 @@ from urllib.parse import unquote
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(?:^|_)(?:API_?)?KEY(?:_|$)|_PASS$"
 )
-_USERINFO = re.compile(r"(?<=://)[^/\s'\"]+@")
+_USERINFO = re.compile(r"(?<=://)(?:[^\s:/@]+:(?!\d+/)[^\s@]+|[^/\s'\"]+)@")
 _QUERY = re.compile(r"(https?://[^\s?#'\"]+)\?[^\s#'\")]+")
 _SHORTEST = 6  # Masking anything shorter would blank out ordinary words and numbers.
 _remembered: set[str] = set()

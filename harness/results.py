@@ -142,6 +142,8 @@ class Finding(Record):
     counts: dict[str, dict[str, int]] = _mapping()
     """For each side of a boundary that was run again: how often it ended in which way."""
     newest: Newest | None = _absent_if_empty()
+    searched_on: str | None = _absent_if_empty()
+    """The model that a bisection searched; the others only confirmed its boundary."""
     pairs: list[tuple[str, str]] = []
     """The evidence, as ids: an OK cell and an NG cell, one pair a model."""
     cells: list[str] = []

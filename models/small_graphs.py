@@ -81,9 +81,12 @@ def if_rank_mismatch() -> onnx.GraphProto:
 
 def reshape_empty() -> onnx.GraphProto:
     """No detections: the -1 cannot be worked out from zero elements."""
-    node = helper.make_node("Reshape", ["deltas", "per_box"], ["output"], "/Reshape")
-    ends = [_floats("deltas", [0, 12])], [_floats("output", [None, None])]
-    return helper.make_graph([node], "empty", *ends, [_integers("per_box", [0, -1])])
+    nodes = [
+        helper.make_node("Slice", ["deltas", "zero", "zero", "zero"], ["kept"], "/Slice"),
+        helper.make_node("Reshape", ["kept", "per_box"], ["output"], "/Reshape"),
+    ]
+    ends = [_floats("deltas", ["n", 12])], [_floats("output", [None, None])]
+    return helper.make_graph(nodes, "empty", *ends, [_integers("zero", [0]), _integers("per_box", [0, -1])])
 
 
 def export(path: str, graph: str) -> None:

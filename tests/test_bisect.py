@@ -178,3 +178,22 @@ def test_in_a_matrix_a_model_with_another_boundary_gets_its_own_finding(tool, li
         ("1.2", ["a", "b"]),
         ("1.3", ["c"]),
     ]
+
+
+def test_releases_that_came_since_the_last_look_are_searched(tool, index):
+    index.publish("lib", "1.0")
+    tool.run(
+        models=[graphs.recipe(tool.folder, imports=["lib"])],
+        packages=PINS | {"lib": "1.0"},
+        stages=["export"],
+    )
+    index.publish("lib", "1.1"), index.publish("lib", "1.2")
+    assert ends(bisect(tool, "assert v(lib) < (1, 1)", "lib==1.0", "lib==1.2").findings[0])[2:] == (
+        "1.0",
+        "1.1",
+    )
+
+
+def test_where_only_skip_was_ok_an_older_release_that_works_is_found(tool):
+    tool.write(models=[graphs.chain(tool.folder)], packages=PINS | {"onnxsim": ["skip", "0.4.33"]})
+    assert ends(tool("bisect", "matrix.yaml").findings[0]) == ("introduced", "onnxsim", "0.4.30", "0.4.31")

@@ -192,3 +192,26 @@ def test_two_hosts_are_told_apart_at_the_first_stage_that_differs(tool):
     (difference,) = done.results["disagreements"]
     assert (difference["statuses"], difference["stage"]) == (["OK", "NG"], "simplify")
     assert difference["differences"] == {"onnxsim": ["0.4.30", "0.4.31"]}
+
+
+def test_a_frozen_version_that_never_ran_is_not_cleared(tool, index):
+    for name in ("lib", "other"):
+        index.publish(name, "1.0"), index.publish(name, "2.0")
+    graphs.recipe(tool.folder, "assert v(other) < (2,)", ["lib", "other"])
+    source = tool.folder / "custom.py"
+    source.write_text(source.read_text().replace("['lib',", "['lib==1.0',"))
+    for version in ("1.0", "2.0"):
+        (tool.folder / version).write_text(f"lib=={version}")
+    environments = {"A": {"freeze": "1.0"}, "B": {"freeze": "2.0"}}
+    (finding,) = tool.run(
+        models=["custom"], environments=environments, packages={"other": ["1.0", "2.0"]}, **EXPORT
+    ).findings
+    assert (finding["package"], finding["cleared"]) == ("other", [])
+
+
+def test_a_release_that_only_lets_the_culprit_in_is_not_blamed_with_it(tool, index):
+    index.publish("front", "1.0", requires=["back<2"]), index.publish("front", "2.0", requires=["back"])
+    index.publish("back", "1.0"), index.publish("back", "2.0")
+    model = graphs.recipe(tool.folder, "import back; assert v(back) < (2,)", ["front"])
+    done = tool.run(models=[model], packages={"front": ["1.0", "2.0"]}, as_of="2024-12-04", **EXPORT)
+    assert [(x["kind"], x["package"]) for x in done.findings] == [("introduced", "back")]

@@ -95,3 +95,36 @@ def test_a_model_that_is_ok_has_nothing_to_explain(tool):
     done = tool("explain", graphs.tanh(tool.folder)["path"], *with_flags())
     assert (done.code, done.statuses()) == (1, ["OK"])
     assert "nothing to explain" in done.words
+
+
+def test_a_range_of_a_simplifier_simplifies_with_its_newest_release(tool):
+    done = tool(
+        "explain", graphs.chain(tool.folder)["path"], *with_flags(), "--with", "onnxsim>0.4.28,<0.4.33"
+    )
+    assert done.statuses("onnxsim") == {"0.4.31": "NG"}
+
+
+def test_a_fault_that_needs_an_unknown_rank_still_reduces(tool):
+    """As in the real detectors: the dropped Reshape leaves its input recorded as a scalar."""
+    nodes = [
+        node("Reshape", ["x", "wanted"], ["t0"]),
+        *(node("Neg", [f"t{n}"], [f"t{n + 1}"]) for n in range(30)),
+    ]
+    nodes += [
+        node("Reshape", ["t30", "flat"], ["rows"], "First"),
+        node("Reshape", ["rows", "split"], ["boxes"], "Second"),
+    ]
+    nodes.append(node("Abs", ["boxes"], ["y"]))
+    model = graphs.build(
+        nodes,
+        [value("x", [24]), value("wanted", ["rank"], 7)],
+        [value("y", [None] * 3)],
+        opset=11,
+        flat=[1, -1, 12],
+        split=[-1, 3, 4],
+    )
+    entry = graphs.save(tool.folder, "m", model, {"x": graphs.numbers(24), "wanted": np.array([2, 12])})
+    done = tool("explain", "m.onnx", "--inputs", entry["inputs"], *with_flags(onnxsim="0.4.36"))
+    (explanation,) = done.results["explanations"]
+    assert (explanation["culprits"], explanation["reduced_nodes"] <= 5) == ([PASS], True)
+    assert any("is recorded to give scalar" in change for change in explanation["difference"]["changes"])

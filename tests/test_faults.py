@@ -184,3 +184,12 @@ def test_a_kill_from_outside_is_no_verdict_and_is_not_stored(tool):
     assert tool.run(models=[model], **EXPORT).statuses() == ["N/A"]
     (tool.folder / "go").touch()
     assert tool("run", "matrix.yaml").statuses() == ["OK"]
+
+
+def test_a_recipes_failed_download_is_no_verdict_and_is_not_stored(tool):
+    model = graphs.recipe(
+        tool.folder, "if not (HERE / 'go').exists(): raise RuntimeError from ConnectionResetError()"
+    )
+    assert tool.run(models=[model], **EXPORT).statuses() == ["N/A"]
+    (tool.folder / "go").touch()
+    assert tool("run", "matrix.yaml").statuses() == ["OK"]

@@ -5,6 +5,7 @@ from harness.spec.freeze import read_freeze
 
 CLEAN = "onnx==1.16.0\nonnxruntime-gpu==1.20.0\ntorch==2.6.0\n"
 ROWS = [line.split("==") for line in CLEAN.split()]
+GROUP = """marker = "'default' in dependency_groups"\n"""
 FORMS = {
     "prompt": f"$ pip freeze | grep onnx\n{CLEAN}(venv) me@box:~/work$ ",
     "root's prompt": f"root@4f2a:/work# python3 -m pip freeze\n{CLEAN}root@4f2a:/work# ",
@@ -28,9 +29,9 @@ FORMS = {
     "uv.lock": "version = 1\n"
     + "".join(f'[[package]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS)
     + '[[package]]\nname = "mine"\nversion = "0.1"\nsource = { editable = "." }\n'
-    + '[[package]]\nname = "numpy"\nversion = "2.3"\nresolution-markers = ["python_full_version >= \'3.11\'"]\n',
+    + '[[package]]\nname = "numpy"\nversion = "2.3"\nresolution-markers = ["python_version >= \'3.11\'"]\n',
     "pylock.toml": 'lock-version = "1.0"\n'
-    + "".join(f'[[packages]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS),
+    + "".join(f'[[packages]]\nname = "{a}"\nversion = "{b}"\n{GROUP}' for a, b in ROWS),
 }
 
 

@@ -4,6 +4,8 @@ import graphs
 import pytest
 from local_index import wheel
 
+from harness.redaction import redact
+
 
 @pytest.fixture
 def matrix(tool, index):
@@ -86,3 +88,11 @@ def test_credentials_reach_no_file_and_no_screen(tool, index, matrix):
         for path in folder.rglob("*"):
             if path.is_file() and ("site-packages" not in path.parts or path.name == "direct_url.json"):
                 assert b"hunter2" not in path.read_bytes(), path
+
+
+@pytest.mark.parametrize("userinfo", ["token", "me:it's-me", "me:a/b+c=", "me:12345"])
+def test_any_password_is_masked_and_the_rest_is_not(userinfo):
+    assert (
+        redact(f"see https://{userinfo}@example.org:8080/x.whl") == "see https://****@example.org:8080/x.whl"
+    )
+    assert redact("https://example.org:8080/a@b") == "https://example.org:8080/a@b"

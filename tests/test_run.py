@@ -83,11 +83,17 @@ def test_what_cannot_be_tried_is_na_with_the_cure(tool):
     )
     assert done.code == 0
     assert done.statuses() == ["N/A", "N/A", "OK", "N/A", "N/A", "N/A"]
-    assert "does not import" in done.cells[0]["message"]
+    assert "it has wheels for Python 3.6, 3.7, 3.8, 3.9" in done.cells[0]["message"]
     assert "has no wheel for Python 3.10" in done.cells[1]["message"]
     assert "uv python install 3.5" in done.cells[5]["message"]
     assert {cell["runtime"] for cell in done.cells} == {"onnxruntime"}
     assert done.findings == []
+
+
+def test_a_package_that_does_not_import_is_not_the_models_fault(tool):
+    done = tool.run(models=[graphs.tanh(tool.folder)], packages={"onnxruntime": "1.16.2", "numpy": "2.1.3"})
+    assert (done.code, done.statuses()) == (3, ["N/A"])
+    assert "does not import" in done.cells[0]["message"]
 
 
 def test_a_cell_with_no_stage_to_run_is_not_ok(tool):
@@ -162,10 +168,31 @@ def test_inputs_of_every_type_are_made_up_and_compared(tool):
 
 
 def test_a_model_that_draws_random_numbers_is_not_called_wrong(tool):
-    nodes = [node("RandomNormalLike", ["x"], ["noise"]), node("Add", ["x", "noise"], ["y"])]
+    nodes = [node("Identity", ["x"], ["same"]), node("RandomNormalLike", ["same"], ["noise"])]
+    nodes.append(node("Add", ["x", "noise"], ["y"]))
     model = graphs.save(tool.folder, "noisy", graphs.build(nodes, [value("x", [8])], [value("y", [8])]))
-    cell = tool.run(models=[model], packages=PINS).cells[0]
-    assert (cell["status"], cell["stage"]) == ("N/A", "compare")
+    done = tool.run(models=[model], packages=PINS | {"onnxsim": ["skip", "0.4.36"]})
+    assert [(cell["status"], cell["stage"]) for cell in done.cells] == [("OK", None), ("N/A", "compare")]
+
+
+def test_a_known_failure_hides_no_other(tool):
+    model = graphs.chain_model()
+    model.graph.output[0].CopyFrom(value("y", [9, 9, 9, 9]))
+    matrix = {
+        "models": [
+            graphs.save(tool.folder, "m", model, {"x": graphs.numbers(4, 9)}, {"y": graphs.numbers(1, 6, 6)})
+        ],
+        "packages": PINS,
+        "stages": ["check", "compare"],
+    }
+    assert tool.run(**matrix, known=[{"stage": "check"}]).code == 1
+    assert tool.run(**matrix, known=[{"stage": "check"}, {"stage": "compare"}]).code == 0
+
+
+def test_a_simplifier_that_never_ran_is_not_cleared(tool):
+    packages = PINS | {"onnxruntime": ["1.15.1", "1.20.1"], "onnxsim": ["skip", "0.4.36"]}
+    done = tool.run(models=[graphs.reciprocal(tool.folder)], packages=packages, stages=["load"])
+    assert (done.findings[0]["cleared"], done.results["unused"]) == ([], ["onnxsim"])
 
 
 def test_external_data_and_a_part_between_two_tensors(tool):

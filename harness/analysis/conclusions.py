@@ -12,7 +12,12 @@ _MOST_PINS = 8
 
 def conclude(results: Results) -> Results:
     tested = [cell for cell in results.cells if cell.status != "N/A" and cell.pins]
-    stated = dict.fromkeys(name for cell in tested for name in cell.pins if name in cell.versions)
+    stated = dict.fromkeys(
+        name
+        for cell in tested
+        for name, label in cell.pins.items()
+        if name in cell.versions and label != SKIP
+    )
     unused = sorted(stated.keys() - {name for cell in results.cells for name in cell.used})
     found = [x.model_copy(update={"unused": unused}) for x in findings.find(results)]
     update = {

@@ -91,6 +91,7 @@ class _Study:
         self._grid = grid
         self._environments = results.environments
         self._probes = {probe.holds: probe for probe in results.probes if probe.holds}
+        self._cells = {cell.id: cell for cell in (*self._probes.values(), *grid.cells)}
         self._good = [cell for cell in grid.cells if cell.status == "OK"]
         self.edges = [edge for axis in grid.axes for edge in self._edges(axis)]
 
@@ -189,7 +190,7 @@ class _Study:
             finding.model_copy(
                 update={
                     "cells": [cell.id for cell in bad if inside(cell, region)],
-                    "side": self._side(region),
+                    "side": self._side(finding, region),
                     **self._others(
                         finding, [x for x in self._grid.cells if inside(x, region)], region, suspected
                     ),
@@ -230,19 +231,16 @@ class _Study:
         finding = lines.about(bad, "ambiguous", good, packages=suspects, moved=moved)
         return finding, {axis: {here[axis]} for axis in axes}
 
-    def _side(self, region: dict[str, set[str]]) -> str | None:
-        sides = {
-            axis.endswith(LOADING) or (axis in tools.RUNTIMES and self._loads_only(axis)) for axis in region
-        }
-        return (
-            None if not self._grid.crossed or len(sides) != 1 else "consumer" if sides.pop() else "producer"
-        )
-
-    def _loads_only(self, axis: str) -> bool:
-        """One of the matrix's own axes is the same on both sides; a runtime's then says nothing of the
-        producer.
-        """
-        return all(cell.pins.get(axis) == cell.loading_pins.get(axis) for cell in self._grid.cells)
+    def _side(self, finding: Finding, region: dict[str, set[str]]) -> str | None:
+        sides = {axis.endswith(LOADING) for axis in region}
+        if not self._grid.crossed or len(sides) != 1 or not finding.pairs:
+            return None
+        # An axis of the matrix's own reaches both sides, so go by whether the model came out otherwise.
+        made = [
+            [(x.status, x.output) for x in self._cells[key].stages if x.stage in ("export", "simplify")]
+            for key in finding.pairs[0]
+        ]
+        return "consumer" if sides.pop() or made[0] == made[1] else "producer"
 
     def _others(
         self, finding: Finding, inside: list[CellResult], region: dict[str, set[str]], suspected: set[str]

@@ -6,6 +6,7 @@ from harness.analysis import lines
 from harness.analysis.drift import Environments
 from harness.analysis.lines import Boundary, Releases
 from harness.results import CellResult
+from harness.spec.pins import SKIP
 
 LOADING = " (loading)"
 """Ends the name of an axis of a crossed cell's loading side."""
@@ -35,7 +36,7 @@ class Grid:
         self.cells = cells
         self.releases = releases
         self.crossed = any(cell.produced_by for cell in cells)
-        places = _crossed_places(cells, environments) if self.crossed else _places(cells)
+        places = _crossed_places(cells, environments) if self.crossed else _places(cells, environments)
         names = dict.fromkeys(name for place in places for name in place)
         self.axes = [name for name in names if len({place.get(name) for place in places}) > 1]
         self.place = {
@@ -68,12 +69,22 @@ class Grid:
         return [axis for axis in self.axes if self.place[one.id][axis] != self.place[other.id][axis]]
 
 
-def _places(cells: list[CellResult]) -> list[Place]:
+def _places(cells: list[CellResult], environments: Environments) -> list[Place]:
     """A pin that reaches no stage of any cell cannot tell cells apart."""
     used = {name for cell in cells for name in cell.used}
+
+    def label(cell: CellResult, name: str) -> str:
+        """A freeze file's pin may have given way to the recipe; then what ran counts, not what it said."""
+        infos = (environments[key] for key in cell.environments.values() if key in environments)
+        installed = (info.packages[name] for info in infos if name in info.packages and info.kind == "uv")
+        return (
+            cell.pins[name]
+            if name in cell.used or cell.pins[name] == SKIP
+            else next(installed, cell.pins[name])
+        )
+
     return [
-        {name: x for name, x in cell.pins.items() if name in used} if cell.pins else cell.versions
-        for cell in cells
+        {x: label(cell, x) for x in cell.pins if x in used} if cell.pins else cell.versions for cell in cells
     ]
 
 
@@ -93,5 +104,5 @@ def _crossed_places(cells: list[CellResult], environments: Environments) -> list
     return [
         {name: x for name, x in place.items() if name in producing or name not in split}
         | {name + LOADING: x for name, x in cell.loading_pins.items() if name in loading and name in split}
-        for cell, place in zip(cells, _places(cells), strict=True)
+        for cell, place in zip(cells, _places(cells, environments), strict=True)
     ]

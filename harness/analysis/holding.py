@@ -44,7 +44,8 @@ def judge(
         return Judgement("undecided", good, bad, moved, (good.id, bad.id) if bad_held else (bad.id, good.id))
     if good_moved.signature == bad.signature:
         return Judgement("others", good, good_moved, others(good, good_moved))
-    if good_moved.status == "OK" and bad_held.status == "OK":
+    both_held = not others(good_moved, bad) and not others(good, bad_held)
+    if good_moved.status == "OK" and bad_held.status == "OK" and both_held:
         return Judgement("both", good, bad, moved)
     if good_moved.status == "OK" and not others(good_moved, bad):
         return Judgement("package", good_moved, bad)

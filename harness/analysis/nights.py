@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.analysis.signatures import headline
+from harness.analysis.signatures import headline, plain
 from harness.analysis.wording import counted, listed
 from harness.results import (
     Bisection,
@@ -24,7 +24,7 @@ class Memory(Record):
 
     status: Status
     tested: Status | None = None
-    signature: str | None = None
+    failures: list[str] = []
 
 
 class GoodNight(Record):
@@ -82,7 +82,7 @@ def compare(cells: Sequence[CellResult], watch: Watch) -> Comparison:
         tested = (
             before
             if cell.status == "N/A"
-            else Memory(status=cell.status, tested=cell.status, signature=cell.signature)
+            else Memory(status=cell.status, tested=cell.status, failures=_failures(cell))
         )
         comparison.memories[cell.id] = comparison.memories[cell.slot] = tested.model_copy(
             update={"status": cell.status}
@@ -90,10 +90,15 @@ def compare(cells: Sequence[CellResult], watch: Watch) -> Comparison:
     return comparison
 
 
+def _failures(cell: CellResult) -> list[str]:
+    """All of them, so that one that lasts does not hide a new one in a later stage or another shape."""
+    return [f"{x.stage} {plain(headline(x.message))}" for x in cell.stages if x.status == "NG"]
+
+
 def _kind(before: Memory, cell: CellResult) -> str | None:
     if cell.status == "N/A":
         return "newly untestable" if before.status != "N/A" else None
-    if cell.status == "NG" and before.signature != cell.signature:
+    if cell.status == "NG" and not set(_failures(cell)) <= set(before.failures):
         return "newly broken"
     if cell.status == "OK" and before.tested == "NG":
         return "fixed"

@@ -36,7 +36,11 @@ def pin_set(column: list[CellResult]) -> PinSet:
     first = next(cell for cell in column if cell.status != "N/A")
     return PinSet(
         cell=first.id,
-        pins={name: x for name, x in first.pins.items() if name in used and name in first.versions}
+        pins={
+            name: x
+            for name, x in first.pins.items()
+            if (name in used or x == SKIP) and name in first.versions
+        }
         or first.versions,
         breaks=[cell.model for cell in column if cell.status == "NG"],
         untested=[cell.model for cell in column if cell.status == "N/A"],

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from harness.results import CellResult, Finding, Results
-from harness.spec import tools
+
+_SEARCHED = "All this was measured on {}; on the other models, the two sides of the boundary."
 
 
 def listed(items: Iterable[str], most: int = 8) -> str:
@@ -29,6 +30,7 @@ def describe(finding: Finding, results: Results, by_id: dict[str, CellResult]) -
         *(_never_worked(finding, cells, results) if finding.kind == "never_worked" else ()),
         *_reference(cells),
         *([finding.newest.words] if finding.newest else []),
+        *([_SEARCHED.format(finding.searched_on)] if finding.searched_on and len(finding.models) > 1 else []),
         f"{counted(len(finding.models), 'model')} affected: {listed(finding.models)}.",
     ]
     known = bool(cells) and all(cell.known for cell in cells)
@@ -66,11 +68,11 @@ def _summary(finding: Finding) -> str:
         )
         return f"The cause of {failure} is ambiguous: {which}."
     if finding.package:
-        return (
-            f"It never worked with {finding.package}: every release tried gives {failure}, and the "
-            "model is OK without it."
-        )
-    return f"It never worked: {failure}, and no set of versions tried is OK. No release is to blame."
+        ours = "no release of it that was tried is OK, and the model is OK without it"
+        return f"It never worked with {finding.package}, which gives {failure}: {ours}."
+    return (
+        f"It never worked under the versions tried: {failure}. With no OK to compare, no release is blamed."
+    )
 
 
 def _ends(finding: Finding) -> list[str]:
@@ -143,8 +145,11 @@ def _never_worked(finding: Finding, cells: Sequence[CellResult], results: Result
     shapes = [shape for cell in cells for shape in cell.shapes]
     if finding.stage == "run" and shapes and all(shape.made_up and shape.status != "OK" for shape in shapes):
         words.append("The inputs were made up. If the model cannot take them, give it `inputs` or `shapes`.")
-    if finding.package in tools.SIMPLIFIERS:
-        words.append("No release of it is named, since none was measured OK.")
+    untried = [
+        x for x in results.cells if x.model in finding.models and x.runtime in runtimes and x.status == "N/A"
+    ]
+    if untried:
+        words.append(f"{counted(len(untried), 'cell')} could not be tested, and may be OK.")
     return words
 
 

@@ -235,6 +235,9 @@ class Pipeline:
                 if step.key == own_run.key:
                     trace.notes.append("this cell is its own reference, so its comparison proves nothing")
                 return self._output(step, outcome, "outputs", _TENSORS), step
+            if outcome.starved:  # Going on to a newer runtime could compare a fault with itself.
+                self._refuse("compare", f"the reference could not be made: {outcome.message}", number)
+                return None, None
         reason = (
             "there is no reference: no onnxruntime here runs the unsimplified model; give `inputs` "
             "and `expected`"

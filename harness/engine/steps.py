@@ -47,7 +47,7 @@ def _code_digest(module: str) -> str:
     sources = [WORKER / "tasks" / f"{module}.py", WORKER / "step.py"]
     for source in sources:
         for base, names in re.findall(
-            r"^from \.+(\w*) import (.*)", source.read_text(encoding="utf-8"), re.MULTILINE
+            r"^ *from \.+(\w*) import (.*)", source.read_text(encoding="utf-8"), re.MULTILINE
         ):
             imported = (WORKER / f"{name.strip()}.py" for name in (base or names).split(","))
             sources += [path for path in imported if path not in sources]

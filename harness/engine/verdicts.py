@@ -7,7 +7,7 @@ from harness.plan.cells import coordinates
 from harness.results import CellResult, EnvironmentInfo, ShapeResult, StageResult, Status
 from harness.spec import tools
 from harness.spec.matrix import STAGES
-from harness.spec.pins import SKIP, label_order
+from harness.spec.pins import SKIP, fulfils, label_order
 
 _DISTRIBUTIONS = {"google.protobuf": ["protobuf"]}
 for _name, _tool in (tools.SIMPLIFIERS | tools.RUNTIMES).items():
@@ -124,7 +124,8 @@ def _versions(trace: Trace) -> dict[str, str]:
 
 
 def _used(trace: Trace) -> list[str]:
-    used = {"python", "interpreter", *trace.cell.setup.skipped} if trace.provided else set()
+    local = any(provided.environment.info.kind != "image" for provided in trace.provided.values())
+    used = {"python", "interpreter"} if local else set()
     for stage, provided in trace.provided.items():
         setup, info = trace.cell.side(stage), provided.environment.info
         for pin in (*setup.pins, *setup.frozen, *(hold.pin for hold in setup.holds if hold.firm)):
@@ -132,7 +133,7 @@ def _used(trace: Trace) -> list[str]:
             if pin.image:
                 reached = info.location.startswith(f"{pin.image} ")
             else:
-                reached = info.kind != "image" and label_order(installed or "") == label_order(pin.label)
+                reached = info.kind != "image" and fulfils(installed or "", pin.label)
             if reached:
                 used.add(pin.package)
     stated = {**coordinates(trace.cell.setup), **coordinates(trace.cell.side("load"))}

@@ -70,6 +70,7 @@ class Index:
             releases = self._with_parts(package, listing.fetch(package, self._config))
             record = {"fetched": str(today()), "releases": [_flatten(release) for release in releases]}
             files.write_record(self._folder / f"{package}.json", record)
+            self._stored.forget(package)
             return {Version(release.version): release for release in releases}
 
         return self._fetched.get(package, fetch)

@@ -96,7 +96,7 @@ class Provider:
         environment = self.existing(request.interpreter)
         for pin in request.pins:
             installed = environment.info.packages.get(pin.package)
-            if installed and pins.label_order(installed) != pins.label_order(pin.label):
+            if installed and not pins.fulfils(installed, pin.label):
                 raise Unavailable(
                     f"{request.interpreter} has {pin.package} {installed}, not {pin.label}, and is never "
                     "changed; vary it in a clean copy, made with `freeze_of`"

@@ -67,7 +67,10 @@ class Resolver:
             parsed = Requirement(text)
             if not parsed.marker and (version := pins.exact_version(parsed)):
                 firm.append(Pin(_name(text), version))
-        for pin in firm:
+        # A freeze file's pin gives way to the recipe only, not to the lack of a wheel.
+        asked = {_name(text): Requirement(text).specifier for text in request.requirements}
+        unopposed = [x for x in request.yielding if x.package in asked and x.version in asked[x.package]]
+        for pin in (*firm, *unopposed):
             self._check_installable(pin, request.python)
         taken = {pin.package for pin in firm}
         soft = [
@@ -105,7 +108,7 @@ class Resolver:
             elif any(part in lines for part in self._parts(pin)):
                 packages[pin.package] = pin.version
         packages = {name: label or "from a URL" for name, label in packages.items()}
-        beaten = [p for p in request.yielding if not _same(packages.get(p.package, p.label), p.label)]
+        beaten = [p for p in request.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)]
         if beaten:
             changes = (f"{pin.package} {packages[pin.package]} for {pin.label}" for pin in beaten)
             notes.append(
@@ -189,12 +192,9 @@ class Resolver:
         # uv keeps a preferred version wherever it can, which shows the pins that have to give way.
         lines = ask(firm, soft).lines
         return ask(
-            [*firm, *(x for x in soft if _same(lines.get(x.package, "").partition("==")[2], x.label))], []
+            [*firm, *(x for x in soft if pins.fulfils(lines.get(x.package, "").partition("==")[2], x.label))],
+            [],
         )
 
     def _line(self, pin: Pin) -> str:
         return f"{pin.package} @ {self._wheels.path(pin).as_uri()}" if pin.wheel else str(pin)
-
-
-def _same(label: str, other: str) -> bool:
-    return pins.label_order(label) == pins.label_order(other)

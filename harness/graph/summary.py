@@ -4,10 +4,11 @@ import onnx
 
 from harness.graph import reading
 
-# The first onnxruntime release to take each opset and IR version.
+# The first onnxruntime release to take each opset and IR version. From 1.12 on they were measured.
 _RUNTIMES = (
     ("1.2", 11, 6), ("1.3", 12, 7), ("1.6", 13, 7), ("1.8", 14, 7), ("1.9", 15, 8), ("1.11", 16, 8),
-    ("1.12", 17, 8), ("1.14", 18, 8), ("1.15", 19, 8), ("1.16", 19, 9), ("1.17", 20, 9), ("1.18", 21, 10),
+    ("1.12", 17, 8), ("1.14", 18, 8), ("1.15", 19, 9), ("1.17", 20, 9), ("1.18", 21, 10), ("1.21", 22, 10),
+    ("1.23", 23, 11), ("1.24", 25, 13), ("1.25", 26, 13), ("1.32", 28, 14),
 )  # fmt: skip
 
 

@@ -46,9 +46,11 @@ def assemble(
 
 def mark_known(result: CellResult, matrix: Matrix) -> bool:
     versions = result.pins | result.versions
-    return result.status == "NG" and any(
-        entry.covers(result.model, versions) and entry.describes(result.stage, result.message)
-        for entry in matrix.known
+    entries = [entry for entry in matrix.known if entry.covers(result.model, versions)]
+    # Every failure has to be known: a failed check, or one shape's failure, must not hide another.
+    failures = [stage for stage in result.stages if stage.status == "NG"]
+    return bool(failures) and all(
+        any(entry.describes(x.stage, x.message) for entry in entries) for x in failures
     )
 
 

@@ -18,8 +18,6 @@ from harness.plan.cells import Cell
 from harness.results import Bisection, Finding, ReleasePoint
 from harness.spec.pins import SKIP, Pin
 
-_OLDEST_TRIES = 4
-
 
 @dataclass(frozen=True)
 class Scope:
@@ -147,10 +145,11 @@ class _Bisector:
         )
         good, bad = (pin.label for pin in (ends[0], ends[-1]) if pin)
         if change.good == SKIP:  # The good side did not simplify: see whether any release ever worked.
-            oldest = [label for label in line.labels[: line.labels.index(bad)] if line.installable(label)][
-                :_OLDEST_TRIES
+            older = [label for label in line.labels[: line.labels.index(bad)] if line.installable(label)][
+                ::-1
             ]
-            good = next((label for label in oldest if line.measure([label])[0].status != "N/A"), bad)
+            steps_back = [older[2**n - 1] for n in range(len(older).bit_length())] + older[-1:]
+            good = next((label for label in steps_back if line.measure([label])[0].status == "OK"), bad)
         statuses = [(result.status, result.signature) for result in line.measure([good, bad])]
         self._lines.append(line)
         if statuses != [("OK", None), ("NG", self._signature)]:

@@ -56,9 +56,14 @@ class Narrower:
 
     def narrow(self, finding: Finding) -> list[Finding]:
         ordered = sorted(finding.pairs, key=lambda pair: self.cost(self._cells[pair[1]]))
-        return self.narrow_pairs(
-            [(self._job.specs[good], self._job.specs[bad]) for good, bad in ordered]
-        ) or [finding]
+        found = self.narrow_pairs([(self._job.specs[good], self._job.specs[bad]) for good, bad in ordered])
+        # What the grid cleared stays cleared, though the pair that was searched does not differ in it.
+        return [
+            x.model_copy(update={"cleared": list(dict.fromkeys(finding.cleared + x.cleared))})
+            if (x.signature, x.package) == (finding.signature, finding.package)
+            else x
+            for x in found
+        ] or [finding]
 
     def narrow_pairs(self, pairs: list[tuple[Cell, Cell]], scope: Scope | None = None) -> list[Finding]:
         answers: list[list[Finding]] = []
@@ -73,7 +78,9 @@ class Narrower:
                         self.bench, good, bad, replace(scope or self._scope, images=self._scope.images)
                     )
                 )
-                confirmed = self._answers[-1].findings
+                confirmed = [
+                    x.model_copy(update={"searched_on": bad.model.name}) for x in self._answers[-1].findings
+                ]
             answers.append(confirmed)
         return [finding for found in answers for finding in found]
 

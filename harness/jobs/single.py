@@ -82,6 +82,7 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
             x.setup.runtime in state.values,
             x.setup.simplifier in values,
             not tools.is_onnxruntime(x.setup.runtime),
+            x.position,  # Of a range, the newest.
         ),
     )
     have = {pin.package for pin in cell.setup.pins}

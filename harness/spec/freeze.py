@@ -31,6 +31,7 @@ _NOISE = re.compile(
     re.VERBOSE,
 )
 _COLUMNS = re.compile(r"([\w.-]+)(?:\s+|=)([A-Za-z]{0,2}\d[^\s=]*|main)(?:(?:\s+|=)(\S.*))?")
+_SELECTION = re.compile(r"""(['"])[^'"]*\1\s+(not\s+)?in\s+(dependency_groups|extras)""")
 _CONDA_NAMES = {"pytorch": "torch", "msgpack-python": "msgpack"}
 
 
@@ -158,6 +159,10 @@ class _Reader:
             public = pin.version.partition("+")[0]
             self.notes.append(f"{pin.where}: replaced {pin.package} {pin.version} by the index's {public}")
             pin = replace(pin, version=public)
+        try:
+            Marker(marker or "python_version > '0'").evaluate()
+        except (ValueError, KeyError) as error:
+            raise InputError(f"{pin.where}: the marker cannot be evaluated: {error}") from None
         earlier = self.entries.get((pin.package, marker))
         if earlier and earlier.pin and pins.label_order(earlier.pin.label) != pins.label_order(pin.label):
             raise InputError(
@@ -195,7 +200,9 @@ class _Reader:
     def _locked(self, package: dict[str, Any], folder: Path, where: str) -> None:
         name = pins.package_name(package["name"], where)
         markers = package.get("resolution-markers") or [package.get("marker")]
-        marker = " or ".join(f"({Marker(marker)})" for marker in markers if marker)
+        # A lock file's groups and extras choose what to install; here everything only constrains.
+        markers = [_SELECTION.sub("python_version > '0'", marker) for marker in markers if marker]
+        marker = " or ".join(f"({Marker(marker)})" for marker in markers)
         source = package.get("archive") or package.get("source") or {}
         location = source.get("url") or source.get("path")
         if location and source.get("type") != "legacy":

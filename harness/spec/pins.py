@@ -83,6 +83,11 @@ def label_order(label: str) -> tuple[Version, str] | None:
     return (version, fork) if version else None
 
 
+def fulfils(installed: str, wanted: str) -> bool:
+    """Whether what is installed is what a pin's label asks for: 2.6.0+cpu is torch 2.6.0."""
+    return label_order(wanted) in (label_order(installed), label_order(installed.partition("+")[0]))
+
+
 def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
     text = text.strip()
     if text.lower() == SKIP:

@@ -82,7 +82,7 @@ def _read(path: Path) -> dict[str, Recipe]:
             if name == "AS_OF":
                 value = datetime.date.fromisoformat(value)  # type: ignore[arg-type]
             elif name == "REQUIREMENTS":
-                value = [str(pins.requirement(str(text), where)) for text in value]  # type: ignore[attr-defined]
+                value = [_requirement(str(text), where) for text in value]  # type: ignore[attr-defined]
             elif name == "MODELS":
                 value = {model: dict(options) for model, options in value.items()}  # type: ignore[attr-defined]
         except (ValueError, TypeError) as error:
@@ -105,6 +105,14 @@ def _read(path: Path) -> dict[str, Recipe]:
         )
         for model, options in (values.get("MODELS") or {path.stem: {}}).items()
     }
+
+
+def _requirement(text: str, where: str) -> str:
+    parsed = pins.requirement(text, where)
+    if parsed.url:  # Here it would count by its address, and a rebuilt wheel would keep its old outcomes.
+        hint = f"require {parsed.name} by name, and give its wheel under `packages`"
+        raise InputError(f"{where}: a recipe's requirement cannot be a URL", hint)
+    return str(parsed)
 
 
 def _assignments(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:

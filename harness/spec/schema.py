@@ -72,7 +72,6 @@ class SimplifyOptions(Limits):
     """false leaves out every pass (onnxsim)."""
     skip_constant_folding: bool | None = None
     skip_shape_inference: bool | None = None
-    overwrite_input_shapes: dict[str, Shape] | None = None
 
 
 class Profile(Section):

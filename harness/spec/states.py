@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.spec import pins
+from harness.spec import pins, tools
 from harness.spec.freeze import Freeze, read_freeze
 from harness.spec.pins import AxisValue
 
@@ -44,7 +44,7 @@ def read_state(text: str, flag: str) -> State:
 
 
 def read_pins(texts: Iterable[str], flag: str) -> State:
-    """Pins, comma-separated or not. What names a range becomes a constraint."""
+    """Pins, comma-separated or not. A range is a constraint, unless it chooses a simplifier or a runtime."""
     values: dict[str, AxisValue] = {}
     constraints, python = [], None
     for text in (part.strip() for whole in texts for part in re.split(r",(?=\s*[A-Za-z])", whole)):
@@ -52,10 +52,10 @@ def read_pins(texts: Iterable[str], flag: str) -> State:
         named = re.fullmatch(r"([A-Za-z0-9][\w.-]*)\s*(=image:|@|===?|=)\s*([^*,;]+)", text)
         if not named:
             parsed = pins.requirement(text, where)
-            if parsed.specifier:
+            if parsed.specifier and parsed.name not in {*tools.SIMPLIFIERS, *tools.RUNTIMES}:
                 constraints.append((str(parsed), where))
             else:
-                values[parsed.name] = pins.Choice(parsed.name, "latest", where)
+                values[parsed.name] = pins.Choice(parsed.name, str(parsed.specifier) or "latest", where)
             continue
         package = pins.package_name(named[1], where)
         if package == "python":

@@ -16,7 +16,7 @@ class Tool:
 _SKIPS = frozenset({"skip_constant_folding", "skip_shape_inference"})
 _ONNXSIM = Tool(
     "onnxsim",
-    _SKIPS | {"skipped_optimizers", "perform_optimization", "overwrite_input_shapes"},
+    _SKIPS | {"skipped_optimizers", "perform_optimization"},
     ("onnx", "onnxruntime"),
     lists_passes=True,
 )

@@ -72,15 +72,14 @@ def _align_rows(ours: List[Any], theirs: List[Any], close: Close) -> Optional[st
 
     order = list(range(len(scores)))
     wanted = [row for row in order if not same(row, row)]
-    free, unmatched = list(wanted), []
+    free = list(wanted)
     for row in wanted:
         match = next((mine for mine in free if same(mine, row)), None)
         if match is None:
-            unmatched.append(row)
-        else:
-            order[row] = match
-            free.remove(match)
-    if not wanted or unmatched:
+            return None
+        order[row] = match
+        free.remove(match)
+    if not wanted:
         return None
     for array in ours:
         array[...] = array[order]

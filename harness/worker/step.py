@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import traceback
-from typing import Any, Dict
+from typing import Any, Dict, Optional
 
 from . import imported
 from .protocol import BadInput, Failure, Task, Untestable
@@ -54,11 +54,27 @@ def perform(work: str) -> None:
     sys.stderr.flush()
 
 
+def _from_network(error: Optional[BaseException], depth: int = 0) -> bool:
+    """As when a recipe downloads weights. Libraries wrap these errors, so look at the causes too."""
+    if error is None or depth > 20:
+        return False
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    return bool(
+        kinds & {"ConnectionError", "URLError", "gaierror", "SSLError", "ReadTimeout"}
+    ) or _from_network(error.__cause__ or error.__context__, depth + 1)
+
+
 def _classify(error: BaseException, begun: bool) -> Dict[str, Any]:
     text = str(error).strip()
     described = type(error).__name__ + (": " + text if text else "")
     if isinstance(error, OSError) and error.errno in _MACHINE_ERRORS:
         return {"status": "fault", "message": described}
+    if _from_network(error):
+        return {
+            "status": "N/A",
+            "lasting": False,
+            "message": "the network failed; run it again: " + described,
+        }
     if isinstance(error, BadInput):
         return {"status": "bad input", "message": text}
     if isinstance(error, Untestable):

@@ -1,12 +1,16 @@
 """Say what an environment that we did not build holds."""
 
+import glob
 import hashlib
 import importlib
+import json
 import os
 import platform
 import sys
 import sysconfig
-from typing import Dict
+from typing import Dict, List
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from ..protocol import Task
 
@@ -36,11 +40,23 @@ def _installed() -> Dict[str, str]:
     return found
 
 
+def _editable_sources() -> List[str]:
+    """An editable install may be found through a hook, and not on the path."""
+    found = []
+    for top in sys.path:
+        for record in sorted(glob.glob(os.path.join(glob.escape(top), "*.dist-info", "direct_url.json"))):
+            with open(record, encoding="utf-8") as file:
+                origin = json.load(file)
+            if origin.get("dir_info", {}).get("editable"):
+                found.append(url2pathname(urlsplit(origin["url"]).path))
+    return found
+
+
 def _fingerprint() -> str:
     """Changes when an installed file does, even if no version does."""
     hashed = hashlib.sha256()
     standard_library = os.path.dirname(os.__file__)
-    for top in sys.path:
+    for top in [*sys.path, *_editable_sources()]:
         if top == standard_library:
             continue
         for folder, folders, names in os.walk(top):

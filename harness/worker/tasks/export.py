@@ -22,7 +22,14 @@ def export(task: Task) -> None:
         if name.startswith("option:"):
             options[name[len("option:") :]] = path
     path = task.output("model", "model.onnx")
-    example, forward = recipe.export(path, **options) or (None, None)
+    try:
+        example, forward = recipe.export(path, **options) or (None, None)
+    except FileNotFoundError as error:
+        name, home = str(error.filename), os.path.dirname(task.inputs["recipe"])
+        if error.filename and (name.startswith(home) or not os.path.isabs(name)):
+            cure = "a recipe runs from a copy, so name the file in FILE_OPTIONS"
+            raise Untestable(f"the recipe does not find {os.path.basename(name)}; {cure}") from None
+        raise
     if not os.path.exists(path):
         raise Failure("NoModel", "the recipe's export() returned without writing the model")
 

@@ -37,10 +37,10 @@ def load(task: Task) -> None:
 
 
 def run(task: Task) -> None:
+    if hasattr(onnxruntime, "set_seed"):  # A repeat shows whether the outputs depend on it.
+        onnxruntime.set_seed(2 if task.options.get("repeat") else 1)
     session = _session(task)
-    values = tensors.load(task.inputs["inputs"])
-    # A simplifier may have removed an input that nothing uses.
-    feed = {x.name: _to_runtime(values[x.name]) for x in session.get_inputs() if x.name in values}
+    feed = _feed(task, session)
     outputs = session.get_outputs()
     names = [output.name for output in outputs]
     if any(output.type in _PACKED for output in outputs):
@@ -56,8 +56,7 @@ def run(task: Task) -> None:
 def capture(task: Task) -> None:
     """Run a model whose every tensor is an output: keep all the shapes, and the values of the small ones."""
     session = _session(task)
-    values = tensors.load(task.inputs["inputs"])
-    feed = {x.name: _to_runtime(values[x.name]) for x in session.get_inputs() if x.name in values}
+    feed = _feed(task, session)
     names = [x.name for x in session.get_outputs() if x.type.startswith("tensor") and x.type not in _PACKED]
     results = dict(zip(names, session.run(names, feed)))
     task.details["tensors"] = {name: [x.dtype.name, list(x.shape)] for name, x in results.items()}
@@ -129,6 +128,12 @@ def _require(providers: List[str]) -> None:
                 f"{name} does not start on this machine; it needs its device, driver and "
                 "libraries (the log names what is missing)"
             )
+
+
+def _feed(task: Task, session: Any) -> Dict[str, Any]:
+    """A simplifier may have removed an input that nothing uses."""
+    values = tensors.load(task.inputs["inputs"])
+    return {x.name: _to_runtime(values[x.name]) for x in session.get_inputs() if x.name in values}
 
 
 def _to_runtime(value: Any) -> Any:
