@@ -9,6 +9,8 @@ import hypothesis
 import pytest
 from local_index import LocalIndex
 
+from harness.envs import index_config
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )
@@ -99,9 +101,9 @@ def tool(tmp_path, shared_cache):
 
 @pytest.fixture
 def index(tool):
-    """An index of the test's own packages, which sends requests for all others on to the real one."""
+    """An index of the test's own packages, in front of the real one."""
     with LocalIndex() as served:
-        tool.env["UV_DEFAULT_INDEX"] = served.url
+        tool.env |= {"UV_INDEX": served.url, "UV_DEFAULT_INDEX": index_config.discover().default}
         yield served
 
 

@@ -9,8 +9,6 @@ import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness.envs import index_config
-
 
 def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None):
     """Its file name and its bytes."""
@@ -35,7 +33,6 @@ class LocalIndex:
         self.refusals = []
         """Statuses to answer with, one a request, before behaving."""
         self.stall, self.html_only, self.password = 0, False, None
-        self.upstream = index_config.discover().default
 
     def publish(self, name, version, day="2024-01-01", yanked=False, source_only=False, **how):
         filename, content = wheel(name, version, **how)
@@ -91,7 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
         if kind == "files":
             return self.answer(200, index.files[name]) if name in index.files else self.answer(404)
         if name not in index.packages:
-            return self.answer(302, Location=f"{index.upstream}/{name}/")
+            return self.answer(404)
         entries = index.packages[name]
         if index.html_only:
             page = "".join(f'<a href="{x["url"]}">{x["filename"]}</a>' for x in entries)

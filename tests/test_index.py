@@ -57,7 +57,8 @@ def test_html_without_dates_works_and_offline_needs_no_index(tool, index, matrix
 
 
 def test_pips_configuration_is_used_where_uv_has_none(tool, index, matrix):
-    (tool.folder / "pip.conf").write_text(f"[global]\nindex-url = {tool.env.pop('UV_DEFAULT_INDEX')}\n")
+    default, extra = tool.env.pop("UV_DEFAULT_INDEX"), tool.env.pop("UV_INDEX")
+    (tool.folder / "pip.conf").write_text(f"[global]\nindex-url = {default}\nextra-index-url = {extra}\n")
     tool.env["PIP_CONFIG_FILE"] = str(tool.folder / "pip.conf")
     assert tool.run(**matrix).statuses() == ["OK", "NG"]
 
@@ -66,7 +67,7 @@ def test_credentials_reach_no_file_and_no_screen(tool, index, matrix):
     index.password = "hunter2-of-the-index"
     secure = index.root.replace("://", f"://user:{index.password}@")
     tool.with_own_cache().env |= {
-        "UV_DEFAULT_INDEX": f"{secure}/simple",
+        "UV_INDEX": f"{secure}/simple",
         "DEPLOY_TOKEN": "hunter2-of-the-shell",
     }
     filename, index.files["lib-3.0-py3-none-any.whl"] = wheel("lib", "3.0")

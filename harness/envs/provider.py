@@ -72,7 +72,10 @@ class Provider:
             )
             # A wheel counts by its hash and name, wherever the cache lies.
             portable = [re.sub(r"file:.*/(?=[0-9a-f]{64}/)", "", line) for line in resolution.lines]
-            identity = files.digest([interpreter.version, interpreter.platform, portable])[:16]
+            # Two indexes may serve other builds under one name and number.
+            identity = files.digest(
+                [interpreter.version, interpreter.platform, portable, self._uv.index.identity]
+            )[:16]
             roots = [canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in request.requirements]
             named = [
                 f"{x} {resolution.packages[x]}" for x in roots if x != "numpy" and x in resolution.packages

@@ -32,7 +32,8 @@ def python_line(cell: Cell, stage: str) -> str:
         )
         return f"model = onnxoptimizer.optimize(model, {passes})"
     if name == "polygraphy":
-        return f"model = polygraphy.backend.onnx.fold_constants(model, do_shape_inference={not options})"
+        how = f"do_shape_inference={not options}, allow_onnxruntime_shape_inference=False"
+        return f"model = polygraphy.backend.onnx.fold_constants(model, {how})"
     if name == "onnxslim":
         options = {
             {"skip_shape_inference": "no_shape_infer"}.get(key, "no_constant_folding"): True

@@ -1,14 +1,19 @@
 """Polygraphy's constant folding, as in `polygraphy surgeon sanitize --fold-constants`."""
 
+import inspect
+
 # Polygraphy imports these two lazily, and would report their absence as its own error.
 import onnx_graphsurgeon  # noqa: F401
 import onnxruntime  # noqa: F401
-from polygraphy.backend.onnx import fold_constants
+from polygraphy.backend.onnx import FoldConstants
 
 from .. import model_files
 from ..protocol import Task
 
 
 def simplify(task: Task) -> None:
-    infer = not task.options.get("skip_shape_inference")
-    model_files.write(task, fold_constants(model_files.read(task), do_shape_inference=infer))
+    options = {"do_shape_inference": not task.options.get("skip_shape_inference")}
+    # onnxruntime's symbolic inference, the default where it is offered, takes many minutes on a detector.
+    if "allow_onnxruntime_shape_inference" in inspect.signature(FoldConstants.__init__).parameters:
+        options["allow_onnxruntime_shape_inference"] = False
+    model_files.write(task, FoldConstants(model_files.read(task), **options)())
