@@ -10,6 +10,7 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 
 ROOT = Path(__file__).parent
+SWITCHES = ("--dry-run", "--json", "--offline")
 # Without compiled modules every start would take a second longer.
 ENV = {"PYTHONDONTWRITEBYTECODE": None}
 
@@ -33,7 +34,13 @@ def onnx_matrix(session: nox.Session, *arguments: str) -> None:
 @nox.session(default=False)
 def matrix(session: nox.Session) -> None:
     """Run a matrix; without one, matrices/rcnn.yaml."""
-    onnx_matrix(session, "run")
+    words = session.posargs
+    takes_value = [
+        "",
+        *(x if x.startswith("--") and "=" not in x and x not in SWITCHES else "" for x in words),
+    ]
+    named = any(not word.startswith("-") and not flag for flag, word in zip(takes_value, words, strict=False))
+    onnx_matrix(session, "run", *([] if named else ["matrices/rcnn.yaml"]))
 
 
 @nox.session(default=False)

@@ -1,8 +1,10 @@
 """Run one step's job in its environment, and judge how it ended."""
 
 import json
+import os
 import re
 import shutil
+import sys
 import time
 import uuid
 from dataclasses import dataclass, replace
@@ -12,7 +14,7 @@ from typing import Any
 from harness import files, process
 from harness.engine.store import Outcome, Store
 from harness.envs import host
-from harness.envs.base import Environment, Exit, Job
+from harness.envs.base import WORKER, Environment, Exit, Job
 from harness.errors import InputError, MachineError
 from harness.redaction import redact
 
@@ -77,14 +79,9 @@ def _attempt(order: Order, work: Path) -> Outcome:
         return Outcome("N/A", f"the environment's interpreter is gone: {error}", lasting=False)
 
     def clean(text: str) -> str:
-        """Without credentials, and without paths that differ from run to run."""
-        places = (
-            re.escape(str(store.cache.folder("")))
-            + r"[\\/](?:jobs[\\/]\w+|artefacts|environments)[\\/]\w+[\\/]"
-        )
-        return redact(re.sub(f"{places}|/onnx-matrix/in\\d+/", "", text))
+        return _portable(text, order)
 
-    log = clean(_read(work / "log.txt"))
+    log = clean(_read(work / "log.txt")).replace(f'"{Path.home()}{os.sep}', f'"~{os.sep}')
     try:
         result = json.loads(_read(work / "result.json"))
         result["notes"] = [clean(note) for note in result["notes"]]
@@ -125,6 +122,15 @@ def _attempt(order: Order, work: Path) -> Outcome:
     made = sorted((work / "out").glob("*")) if outcome.status == "OK" else []
     outputs = {folder.name: store.put(folder) for folder in made}
     return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, system=host.system_state())
+
+
+def _portable(text: str, order: Order) -> str:
+    """Without credentials, and without the paths that differ from run to run and machine to machine."""
+    inside = r"[\\/](?:jobs[\\/]\w+|artefacts|environments)[\\/]\w+[\\/]"
+    ours = [WORKER.parent, *([sys.prefix] if order.environment.info.kind == "own" else [])]
+    places = [re.escape(str(order.store.cache.folder(""))) + inside, r"/onnx-matrix/in\d+/"]
+    places += [re.escape(f"{path}{os.sep}") for path in ours]
+    return redact(re.sub("|".join(places), "", text.encode(errors="replace").decode()))
 
 
 def _read(path: Path) -> str:

@@ -157,5 +157,6 @@ class Engine:
             except BaseException:
                 process.cancel()
                 pool.shutdown(cancel_futures=True)
+                process.cancelled.clear()  # All have stopped, and the caller may go on with the error.
                 raise
         return [future.result() for future in futures]

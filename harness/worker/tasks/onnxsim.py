@@ -17,7 +17,7 @@ from ..protocol import Failure, Task, Untestable
 def simplify(task: Task) -> None:
     accepted = inspect.signature(onnxsim.simplify).parameters
     for name in task.options:
-        if name not in accepted:
+        if name not in accepted and not any(x.kind is x.VAR_KEYWORD for x in accepted.values()):
             raise Untestable(f"this onnxsim has no option {name}; leave it out or take a newer release")
     skipped = task.options.get("skipped_optimizers")
     if skipped:  # onnxsim ignores unknown names without a word.
