@@ -8,7 +8,6 @@ from harness.graph.view import View
 from harness.results import DrawnNode, GraphDifference
 
 _MOST_CHANGES = 30
-_MOST_DRAWN = 8
 _NEAR = 3
 
 
@@ -98,7 +97,15 @@ def _compare_ranks(before: View, after: View, ours: int, theirs: int) -> tuple[s
 
 
 def _drawing(view: View, centres: list[int], changes: dict[int, str], failing: list[int]) -> list[DrawnNode]:
-    drawn = sorted(list(view.distances(centres[:1], 2, 1))[:_MOST_DRAWN])
+    # A column that reads on a phone: two layers above and one below, each of two nodes, changed ones first.
+    drawn = centres[:1]
+    for neighbours, layers in ((view.parents, 2), (view.children, 1)):
+        layer = centres[:1]
+        for _ in range(layers):
+            found = dict.fromkeys(x for at in layer for x in neighbours(at) if x not in drawn)
+            layer = sorted(found, key=lambda at: at not in changes)[:2]
+            drawn += layer
+    drawn.sort()
     return [
         DrawnNode.model_validate(
             {

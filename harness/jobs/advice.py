@@ -56,7 +56,10 @@ def _with_workaround(job: MatrixRun, bench: Bench, results: Results) -> Recommen
 
 def _hints(job: MatrixRun, results: Results) -> list[Hint]:
     """Of each failing model's distinct exports: what `inspect` sees in which."""
-    failing = {cell.model for cell in results.cells if cell.status == "NG"}
+    # Where TensorRT cannot be tried for want of a GPU, a hint is all that there is to go by.
+    failing = {
+        x.model for x in results.cells if x.status == "NG" or (x.status, x.runtime) == ("N/A", "tensorrt")
+    }
     exports: dict[str, dict[str, list[CellResult]]] = {}
     for cell in (cell for cell in results.cells if cell.model in failing):
         exported = next((x for x in cell.stages if x.stage == "export"), None)

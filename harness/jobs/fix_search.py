@@ -61,6 +61,7 @@ def _under_another_python(line: Line, later: list[str], found: Newest, signature
         result = other.measure([last], aside=True)[0]
         if result.status == "OK" or result.signature == signature:
             break
+    line.remarks[last] = f"{result.status} under Python {python}"
     needs = f"{last} needs Python {pythons[0]}" + (" or later" if len(pythons) > 1 else "")
     fixed_in = None
     if result.status != "OK":

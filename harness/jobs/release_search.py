@@ -28,6 +28,7 @@ class Line:
     releases: dict[str, str | None]
     listing: dict[str, Release]
     measured: dict[str, Measured] = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)
     ends: tuple[str, str] = ("", "")
     """The good and the bad release that the search began with."""
 
@@ -151,7 +152,12 @@ class Line:
                 )
                 point = {"state": state, "order": order[label], "cell": result.id}
             elif not self.installable(label):
-                point = {"state": "untestable", "note": f"no wheel for Python {self.python}"}
+                point = {
+                    "state": "untestable",
+                    "note": "; ".join(
+                        filter(None, [f"no wheel for Python {self.python}", self.remarks.get(label)])
+                    ),
+                }
             points.append(
                 ReleasePoint.model_validate({"version": label, "date": self.releases[label], **point})
             )

@@ -23,7 +23,7 @@ def headings(cell: CellResult) -> dict[str, str]:
             for x, label in cell.pins.items()
             if cell.loading_pins.get(x) == label and x in cell.versions
         }
-    stated = cell.pins or cell.versions
+    stated = cell.pins if cell.slot else cell.versions  # A search holds versions that it does not state.
     return found | {x: label for x, label in stated.items() if x in cell.versions or x in tools.UNDER_TEST}
 
 

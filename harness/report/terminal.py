@@ -80,7 +80,11 @@ def table(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
     """The first `labels` columns are repeated where the table has to be cut into several."""
     most = max(60 // max(labels, 1) - 2, 8)
     rows = [
-        [_short(text, min(most, 44) if at < labels else 34) for at, text in enumerate(row)] for row in rows
+        [
+            _short(text, min(most, 44) if at < labels else 50 if len(row) < 5 else 34)
+            for at, text in enumerate(row)
+        ]
+        for row in rows
     ]
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
     parts: list[list[int]] = [[]]
@@ -190,7 +194,7 @@ def _line_of_releases(bisection: Bisection) -> str:
         if x.verdict == "culprit" or len(bisection.suspects) < 15
     ]
     tried = [
-        [f"  {bisection.package} {x.version}", x.date or "", words.get(x.state, x.state)]
+        [f"  {bisection.package} {x.version}", x.date or "", words.get(x.state, x.state), x.note]
         for x in bisection.releases
         if x.state != "not tried"
     ]
