@@ -60,7 +60,11 @@ def test_pips_configuration_is_used_where_uv_has_none(tool, index, matrix):
     default, extra = tool.env.pop("UV_DEFAULT_INDEX"), tool.env.pop("UV_INDEX")
     (tool.folder / "pip.conf").write_text(f"[global]\nindex-url = {default}\nextra-index-url = {extra}\n")
     tool.env["PIP_CONFIG_FILE"] = str(tool.folder / "pip.conf")
-    assert tool.run(**matrix).statuses() == ["OK", "NG"]
+    # pip's indexes are merged, so the name must be one that the real index does not have.
+    name = "onnx_matrix_test_library"
+    index.publish(name.replace("_", "-"), "1.0")
+    own = {"models": [graphs.recipe(tool.folder, imports=[name])], "packages": {name: "1.0"}}
+    assert tool.run(**matrix | own).statuses() == ["OK"]
 
 
 def test_credentials_reach_no_file_and_no_screen(tool, index, matrix):

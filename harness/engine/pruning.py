@@ -31,12 +31,31 @@ def entries(cache: Cache, kinds: Iterable[str]) -> list[Entry]:
         for path in cache.folder(kind).glob("*"):
             try:
                 if path.is_dir() or kind == "logs":
-                    found.append(Entry(kind, path, path.stat().st_mtime, *_sizes(path)))
+                    found.append(
+                        Entry(
+                            kind,
+                            path,
+                            path.stat().st_mtime,
+                            *(_noted_sizes if kind == "environments" else _sizes)(path),
+                        )
+                    )
             except FileNotFoundError:
                 continue
             if kind in KEPT and path.is_file():
                 found.append(Entry(kind, path, 0, *_sizes(path)))
     return found
+
+
+def _noted_sizes(path: Path) -> tuple[int, int]:
+    """Walking an environment takes seconds and it hardly changes, so its sizes are kept for a day."""
+    note = path.with_suffix(".json")
+    record = files.read_record(note)
+    if record and record["until"] > time.time():
+        return record["size"], record["linked"]
+    size, linked = _sizes(path)
+    if (path / "ready.json").exists():
+        files.write_record(note, {"size": size, "linked": linked, "until": time.time() + 86400})
+    return size, linked
 
 
 def _sizes(path: Path) -> tuple[int, int]:
