@@ -87,7 +87,9 @@ def truncate(paths):
 
 def test_the_store_heals(tool):
     tool.with_own_cache().write(
-        models=["reshape_chain"], packages=PINS | {"onnxsim": ["0.4.30", "0.4.31"]}, as_of="2024-12-04"
+        models=[graphs.chain(tool.folder)],
+        packages=PINS | {"onnxsim": ["skip", "0.4.31"]},
+        as_of="2024-12-04",
     )
     first = verdicts(tool("run", "matrix.yaml"))
     root = tool.cache / "v1"

@@ -31,6 +31,7 @@ def test_three_nights_over_a_real_release(tool):
     broken = night(tool, as_of="2023-06-05", **matrix)
     assert broken.code == 1
     assert "onnxsim introduced a failure at load: last good 0.4.30, first bad 0.4.31." in broken.out
+    assert "onnxsim==0.4.30" in (broken.folder / "constraints.txt").read_text().splitlines()
 
     after = night(tool, "--keep-nights", "3", as_of="2023-06-05", **matrix)
     assert (after.code, after.out) == (0, "")

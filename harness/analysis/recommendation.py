@@ -71,5 +71,18 @@ def recommend(results: Results) -> Recommendation | None:
         for x in sets
     ]
     return Recommendation(
-        words="No measured set has every model OK. The best: " + "; ".join(costs) + ".", sets=sets
+        words="No set in the matrix has every model OK. The best: " + "; ".join(costs) + ".", sets=sets
     )
+
+
+def after_search(results: Results) -> Recommendation | None:
+    """Where the matrix had no whole set, a boundary's good side may be one."""
+    grid, by_id = results.recommendation, results.by_id()
+    models = {cell.model for cell in results.cells}
+    for finding in results.findings if grid and grid.sets[0].breaks else ():
+        good = [by_id[key] for key, _ in finding.pairs if key in by_id]
+        whole = {x.model for x in good} == models and all(x.versions == good[0].versions for x in good)
+        if whole and finding.package in good[0].versions:
+            words = f"The search found a set under which every model is OK: {in_words(good[0].versions)}."
+            return Recommendation(words=words, sets=[PinSet(cell=good[0].id, pins=good[0].versions)])
+    return grid

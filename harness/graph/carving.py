@@ -79,7 +79,7 @@ class Carver:
         nodes = [self.nodes[at] for at in sorted(kept)]
         made = dict.fromkeys(name for node in nodes for name in node.output if name)
         taken = dict.fromkeys(name for at in sorted(kept) for name in self._taken[at])
-        inputs, weights, feed = [], [], {}
+        inputs, weights, feed = [], [], dict[str, Array]()
         for name in (name for name in taken if name not in made):
             constant = self.constants.get(name)
             if constant and name not in choices.invented | choices.as_inputs:

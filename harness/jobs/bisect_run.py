@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.analysis import conclusions, findings
+from harness.analysis import conclusions, findings, recommendation
 from harness.engine.session import Engine
 from harness.jobs import assembly
 from harness.jobs.bench import Bench
@@ -123,4 +123,5 @@ class Narrower:
                 x.id for x in grid.cells if x.signature == finding.signature and x.model in finding.models
             ]
             narrowed.append(finding.model_copy(update={"cells": in_grid or finding.cells, "command": ""}))
-        return conclusions.with_findings(results, narrowed)
+        results = conclusions.with_findings(results, narrowed)
+        return results.model_copy(update={"recommendation": recommendation.after_search(results)})

@@ -138,7 +138,10 @@ class Line:
         order = {
             label: number
             for number, label in enumerate(
-                sorted(self.measured, key=lambda x: self.measured[x].result.position), 1
+                sorted(
+                    self.measured, key=lambda x: -1 if x == self.ends[0] else self.measured[x].result.position
+                ),
+                1,
             )
         }
         labels = list(self.releases)
