@@ -309,6 +309,8 @@ class Results(Record):
     seconds: float = 0
     as_of: str | None = None
     partial: bool = False
+    selected: bool = _absent_if_empty(default=False)
+    """Only some of the matrix's models or cells were asked for."""
     shard: Shard | None = _absent_if_empty()
     missing_shards: list[int] = _items()
     host: Host = Field(default_factory=Host)
@@ -337,6 +339,10 @@ class Results(Record):
     hosts: list[HostResults] = _items()
     disagreements: list[Disagreement] = _items()
 
+    @property
+    def whole(self) -> bool:
+        return not (self.partial or self.selected or self.shard or self.missing_shards)
+
     def by_id(self) -> dict[str, CellResult]:
         return {cell.id: cell for cell in (*self.probes, *self.cells)}
 
@@ -350,7 +356,10 @@ def load_results(path: Path) -> Results:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", error)
-        raise InputError(f"{path}:{getattr(error, 'lineno', 1)}: broken JSON: {cause}") from None
+        raise InputError(
+            f"{path}:{getattr(error, 'lineno', 1)}: broken JSON: {cause}",
+            "give a results.json, or its folder",
+        ) from None
     version = data.get("format") if isinstance(data, dict) else None
     if version != FORMAT:
         if isinstance(version, int) and version > FORMAT:

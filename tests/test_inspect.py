@@ -90,3 +90,28 @@ def test_the_command_marks_hints_as_hints(tool):
     assert "ai.onnx 13 oldest onnxruntime: 1.6," in done.words
     assert "hint: Reshape y: the -1 in [0, -1] is ambiguous for [0, 12]" in done.words
     assert "The graphs are the same" in tool("inspect", "m.onnx", "m.onnx").out
+
+
+def test_types_and_the_places_of_optional_inputs_count():
+    def clip(inputs, kind=1):
+        return build(
+            [node("Clip", inputs, ["y"])],
+            [value("x", [2], kind), value("w", [], kind)],
+            [value("y", [2], kind)],
+        )
+
+    assert difference(clip(["x", "w", ""]), clip(["x", "", "w"])).changes
+    assert "x float16[2]" in difference(clip(["x", "w"]), clip(["x", "w"], 10)).changes[0]
+
+
+def test_external_data_is_compared_by_its_values(tool):
+    for name, scale, external in (("a", 1, False), ("b", 1, True), ("c", 2, True)):
+        model = build(
+            [node("Add", ["x", "w"], ["y"])],
+            [value("x", [2000])],
+            [value("y", [2000])],
+            w=scale * graphs.numbers(2000),
+        )
+        onnx.save(model, tool.folder / f"{name}.onnx", save_as_external_data=external, location=f"{name}.bin")
+    assert "The graphs are the same" in tool("inspect", "a.onnx", "b.onnx").out
+    assert "has other values" in tool("inspect", "b.onnx", "c.onnx").out

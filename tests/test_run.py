@@ -36,6 +36,8 @@ def test_the_printed_commands_work(tool):
     assert done.findings[0]["untested"] == ["0.4.30", "0.4.31"]
     repeated = tool(*shlex.split(done.cells[1]["command"])[1:], out="one")
     assert repeated.statuses("onnxsim") == {"0.4.33": "NG"}
+    assert "Only a part of the matrix was run" in repeated.words
+    assert "recommendation" not in repeated.results
     narrowed = tool(*shlex.split(done.findings[0]["command"])[1:], out="narrowed")
     assert (narrowed.findings[0]["last_good"], narrowed.findings[0]["first_bad"]) == ("0.4.30", "0.4.31")
 

@@ -43,10 +43,12 @@ def tally(results: Results) -> str:
     counts = Counter(cell.status for cell in results.cells)
     known = sum(cell.known for cell in results.cells)
     parts = [f"{counts[status]} {status}" for status in ("OK", "NG", "N/A") if counts[status]]
-    words = f"{wording.counted(len(results.cells), 'cell')}: {', '.join(parts) or 'none finished'}"
+    words = f"{wording.counted(len(results.cells), 'cell')}: {', '.join(parts) or 'none'}"
     words += f" ({known} of the NG known)." if known else "."
-    if results.missing_shards:
-        words += f" Incomplete: shard {wording.listed(map(str, results.missing_shards))} is missing."
+    if results.shard:
+        words += f" This is shard {results.shard.index} of {results.shard.count}; `report` merges them."
+    if missing := results.missing_shards:
+        words += f" Incomplete: it lacks shard {wording.listed(map(str, missing))}."
     return words + (" Partial: the run was interrupted." if results.partial else "")
 
 

@@ -52,7 +52,7 @@ def in_words(pins: dict[str, str]) -> str:
 
 
 def recommend(results: Results) -> Recommendation | None:
-    if results.partial or results.shard or results.missing_shards:
+    if not results.whole:
         return None
     sets = [pin_set(column) for column in columns(results)[:_MOST]]
     if not sets:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from harness.results import CellResult, Finding, Results
+from harness.spec.pins import label_order
 
 _SEARCHED = "All this was measured on {}; on the other models, the two sides of the boundary."
 
@@ -25,7 +26,7 @@ def shapes_in_words(shapes: dict[str, list[int]]) -> str:
 def describe(finding: Finding, results: Results, by_id: dict[str, CellResult]) -> Finding:
     cells = [by_id[x] for x in finding.cells if x in by_id]
     details = [
-        *_ends(finding),
+        *_ends(finding, by_id.values()),
         *_evidence(finding),
         *(_never_worked(finding, cells, results) if finding.kind == "never_worked" else ()),
         *_reference(cells),
@@ -33,6 +34,8 @@ def describe(finding: Finding, results: Results, by_id: dict[str, CellResult]) -
         *([_SEARCHED.format(finding.searched_on)] if finding.searched_on and len(finding.models) > 1 else []),
         f"{counted(len(finding.models), 'model')} affected: {listed(finding.models)}.",
     ]
+    if finding.kind == "never_worked" and not results.whole:
+        details.insert(0, "Only a part of the matrix was run, and other cells may be OK.")
     known = bool(cells) and all(cell.known for cell in cells)
     return finding.model_copy(update={"summary": _summary(finding), "details": details, "known": known})
 
@@ -75,15 +78,24 @@ def _summary(finding: Finding) -> str:
     )
 
 
-def _ends(finding: Finding) -> list[str]:
+def _ends(finding: Finding, measured: Iterable[CellResult]) -> list[str]:
     words = []
     if finding.untested:
         words.append(f"{listed(finding.untested, 12)} untested: the boundary may lie there.")
     window = finding.window
     if window and {window.first_bad, window.last_bad} != {finding.first_bad or finding.last_bad}:
+        ends = label_order(window.first_bad), label_order(window.last_bad)
+        labels = {
+            x.versions.get(finding.package or "", "")
+            for x in measured
+            if x.status == "NG" and x.model in finding.models
+        }
+        inside = [
+            x for x in map(label_order, labels) if x and ends[0] and ends[1] and ends[0] <= x <= ends[1]
+        ]
+        count = f"All {len(inside)} releases" if len(inside) > 2 else "The releases"
         words.append(
-            f"Every release measured from {window.first_bad} to {window.last_bad} is NG, whatever its "
-            "message."
+            f"{count} measured from {window.first_bad} to {window.last_bad} are NG, whatever their messages."
         )
     if finding.dates:
         words.append(

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from harness.errors import InputError
+
 _MOST = 12
 
 
@@ -15,11 +17,18 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.graph import difference, hints, reading, summary
     from harness.report import terminal
 
+    if not Path(arguments.model).exists() and not Path(arguments.model).suffix:
+        raise InputError(
+            f"{arguments.model}: no such file",
+            "inspect reads .onnx files; a recipe has none until it is exported",
+        )
     model = reading.read_model(Path(arguments.model))
     facts = summary.facts(model)
     if arguments.other:
         other = reading.read_model(Path(arguments.other))
         theirs = summary.facts(other)
+        for loaded, name in ((model, arguments.model), (other, arguments.other)):
+            reading.fingerprint_external_data(loaded, Path(name))
         found = difference.difference(model, other)
         lines = [f"From {arguments.model} to {arguments.other}:"]
         lines += [

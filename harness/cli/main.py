@@ -24,6 +24,7 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         flags = [word for word in message.split() if word.startswith("--")]
         close = nearest(flags[0], _flags(self)) if flags and message.startswith("unrecognized") else ""
+        close = "" if flags and close.endswith(f" {flags[0]}?") else close  # It is another command's.
         raise InputError(message, close or f"see `{self.prog} --help`")
 
 

@@ -43,7 +43,9 @@ def execute(arguments: argparse.Namespace) -> int:
 
     name = arguments.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")
     matrix = reader.read_matrix(name, options.from_arguments(arguments.option))
-    out = common.out_folder(arguments, matrix.name)
+    # A repeated cell or a shard must not replace the whole matrix's report.
+    part = f"-shard{arguments.shard[0]}" if arguments.shard else "-cell" if arguments.cell else ""
+    out = common.out_folder(arguments, matrix.name + part)
     try:
         with common.running(arguments) as (engine, progress):
             selection = Selection(arguments.model, arguments.cell, arguments.shard)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 
 import onnx
 
+from harness.graph import reading
 from harness.graph.view import View
 from harness.results import DrawnNode, GraphDifference
 
@@ -13,7 +14,7 @@ _NEAR = 3
 
 def difference(good: onnx.ModelProto, bad: onnx.ModelProto, focus: Collection[str] = ()) -> GraphDifference:
     """With `focus`, names of nodes or tensors, only the changes near them are listed, if there are any."""
-    before, after = View(good), View(bad)
+    before, after = View(reading.inlined(good)), View(reading.inlined(bad))
     twins = _Matcher(before, after).match()
     back = {theirs: ours for ours, theirs in twins.items()}
     changes = [

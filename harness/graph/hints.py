@@ -1,12 +1,10 @@
 """What looks suspicious in a graph, seen without running it. A hint never decides a cell."""
 
-import contextlib
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import onnx
-import onnx.inliner
 from onnx import numpy_helper
 
 from harness.graph import reading
@@ -28,9 +26,7 @@ class GraphHint:
 
 
 def find_hints(model: onnx.ModelProto) -> list[GraphHint]:
-    if model.functions:
-        with contextlib.suppress(Exception):  # Then their bodies are read without shapes, below.
-            model = onnx.inliner.inline_local_functions(model)
+    model = reading.inlined(model)  # Any function that remains is read without shapes, below.
     declared = {value.name: reading.dims_of(value) for value in model.graph.output}
     graph = reading.with_shapes(model, trust_outputs=False).graph
     bodies = [onnx.GraphProto(node=function.node) for function in model.functions]

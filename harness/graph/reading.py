@@ -1,13 +1,18 @@
 """Open a user's model file, and walk a graph."""
 
+import contextlib
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import onnx
+import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from harness.errors import InputError
+
+_SMALL_TENSOR = 4096
 
 
 def read_model(path: Path, where: str = "") -> onnx.ModelProto:
@@ -55,6 +60,20 @@ def external_files(model: onnx.ModelProto, path: Path, where: str) -> dict[str, 
     return found
 
 
+def fingerprint_external_data(model: onnx.ModelProto, path: Path) -> None:
+    """Read each external tensor in turn: a small one into the model, of a large one only the hash."""
+    found = external_files(model, path, str(path.parent))
+    for tensor in (x for x in tensors(model) if x.data_location == onnx.TensorProto.EXTERNAL):
+        about = {entry.key: entry.value for entry in tensor.external_data}
+        with found[PurePosixPath(about["location"]).as_posix()].open("rb") as file:
+            file.seek(int(about.get("offset", 0)))
+            data = file.read(int(about.get("length", -1)))
+        if len(data) > _SMALL_TENSOR:
+            tensor.doc_string = hashlib.sha256(data).hexdigest()
+        else:
+            tensor.raw_data, tensor.data_location = data, onnx.TensorProto.DEFAULT
+
+
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
@@ -100,7 +119,7 @@ def with_shapes(model: onnx.ModelProto, trust_outputs: bool = True) -> onnx.Mode
     light = onnx.ModelProto()
     light.CopyFrom(model)
     for tensor in light.graph.initializer:
-        if len(tensor.raw_data) > 4096:
+        if len(tensor.raw_data) > _SMALL_TENSOR:
             tensor.ClearField("raw_data")
     for value in () if trust_outputs else light.graph.output:
         if value.type.HasField("tensor_type"):
@@ -122,6 +141,19 @@ def dims_of(value: onnx.ValueInfoProto | None) -> list[int | str] | None:
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or "?"
         for dim in value.type.tensor_type.shape.dim
     ]
+
+
+def type_name(value: onnx.ValueInfoProto) -> str:
+    number, kinds = value.type.tensor_type.elem_type, onnx.TensorProto.DataType
+    return kinds.Name(number).lower() if number in kinds.values() else f"type {number}"
+
+
+def inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With its functions' bodies in place of their calls, where onnx can do that."""
+    if model.functions:
+        with contextlib.suppress(Exception):
+            return onnx.inliner.inline_local_functions(model)
+    return model
 
 
 def constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:

@@ -20,12 +20,7 @@ def oldest_runtime(opset: int, ir_version: int) -> str:
 def _value(value: onnx.ValueInfoProto) -> str:
     if not value.type.HasField("tensor_type"):
         return f"{value.name} ({str(value.type.WhichOneof('value')).removesuffix('_type')})"
-    number, dims = value.type.tensor_type.elem_type, reading.dims_of(value)
-    kind = (
-        onnx.TensorProto.DataType.Name(number).lower()
-        if number in onnx.TensorProto.DataType.values()
-        else f"type {number}"
-    )
+    kind, dims = reading.type_name(value), reading.dims_of(value)
     return f"{value.name} {kind}" + ("[unknown rank]" if dims is None else f"[{', '.join(map(str, dims))}]")
 
 

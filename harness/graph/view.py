@@ -14,20 +14,30 @@ _SHOWN_VALUES = 8
 
 
 def _fingerprint(tensor: onnx.TensorProto) -> Hashable:
-    """External data is not read, so it counts by its type and shape."""
+    """External data counts by the hash that `fingerprint_external_data` left, if it was called."""
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        return tensor.data_type, tuple(tensor.dims), tensor.doc_string
     data = tensor.raw_data
-    if not data and tensor.data_location != onnx.TensorProto.EXTERNAL:
+    if not data:
         array = numpy_helper.to_array(tensor)
         data = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
-    return tensor.data_type, tuple(tensor.dims), hashlib.sha1(data, usedforsecurity=False).digest()
+    return tensor.data_type, tuple(tensor.dims), hashlib.sha256(data).hexdigest()
 
 
 def _attributes(node: onnx.NodeProto) -> Hashable:
     def value(attribute: onnx.AttributeProto) -> Hashable:
         if attribute.HasField("g"):
             inner = attribute.g
-            return tuple((x.op_type, _attributes(x)) for x in inner.node), tuple(
-                map(_fingerprint, inner.initializer)
+            own = [
+                *(x.name for x in (*inner.input, *inner.initializer)),
+                *(y for x in inner.node for y in x.output),
+            ]
+            places = {name: at for at, name in enumerate(own)}
+            nodes = tuple((x.op_type, _attributes(x), tuple(map(places.get, x.input))) for x in inner.node)
+            return (
+                nodes,
+                tuple(map(_fingerprint, inner.initializer)),
+                tuple(places.get(x.name) for x in inner.output),
             )
         return _fingerprint(attribute.t) if attribute.HasField("t") else attribute.SerializeToString()
 
@@ -50,7 +60,10 @@ class View:
         }
         self._inputs = [x.name for x in graph.input if x.name not in self._constants]
         self._outputs = [x.name for x in graph.output]
-        self._taken = {at: reading.inputs_of(node) for at, node in self.nodes.items()}
+        # An optional input that is left out keeps its place.
+        self._taken = {
+            at: [*x.input, *reading.inputs_of(x)[sum(map(bool, x.input)) :]] for at, x in self.nodes.items()
+        }
         self.attributes = {at: _attributes(node) for at, node in self.nodes.items()}
         self.sources = {at: [self._source(name) for name in names] for at, names in self._taken.items()}
         self._children: dict[int, list[int]] = {at: [] for at in self.nodes}
@@ -151,7 +164,9 @@ class View:
         def side(names: list[str]) -> str:
             dims = (reading.dims_of(declared[name]) for name in names)
             return ", ".join(
-                f"{name} {[d if isinstance(d, int) else '?' for d in x or ()]}".replace("'", "")
+                f"{name} {reading.type_name(declared[name])}{[d if isinstance(d, int) else '?' for d in x or ()]}".replace(
+                    "'", ""
+                )
                 for name, x in zip(names, dims, strict=True)
             )
 

@@ -98,6 +98,7 @@ class MatrixRun:
             matrix=matrix.source,
             as_of=matrix.as_of and str(matrix.as_of),
             partial=partial,
+            selected=len(self._selected) < len(self.plan.cells),
             shard=shard
             and Shard(index=shard[0], count=shard[1], of=files.digest([x.id for x in self._selected])[:16]),
             notes=list(self.plan.notes),

@@ -28,6 +28,12 @@ class Question:
 
 
 def read_model(name: str, inputs: str | None, expected: str | None, forced: Options) -> Model:
+    if name.lower().endswith((".yaml", ".yml")):
+        raise InputError(
+            f"{name} is a matrix, not a model",
+            "`explain` takes one with --cell ID, which `run --dry-run` lists; `bisect` without "
+            "--good and --bad",
+        )
     is_file = name.lower().endswith(".onnx") or (Path(name).is_file() and not name.endswith(".py"))
     entry = schema.ModelEntry.model_validate(
         {"path" if is_file else "recipe": name, "inputs": inputs, "expected": expected}

@@ -14,10 +14,15 @@ MATRICES = _ROOT / "matrices"
 
 def find_matrix(name: str) -> Path:
     """A file, or else a shipped matrix by its stem or as the checkout names it."""
+    if name.lower().endswith(".onnx"):
+        raise InputError(f"{name} is a model, not a matrix", "`onnx-matrix init` writes a matrix for it")
     if os.path.isfile(name):
         return Path(name)
     stems = sorted(path.stem for path in MATRICES.glob("*.yaml"))
     for stem in stems:
         if name in (stem, f"matrices/{stem}.yaml"):
             return MATRICES / f"{stem}.yaml"
-    raise InputError(f"{name}: no such matrix file, and no shipped matrix of that name", nearest(name, stems))
+    raise InputError(
+        f"{name}: no such matrix file, and no shipped matrix of that name",
+        nearest(name, [*stems, *map(str, Path(name).parent.glob("*.y*ml"))]),
+    )
