@@ -162,12 +162,10 @@ class View:
         declared = {x.name: x for x in (*self._graph.input, *self._graph.output)}
 
         def side(names: list[str]) -> str:
-            dims = (reading.dims_of(declared[name]) for name in names)
-            return ", ".join(
-                f"{name} {reading.type_name(declared[name])}{[d if isinstance(d, int) else '?' for d in x or ()]}".replace(
-                    "'", ""
-                )
-                for name, x in zip(names, dims, strict=True)
-            )
+            return ", ".join(map(end, names))
+
+        def end(name: str) -> str:
+            dims = (str(x) if isinstance(x, int) else "?" for x in reading.dims_of(declared[name]) or ())
+            return f"{name} {reading.type_name(declared[name])}[{', '.join(dims)}]"
 
         return side(self._inputs), side(self._outputs)
