@@ -75,7 +75,7 @@ class Tool:
         assert "Traceback" not in stderr, stderr
         return Finished(child.returncode, stdout, stderr, self.folder / out)
 
-    def write(self, name="matrix.yaml", **matrix):
+    def write(self, name="matrix.yaml", /, **matrix):
         (self.folder / name).write_text(json.dumps({"python": "3.10", **matrix}, indent=1))
         return name
 
