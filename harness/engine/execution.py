@@ -25,6 +25,8 @@ _DISK_TROUBLE = re.compile("No space left on device|Disk quota exceeded|File too
 _NO_MEMORY = re.compile(
     "MemoryError|bad_alloc|[Cc]an(no|')t allocate memory|Failed to allocate memory|[Oo]ut of memory"
 )
+# Such a package may only print this on import, and then crash on the first array of any model.
+_WRONG_NUMPY = re.compile("compiled using NumPy 1|_ARRAY_API not found|compiled against A[BP]I version")
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 
 
@@ -119,6 +121,10 @@ def _attempt(order: Order, work: Path) -> Outcome:
     else:
         outcome = _without_result(order, ended, begun=(work / "begun").exists(), log=log)
         outcome = replace(outcome, seconds=time.monotonic() - started)
+    if outcome.status == "NG" and _WRONG_NUMPY.search(log):
+        cure = "constrain numpy<2, or take a newer release"
+        words = f"a package does not import properly, as it was built for another numpy; {cure}"
+        outcome = Outcome("N/A", words, seconds=outcome.seconds, modules=outcome.modules)
     made = sorted((work / "out").glob("*")) if outcome.status == "OK" else []
     outputs = {folder.name: store.put(folder) for folder in made}
     return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, system=host.system_state())

@@ -13,6 +13,7 @@ import os
 import select
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from typing import Any, Dict, List, Optional
@@ -44,8 +45,13 @@ def _warm_up(module: str) -> bool:
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(0, fcntl.F_SETFL, flags | os.O_ASYNC)
     try:
-        step.load(module)
-        return len(os.listdir("/proc/self/task")) == 1
+        with tempfile.TemporaryFile() as complaints:
+            os.dup2(complaints.fileno(), 2)
+            step.load(module)
+            sys.stderr.flush()
+            complaints.seek(0)
+            # A traceback from an import that went on belongs in each step's log, where it is judged.
+            return b"Traceback" not in complaints.read() and len(os.listdir("/proc/self/task")) == 1
     except BaseException:
         return False
     finally:
