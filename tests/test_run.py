@@ -194,7 +194,7 @@ def test_a_known_failure_hides_no_other(tool):
 def test_a_simplifier_that_never_ran_is_not_cleared(tool):
     packages = PINS | {"onnxruntime": ["1.15.1", "1.20.1"], "onnxsim": ["skip", "0.4.36"]}
     done = tool.run(models=[graphs.reciprocal(tool.folder)], packages=packages, stages=["load"])
-    assert (done.findings[0]["cleared"], done.results["unused"]) == ([], ["onnxsim"])
+    assert (done.findings[0]["cleared"], done.results["unused"]) == ([], ["onnx", "onnxsim"])
 
 
 def test_external_data_and_a_part_between_two_tensors(tool):
