@@ -34,9 +34,10 @@ def with_findings(results: Results, found: list[Finding]) -> Results:
     described = [
         x if x.command else x.model_copy(update={"command": _next_step(x, results, by_id)}) for x in described
     ]
-    return results.model_copy(
-        update={"findings": sorted(described, key=lambda x: (x.known, x.kind == "fixed"))}
-    )
+    # What the user asked about comes before what a search met on its way.
+    asked = {cell.signature for cell in results.cells if cell.slot}
+    described.sort(key=lambda x: (x.signature not in asked, x.known, x.kind == "fixed"))
+    return results.model_copy(update={"findings": described})
 
 
 def tally(results: Results) -> str:
