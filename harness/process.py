@@ -8,13 +8,16 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import psutil
 
 from harness.errors import Cancelled
+
+T = TypeVar("T")
 
 CAN_FORK = os.name == "posix"
 _PR_SET_PDEATHSIG = 1
@@ -53,6 +56,25 @@ def cancel() -> None:
         stoppers = list(_stoppers)
     for stop in stoppers:
         stop()
+
+
+def in_parallel(calls: Iterable[Callable[[], T]], width: int) -> list[T]:
+    """Their results, in order. The first error, or Ctrl-C, stops them all."""
+    with ThreadPoolExecutor(width) as pool:
+        try:
+            futures = [pool.submit(call) for call in calls]
+            waiting = set(futures)
+            while waiting:
+                # The kernel may hand a signal to any thread. Python acts on it only when this one wakes.
+                done, waiting = wait(waiting, timeout=0.25, return_when=FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+        except BaseException:
+            cancel()
+            pool.shutdown(cancel_futures=True)
+            cancelled.clear()  # All have stopped, and the caller may go on with the error.
+            raise
+    return [future.result() for future in futures]
 
 
 def start(command: Sequence[str], env: Mapping[str, str] | None, **streams: Any) -> "subprocess.Popen[bytes]":

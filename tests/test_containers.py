@@ -121,7 +121,7 @@ def test_a_stopped_run_leaves_no_container_or_the_next_removes_it(tool, engine, 
     with tool.start("run", trapped(tool, images[0], "hang")) as run:
         wait_for(lambda: any(x["State"] == "running" for x in ours(engine)))
         run.send_signal(how)
-        run.communicate()
+        run.communicate(timeout=120)
     if how == signal.SIGKILL:
         tool("run", trapped(tool, images[0], "nothing"))
     assert ours(engine) == []

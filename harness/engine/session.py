@@ -1,10 +1,10 @@
 """The one way to run something: every command measures through an `Engine`."""
 
 import contextlib
+import functools
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -149,14 +149,4 @@ class Engine:
                 done(result)
             return result
 
-        with ThreadPoolExecutor(width) as pool:
-            try:
-                futures = [pool.submit(measure, cell, priority) for priority, cell in enumerate(cells)]
-                for future in as_completed(futures):
-                    future.result()
-            except BaseException:
-                process.cancel()
-                pool.shutdown(cancel_futures=True)
-                process.cancelled.clear()  # All have stopped, and the caller may go on with the error.
-                raise
-        return [future.result() for future in futures]
+        return process.in_parallel((functools.partial(measure, x, at) for at, x in enumerate(cells)), width)

@@ -1,7 +1,7 @@
 """Before a boundary is named: was it the package alone, and does it repeat?"""
 
+import functools
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 from harness import process
 from harness.analysis import holding, lines
@@ -77,9 +77,4 @@ class Confirmer:
                 results.append(self._bench.engine.remeasure(side.cell, shared))
             return results
 
-        with ThreadPoolExecutor(len(sides)) as pool:
-            try:
-                return list(pool.map(run, sides))
-            except BaseException:
-                process.cancel()
-                raise
+        return process.in_parallel((functools.partial(run, side) for side in sides), len(sides))
