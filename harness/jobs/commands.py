@@ -7,8 +7,8 @@ from harness.plan.cells import Cell
 from harness.results import CellResult
 from harness.spec import tools
 from harness.spec.matrix import DEFAULT_STAGES
-from harness.spec.models import shown
 from harness.spec.pins import SKIP
+from harness.spec.text import shown
 
 
 def model_arguments(cell: Cell) -> list[str] | None:

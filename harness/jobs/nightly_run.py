@@ -16,6 +16,7 @@ from harness.plan.cells import Cell
 from harness.results import CellResult, Change, EnvironmentInfo, Finding, Results
 from harness.spec import tools
 from harness.spec.matrix import Matrix, Model
+from harness.spec.releases import minor
 from harness.spec.setup import Setup
 
 
@@ -157,7 +158,7 @@ def _earlier_model(engine: Engine, model: Model, digest: str | None) -> Model:
 
 def _reference_cell(cell: Cell, info: EnvironmentInfo) -> Cell:
     runtime = next(name for name in info.packages if tools.is_onnxruntime(name))
-    python = ".".join(info.python.split(".")[:2])
+    python = minor(info.python)
     setup = Setup(python, runtime=runtime, holds=holds.holds_of({"load": info.packages}, cell.setup.pins))
     return replace(cell, setup=setup, loader=None)
 

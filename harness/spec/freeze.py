@@ -15,7 +15,8 @@ from packaging.utils import canonicalize_name
 from harness.errors import InputError
 from harness.spec import pins, tools
 from harness.spec.pins import Pin
-from harness.spec.text import locate, read_text
+from harness.spec.releases import minor
+from harness.spec.text import locate, read_text, shown
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -52,9 +53,8 @@ class Freeze:
 
     def for_python(self, python: str) -> dict[str, Entry]:
         """The entries whose markers hold on this platform under `python`."""
-        minor = ".".join(python.split(".")[:2])
-        full = python if python != minor else f"{python}.99"
-        setting = {"python_version": minor, "python_full_version": full, "extra": ""}
+        full = python if python != minor(python) else f"{python}.99"
+        setting = {"python_version": minor(python), "python_full_version": full, "extra": ""}
         return {
             entry.package: entry
             for entry in self.entries
@@ -67,12 +67,8 @@ def read_freeze(path: Path, named_at: str = "") -> Freeze:
     reader.read(path, named_at)
     if not reader.entries:
         hint = "save the output of `pip freeze` or `pip list` in it"
-        raise InputError(f"{_short(path)}:1: the file names no package", hint)
+        raise InputError(f"{shown(path)}:1: the file names no package", hint)
     return Freeze(tuple(reader.entries.values()), reader.python, tuple(reader.notes))
-
-
-def _short(path: Path) -> str:
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
 
 
 @dataclass
@@ -93,7 +89,7 @@ class _Reader:
             self._json(text, path)
         else:
             for number, line in _logical_lines(text):
-                self._line(line, path.parent, f"{_short(path)}:{number}")
+                self._line(line, path.parent, f"{shown(path)}:{number}")
 
     def _line(self, line: str, folder: Path, where: str) -> None:
         if _NOISE.fullmatch(line):
@@ -127,7 +123,7 @@ class _Reader:
         name = canonicalize_name(name)
         parsed = pins.as_version(version)
         if name == "python":
-            self.python = ".".join(version.split(".")[:2])
+            self.python = minor(version)
         elif re.match(r"/|[A-Za-z]:\\", rest):
             self._leave_out(name, where, "it is an editable install")
         elif parsed and not name.startswith("-"):
@@ -176,10 +172,10 @@ class _Reader:
         """`pip list --format=json` and `conda list --json`."""
         try:
             for row in json.loads(text):
-                self._row(str(row["name"]), str(row["version"]), "", f"{_short(path)}:1")
+                self._row(str(row["name"]), str(row["version"]), "", f"{shown(path)}:1")
         except (ValueError, KeyError, TypeError) as error:
             line = getattr(error, "lineno", 1)
-            raise InputError(f"{_short(path)}:{line}: not a list of names and versions: {error}") from None
+            raise InputError(f"{shown(path)}:{line}: not a list of names and versions: {error}") from None
 
     def _lock_file(self, text: str, path: Path) -> None:
         """`uv.lock` and `pylock.toml`."""
@@ -188,10 +184,10 @@ class _Reader:
         except tomllib.TOMLDecodeError as error:
             line = re.search(r"line (\d+)", str(error))
             number = line[1] if line else text.count("\n") + 1
-            raise InputError(f"{_short(path)}:{number}: broken TOML: {error}") from None
+            raise InputError(f"{shown(path)}:{number}: broken TOML: {error}") from None
         starts = [n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\[\[packages?\]\]", line)]
         for number, package in zip(starts, lock.get("package") or lock.get("packages") or [], strict=False):
-            where = f"{_short(path)}:{number}"
+            where = f"{shown(path)}:{number}"
             try:
                 self._locked(package, path.parent, where)
             except (KeyError, TypeError, AttributeError, InvalidMarker) as error:

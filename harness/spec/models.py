@@ -9,7 +9,7 @@ from harness.spec import options, schema
 from harness.spec.matrix import Model
 from harness.spec.options import Options
 from harness.spec.recipes import find_recipe
-from harness.spec.text import existing_file
+from harness.spec.text import existing_file, shown
 
 
 def build_model(
@@ -57,10 +57,6 @@ def build_model(
         between=(tuple(entry.between.inputs), tuple(entry.between.outputs)) if entry.between else None,
         options=merged,
     )
-
-
-def shown(path: Path) -> str:
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
 
 
 def check_export_options(given: Options, models: Sequence[Model], where: Callable[[str], str]) -> None:

@@ -60,6 +60,10 @@ def locate(text: str, folder: Path) -> Path:
     return Path(os.path.abspath(path))
 
 
+def shown(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
 def existing_file(text: str, folder: Path, where: str) -> Path:
     path = locate(text, folder)
     if not os.path.isfile(path):
