@@ -9,10 +9,9 @@ from harness.engine.store import Artefact
 from harness.envs.base import Environment
 from harness.plan.cells import Cell
 from harness.spec.matrix import Model
-from harness.spec.options import LIMITS
+from harness.spec.options import LIMITS, tolerances
 
 _MB = 1 << 20
-_TOLERANCES = {"rtol": 1e-3, "atol": 1e-4}
 
 
 def _limits(model: Model, stage: str) -> dict[str, Any]:
@@ -91,16 +90,7 @@ def reference_run(model: Model, environment: Environment, file: Artefact, inputs
 def compare(
     model: Model, environment: Environment, outputs: Artefact, reference: Artefact, partial: bool
 ) -> Step:
-    options = {key: model.options.get("compare", {}).get(key, value) for key, value in _TOLERANCES.items()}
+    options = {**tolerances(model.options), "partial": partial}
     inputs = {"outputs": outputs, "reference": reference}
     limits, memory = _limits(model, "compare"), 200 * _MB + 8 * outputs.size
-    return Step(
-        "compare",
-        "compare",
-        environment,
-        inputs,
-        options | {"partial": partial},
-        f"compare {model.name}",
-        limits,
-        memory,
-    )
+    return Step("compare", "compare", environment, inputs, options, f"compare {model.name}", limits, memory)

@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from harness import files
 from harness.cache import Cache
 from harness.envs import existing
@@ -76,7 +74,7 @@ class Provider:
             identity = files.digest(
                 [interpreter.version, interpreter.platform, portable, self._uv.index.identity]
             )[:16]
-            roots = [canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in request.requirements]
+            roots = map(pins.required_name, request.requirements)
             named = [
                 f"{x} {resolution.packages[x]}" for x in roots if x != "numpy" and x in resolution.packages
             ]

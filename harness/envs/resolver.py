@@ -1,11 +1,9 @@
 """Turn a stage's request into exact versions: which pins reach it, as of which day, and what gives way."""
 
 import datetime
-import functools
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from harness.envs import listing, wheels
 from harness.envs.compiler import Answer, Compiler, Question, Unsatisfiable
@@ -14,7 +12,7 @@ from harness.envs.interpreters import Interpreter
 from harness.errors import Unavailable
 from harness.once import Once
 from harness.spec import pins, tools
-from harness.spec.pins import Pin
+from harness.spec.pins import Pin, required_name
 from harness.spec.releases import minor
 from harness.spec.setup import Request
 
@@ -31,11 +29,6 @@ class Resolution:
     notes: tuple[str, ...]
 
 
-@functools.cache
-def _name(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
-
-
 class Resolver:
     def __init__(self, index: Index, compiler: Compiler, wheel_store: wheels.Wheels) -> None:
         self._index = index
@@ -46,15 +39,15 @@ class Resolver:
     def resolve(self, request: Request, interpreter: Interpreter) -> Resolution:
         """Only the pins that reach the environment go to uv, so cells that differ in others share it."""
         named = {pin.package for pin in (*request.pins, *request.yielding, *request.held)}
-        named |= {_name(text) for text in request.constraints}
-        reached = {_name(text) for text in request.requirements}
+        named |= {required_name(text) for text in request.constraints}
+        reached = {required_name(text) for text in request.requirements}
         while True:
             narrowed = replace(
                 request,
                 pins=tuple(pin for pin in request.pins if pin.package in reached),
                 yielding=tuple(pin for pin in request.yielding if pin.package in reached),
                 held=tuple(pin for pin in request.held if pin.package in reached),
-                constraints=tuple(text for text in request.constraints if _name(text) in reached),
+                constraints=tuple(text for text in request.constraints if required_name(text) in reached),
             )
             resolution = self._resolved.get(narrowed, lambda: self._resolve(narrowed, interpreter))  # noqa: B023
             if not (resolution.packages.keys() & named) - reached:
@@ -66,9 +59,9 @@ class Resolver:
         for text in (*request.requirements, *request.constraints):
             parsed = Requirement(text)
             if not parsed.marker and (version := pins.exact_version(parsed)):
-                firm.append(Pin(_name(text), version))
+                firm.append(Pin(required_name(text), version))
         # A freeze file's pin gives way to the recipe only, not to the lack of a wheel.
-        asked = {_name(text): Requirement(text).specifier for text in request.requirements}
+        asked = {required_name(text): Requirement(text).specifier for text in request.requirements}
         unopposed = [x for x in request.yielding if x.package in asked and x.version in asked[x.package]]
         for pin in (*firm, *unopposed):
             self._check_installable(pin, request.python)
@@ -169,10 +162,12 @@ class Resolver:
     ) -> Answer:
         def ask(pinned: list[Pin], preferred: list[Pin]) -> Answer:
             stubs = {pin.package: [Pin(part, pin.version) for part in self._parts(pin)] for pin in pinned}
-            wanted = [text for text in request.requirements if not stubs.get(_name(text))]
+            wanted = [text for text in request.requirements if not stubs.get(required_name(text))]
             parts = [part for group in stubs.values() for part in group]
             # A package from an index without dates would vanish under any date.
-            undated = [n for n in map(_name, wanted) if not any(x.day for x in self._index.last_seen(n))]
+            undated = [
+                n for n in map(required_name, wanted) if not any(x.day for x in self._index.last_seen(n))
+            ]
             question = Question(
                 tuple(sorted([*wanted, *map(str, parts)])),
                 tuple(sorted({*request.constraints, *map(self._line, pinned)})),

@@ -20,11 +20,7 @@ def advise(job: MatrixRun, results: Results) -> Results:
     except KeyboardInterrupt:
         raise Interrupted(results) from None
     if bench.measured:
-        extra = assembly.assemble(job.engine, results.cells, [*results.probes, *bench.results(aside=True)])
-        update |= {
-            name: getattr(extra, name)
-            for name in ("probes", "steps", "seconds", "environments", "step_details")
-        }
+        results = assembly.with_probes(job.engine, results, bench.results(aside=True))
     return results.model_copy(update=update)
 
 

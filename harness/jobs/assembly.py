@@ -44,6 +44,13 @@ def assemble(
     )
 
 
+def with_probes(engine: Engine, results: Results, more: Iterable[CellResult]) -> Results:
+    """The same results after further cells were measured."""
+    fresh = assemble(engine, results.cells, [*results.probes, *more])
+    names = "probes", "steps", "seconds", "environments", "step_details"
+    return results.model_copy(update={name: getattr(fresh, name) for name in names})
+
+
 def mark_known(result: CellResult, matrix: Matrix) -> bool:
     versions = result.pins | result.versions
     entries = [entry for entry in matrix.known if entry.covers(result.model, versions)]

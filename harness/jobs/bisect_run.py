@@ -103,20 +103,17 @@ class Narrower:
             for x, good, bad in zip(found, ours[::2], ours[1::2], strict=True)
         ]
 
+    def _with_probes(self) -> Results:
+        probes = (x.result for key, x in self.bench.measured.items() if key not in self._cells)
+        return assembly.with_probes(self.bench.engine, self._grid, probes)
+
     def results(self, found: list[Finding], **fields: object) -> Results:
         grid = self._grid
-        probes = [
-            *grid.probes,
-            *(x.result for key, x in self.bench.measured.items() if key not in self._cells),
-        ]
-        extra = assembly.assemble(self.bench.engine, grid.cells, probes)
         update = {
-            name: getattr(extra, name)
-            for name in ("probes", "steps", "seconds", "environments", "step_details")
+            "bisections": [bisection for answer in self._answers for bisection in answer.bisections],
+            "notes": [*grid.notes, *(answer.refusal for answer in self._answers if answer.refusal)],
         }
-        update["bisections"] = [bisection for answer in self._answers for bisection in answer.bisections]
-        update["notes"] = [*grid.notes, *(answer.refusal for answer in self._answers if answer.refusal)]
-        results = grid.model_copy(update=update | fields)
+        results = self._with_probes().model_copy(update=update | fields)
         narrowed = []
         for finding in findings.merge(found, results):
             in_grid = [

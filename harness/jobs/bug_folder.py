@@ -21,6 +21,7 @@ from harness.plan.cells import Cell
 from harness.redaction import redact
 from harness.results import CellResult
 from harness.spec.matrix import STAGES
+from harness.spec.options import tolerances
 from harness.spec.releases import minor
 
 NAME = "bug-report"
@@ -60,8 +61,7 @@ def write_bug_folder(engine: Engine, cell: Cell, failure: CellResult, out: Path)
         lines=lines,
         runtime=runtime,
         simplifier={"polygraphy": "polygraphy.backend.onnx"}.get(simplifier or "", simplifier),
-        tolerances={"rtol": 1e-3, "atol": 1e-4}
-        | {k: v for k, v in cell.model.options.get("compare", {}).items() if k.endswith("tol")},
+        tolerances=tolerances(cell.model.options),
     )
     message = "\n".join(f"    {line}" for line in failure.message.splitlines())
     readme = (

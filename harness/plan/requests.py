@@ -1,12 +1,8 @@
 """What each stage of a cell needs installed."""
 
-import re
-
-from packaging.utils import canonicalize_name
-
 from harness.plan.cells import Cell
 from harness.spec import tools
-from harness.spec.pins import Pin
+from harness.spec.pins import Pin, required_name
 from harness.spec.setup import Request, Setup
 
 
@@ -18,7 +14,7 @@ def environment_stages(cell: Cell) -> list[str]:
 def request(cell: Cell, stage: str) -> Request:
     setup, recipe = cell.side(stage), cell.model.recipe
     wanted = _needs(cell, stage)
-    owners = [_name(text) for text in wanted] if stage == "export" else wanted[:1]
+    owners = [required_name(text) for text in wanted] if stage == "export" else wanted[:1]
     image = next((pin for pin in setup.pins if pin.image and pin.package in owners), None)
     if image:
         gpu = stage == "load" and needs_gpu(cell)
@@ -46,10 +42,6 @@ def request(cell: Cell, stage: str) -> Request:
 
 def needs_gpu(cell: Cell) -> bool:
     return cell.tool("load").name == "tensorrt" or "providers" in cell.tool_options("load")
-
-
-def _name(requirement: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])
 
 
 def _needs(cell: Cell, stage: str) -> list[str]:

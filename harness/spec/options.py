@@ -8,6 +8,7 @@ from harness.spec import schema, yaml_tree
 
 Options = dict[str, dict[str, Any]]
 LIMITS = ("timeout", "memory")
+_TOLERANCES = {"rtol": 1e-3, "atol": 1e-4}
 
 
 def plain(given: schema.StageOptions) -> Options:
@@ -16,6 +17,10 @@ def plain(given: schema.StageOptions) -> Options:
     if given.export:
         options["export"].update(yaml_tree.typed(given.export.model_extra))
     return options
+
+
+def tolerances(options: Options) -> dict[str, float]:
+    return {key: options.get("compare", {}).get(key, default) for key, default in _TOLERANCES.items()}
 
 
 def merge(*layers: Options) -> Options:

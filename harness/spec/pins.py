@@ -1,5 +1,6 @@
 """Version expressions: what an axis, a freeze file or the command line says about one package."""
 
+import functools
 import os
 import re
 from dataclasses import dataclass, field
@@ -169,6 +170,12 @@ def requirement(text: str, where: str) -> Requirement:
         raise InputError(f"{where}: {text.strip()!r} is not a requirement", hint) from None
     parsed.name = canonicalize_name(parsed.name)
     return parsed
+
+
+@functools.cache
+def required_name(text: str) -> str:
+    """Of a requirement that has been checked."""
+    return canonicalize_name(Requirement(text).name)
 
 
 def exact_version(parsed: Requirement) -> str | None:
