@@ -53,6 +53,7 @@ class Tool:
 
     def __init__(self, folder, cache):
         self.folder, self.cache, self.env = folder, cache, dict(os.environ)
+        self.prefix = []
         self.env.pop("ONNX_MATRIX_WEBHOOK", None)
 
     def command(self, *words, out="out"):
@@ -61,7 +62,7 @@ class Tool:
             words += ["--out", out]
         if words[0] in ("run", "bisect", "explain", "nightly", "cache"):
             words += ["--cache-dir", str(self.cache)]
-        return [sys.executable, "-m", "harness", *words]
+        return [*self.prefix, sys.executable, "-m", "harness", *words]
 
     def start(self, *words, out="out", **how):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

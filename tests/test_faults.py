@@ -126,7 +126,7 @@ def test_pruning_spares_what_a_running_job_uses(tool):
     assert run.returncode == 0
 
 
-def test_a_disk_that_takes_no_more_exits_3_and_stores_no_verdict(tool):
+def test_a_limit_on_file_sizes_exits_3_and_stores_no_verdict(tool):
     tool.run(models=[graphs.recipe(tool.folder, name="warm")], **EXPORT)
     tool.write(
         models=[graphs.recipe(tool.folder, "pathlib.Path(path).write_bytes(bytes(4 << 20))")], **EXPORT
@@ -135,6 +135,15 @@ def test_a_disk_that_takes_no_more_exits_3_and_stores_no_verdict(tool):
         "run", "matrix.yaml", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
     )
     assert full.code == 3
+    assert tool("run", "matrix.yaml").statuses() == ["OK"]
+
+
+def test_half_a_compiled_module_is_no_verdict(tool):
+    model = graphs.recipe(tool.folder, "import onnx.version_converter")
+    tool.with_own_cache().run(models=[model], **EXPORT)
+    (compiled,) = tool.cache.glob("v1/environments/*/lib/*/site-packages/onnx/__pycache__/version_conv*")
+    truncate([compiled])
+    shutil.rmtree(tool.cache / "v1" / "steps")
     assert tool("run", "matrix.yaml").statuses() == ["OK"]
 
 

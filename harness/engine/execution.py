@@ -27,6 +27,8 @@ _NO_MEMORY = re.compile(
 )
 # Such a package may only print this on import, and then crash on the first array of any model.
 _WRONG_NUMPY = re.compile("compiled using NumPy 1|_ARRAY_API not found|compiled against A[BP]I version")
+# On a full disk Python may keep half a .pyc file, and fails on it from then on.
+_BAD_BYTECODE = re.compile(r'_bootstrap_external>", line \d+, in _compile_bytecode')
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 
 
@@ -63,8 +65,12 @@ def execute(order: Order) -> Outcome:
             files.remove_tree(work)
         if not all(order.store.holds(digest) for digest, _ in order.inputs.values()):
             raise InputLost
-        if outcome.status == "OK" or not order.environment.discard_if_damaged(started):
+        if outcome.status == "OK":
             return outcome
+        bad_bytecode = bool(_BAD_BYTECODE.search(outcome.log))
+        if not order.environment.discard_if_damaged(started, bad_bytecode):
+            cure = "a compiled module is damaged; remove the environment's __pycache__ folders"
+            return replace(outcome, status="N/A", message=cure, lasting=False) if bad_bytecode else outcome
     raise MachineError("an environment is damaged again each time it is built", "run `uv cache clean`")
 
 
@@ -96,11 +102,11 @@ def _attempt(order: Order, work: Path) -> Outcome:
     failed = not result or result["status"] != "OK"
     if (
         (result and result["status"] == "fault")
-        or shutil.disk_usage(order.scratch).free < _NEARLY_FULL
+        or _disk_may_have_been_full(order, ended, failed)
         or process.signal_name(ended.returncode) == "SIGXFSZ"
         or (failed and _DISK_TROUBLE.search(message + log[-_LOG_TAIL:]))
     ):
-        cause = message if result and result["status"] == "fault" else "the disk is full"
+        cause = message if result and result["status"] == "fault" else "the disk is full, or nearly"
         raise MachineError(
             f"{order.action} could not finish in {store.cache.root}: {cause}",
             "`onnx-matrix cache prune` frees room",
@@ -128,6 +134,14 @@ def _attempt(order: Order, work: Path) -> Outcome:
     made = sorted((work / "out").glob("*")) if outcome.status == "OK" else []
     outputs = {folder.name: store.put(folder) for folder in made}
     return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, system=host.system_state())
+
+
+def _disk_may_have_been_full(order: Order, ended: Exit, failed: bool) -> bool:
+    free = shutil.disk_usage(order.scratch).free
+    if ended.least_room is not None and ended.least_room < _NEARLY_FULL:
+        return True
+    # A step that failed by itself may have removed all that it wrote, between two looks at the disk.
+    return free - (ended.written if failed and not ended.stopped else 0) < _NEARLY_FULL
 
 
 def _portable(text: str, order: Order) -> str:

@@ -38,6 +38,9 @@ class Exit:
     returncode: int
     stopped: str | None = None
     """`timeout` or `memory`, if it was we who ended the process."""
+    least_room: int | None = None
+    """The fewest bytes that were seen free on the disk while it ran, if that was watched."""
+    written: int = 0
 
 
 class Environment(Protocol):
@@ -55,5 +58,5 @@ class Environment(Protocol):
 
     def run(self, job: Job) -> Exit: ...
 
-    def discard_if_damaged(self, since: float) -> bool:
+    def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
         """Whether it was not whole at some time after `since`. If so, `ensure` mends it."""

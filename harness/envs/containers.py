@@ -47,7 +47,7 @@ class ContainerEnvironment:
         except _ENGINE_ERRORS as error:
             raise MachineError(f"the container engine failed: {redact(str(error))}") from None
 
-    def discard_if_damaged(self, since: float) -> bool:
+    def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
         return False
 
 

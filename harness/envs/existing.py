@@ -34,7 +34,7 @@ class ExistingEnvironment:
             return workers.run(self.id, [sys.executable], workers.variables(keep_python_path=True), job)
         return _run_untouched(self.id, self.info.location, job)
 
-    def discard_if_damaged(self, since: float) -> bool:
+    def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
         return False
 
 

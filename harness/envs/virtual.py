@@ -93,11 +93,13 @@ class VirtualEnvironment:
     def run(self, job: Job) -> Exit:
         return workers.run(self.id, [str(self.python)], workers.variables(keep_python_path=False), job)
 
-    def discard_if_damaged(self, since: float) -> bool:
+    def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
         ready = self.folder / "ready.json"
         built, found = files.read_record(ready) or {}, self._installed_files()
         if self.python.exists() and built == {"files": len(found), "size": sum(found)}:
-            return ready.stat().st_mtime > since  # Another step found it damaged, and has rebuilt it.
+            rebuilt = ready.stat().st_mtime > since  # Another step has found it damaged.
+            if rebuilt or not bad_bytecode:
+                return rebuilt
         ready.unlink(missing_ok=True)
         workers.close(self.id)
         # Installed files are hard links into uv's cache, so one that was changed is changed there too.

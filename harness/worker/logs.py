@@ -9,18 +9,18 @@ class CappedLog:
 
     def __init__(self, path: str) -> None:
         self._file = open(path, "wb")  # noqa: SIM115
-        self._seen = 0
+        self.seen = 0
         self._tail = b""
 
     def write(self, chunk: bytes) -> int:
-        room = max(LIMIT - self._seen, 0)
+        room = max(LIMIT - self.seen, 0)
         self._file.write(chunk[:room])
         self._tail = (self._tail + chunk[room:])[-_TAIL:]
-        self._seen += len(chunk)
+        self.seen += len(chunk)
         return len(chunk)
 
     def close(self) -> None:
-        left_out = self._seen - LIMIT - len(self._tail)
+        left_out = self.seen - LIMIT - len(self._tail)
         if left_out > 0:
             self._file.write(f"\n[{left_out} bytes of output left out]\n".encode())
         self._file.write(self._tail)

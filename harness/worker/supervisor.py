@@ -19,6 +19,7 @@ import traceback
 from typing import Any, Dict, List, Optional
 
 from . import step
+from .disk import DiskWatch
 from .logs import CappedLog
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -34,7 +35,10 @@ def serve(preload: List[str]) -> None:
         os._exit(1)
     print("{}", file=replies, flush=True)
     for line in sys.stdin:
-        print(json.dumps(_supervise(json.loads(line), replies.fileno())), file=replies, flush=True)
+        request = json.loads(line)
+        disk = DiskWatch(request["work"])
+        ended = _supervise(request, replies.fileno(), disk)
+        print(json.dumps(dict(ended, **disk.report())), file=replies, flush=True)
     os._exit(0)
 
 
@@ -58,7 +62,7 @@ def _warm_up(module: str) -> bool:
         fcntl.fcntl(0, fcntl.F_SETFL, flags)
 
 
-def _supervise(request: Dict[str, Any], replies: int) -> Dict[str, Any]:
+def _supervise(request: Dict[str, Any], replies: int, disk: DiskWatch) -> Dict[str, Any]:
     output, output_end = os.pipe()
     sys.stdout.flush()
     pid = os.fork()
@@ -87,6 +91,7 @@ def _supervise(request: Dict[str, Any], replies: int) -> Dict[str, Any]:
                 stopped = "timeout"
             elif now > next_look:
                 next_look = now + _POLL_SECONDS
+                disk.look()
                 if _resident_bytes() > request["memory"]:
                     stopped = "memory"
             if stopped:
@@ -97,6 +102,7 @@ def _supervise(request: Dict[str, Any], replies: int) -> Dict[str, Any]:
             pass
         os.close(output)
         log.close()
+        disk.discount(log.seen)
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     return {"returncode": code, "stopped": None}
 
