@@ -1,6 +1,7 @@
 """Shards, and a real Dask cluster."""
 
 import contextlib
+import json
 import socket
 import subprocess
 import sys
@@ -21,6 +22,9 @@ def test_merged_shards_equal_one_run_and_a_missing_one_is_named(tool):
     partial = tool("report", "s1", "s2", "s4", out="partial")
     assert (partial.code, partial.results["missing_shards"]) == (3, [3])
     assert "shard 3 is missing" in partial.err
+    (tool.folder / "cut.json").write_text(json.dumps(shards[2].results | {"partial": True}))
+    cut_short = tool("report", "s1", "s2", "cut.json", "s4", out="cut-short")
+    assert (cut_short.code, "cut.json: this shard was interrupted" in cut_short.err) == (3, True)
     assert {x["model"] for x in tool("run", "matrix.yaml", "--shard", "1/2", out="half").cells} == {"chain"}
 
 

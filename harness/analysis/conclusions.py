@@ -7,6 +7,7 @@ from harness.analysis import findings, recommendation, wording
 from harness.results import CellResult, Finding, Results
 from harness.spec.pins import SKIP, as_version
 
+PARTIAL = "Partial: the run was interrupted."
 _MOST_PINS = 8
 
 
@@ -50,7 +51,7 @@ def tally(results: Results) -> str:
         words += f" This is shard {results.shard.index} of {results.shard.count}; `report` merges them."
     if missing := results.missing_shards:
         words += f" Incomplete: it lacks shard {wording.listed(map(str, missing))}."
-    return words + (" Partial: the run was interrupted." if results.partial else "")
+    return f"{words} {PARTIAL}" if results.partial else words
 
 
 def _next_step(finding: Finding, results: Results, by_id: dict[str, CellResult]) -> str:

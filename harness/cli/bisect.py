@@ -67,13 +67,14 @@ def _between_states(arguments: argparse.Namespace) -> "Results":
     if arguments.between and not images:
         raise InputError("--between needs ends that are images", "as in --good tensorrt=image:NAME")
     out = common.out_folder(arguments, f"bisect-{question.model.name}")
-    with common.running(arguments) as (engine, _):
+    with common.running(arguments) as (engine, progress):
         (good, notes), (bad, more) = (single.single_cell(engine, question, end) for end in ends)
         good = good.with_setup(environment="good")
         bad = bad.with_setup(environment="bad")
-        results = bisect_run.bisect_states(
-            engine, good, bad, Scope(arguments.all, None, images), [*dict.fromkeys(notes + more)]
-        )
+        with common.delivering_on_interrupt(arguments, out, engine, progress):
+            results = bisect_run.bisect_states(
+                engine, good, bad, Scope(arguments.all, None, images), [*dict.fromkeys(notes + more)]
+            )
     return common.deliver(results, arguments, out, engine)
 
 
@@ -87,5 +88,6 @@ def _of_matrix(arguments: argparse.Namespace) -> "Results":
     with common.running(arguments) as (engine, progress):
         job = MatrixRun(engine, plan_matrix(engine, matrix), flags=common.option_flags(arguments))
         progress.expect([cell.model.name for cell in job.cells])
-        results = bisect_run.bisect_matrix(job, job.run(progress.done), arguments.all)
+        with common.delivering_on_interrupt(arguments, out, engine, progress):
+            results = bisect_run.bisect_matrix(job, job.run(progress.done), arguments.all)
     return common.deliver(results, arguments, out, engine)

@@ -14,6 +14,7 @@ from harness.cache import Cache
 from harness.engine.session import Engine, Settings, open_engine
 from harness.errors import InputError
 from harness.jobs import single
+from harness.jobs.interruption import Interrupted
 from harness.redaction import redact
 from harness.report import folder, terminal
 from harness.report.progress import Progress
@@ -46,6 +47,18 @@ def running(arguments: argparse.Namespace, nightly: bool = False) -> Iterator[tu
     quiet = nightly and not sys.stderr.isatty()
     with Progress(quiet).shown() as progress, open_engine(settings, progress.say) as engine:
         yield engine, progress
+
+
+@contextlib.contextmanager
+def delivering_on_interrupt(
+    arguments: argparse.Namespace, out: Path, engine: Engine, progress: Progress
+) -> Iterator[None]:
+    try:
+        yield
+    except Interrupted as interruption:
+        progress.end()
+        deliver(interruption.results, arguments, out, engine)
+        raise
 
 
 def question(arguments: argparse.Namespace) -> single.Question:

@@ -28,7 +28,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
     matrix = common.matrix_in_place_of_model(arguments, "a model takes no --cell") if arguments.cell else None
     question = None if matrix else common.question(arguments)
-    with common.running(arguments) as (engine, _):
+    with common.running(arguments) as (engine, progress):
         if matrix:
             plan = matrix_run.plan_matrix(engine, matrix)
             cell, notes = matrix_run.select(plan, matrix_run.Selection(cells=[arguments.cell]))[0], plan.notes
@@ -37,7 +37,8 @@ def execute(arguments: argparse.Namespace) -> int:
             cell, notes = single.single_cell(engine, question, State())
             engine.use_references([cell])
         out = common.out_folder(arguments, f"explain-{cell.model.name}")
-        results = explain_run.explain(engine, cell, arguments.budget, out, list(notes))
+        with common.delivering_on_interrupt(arguments, out, engine, progress):
+            results = explain_run.explain(engine, cell, arguments.budget, out, list(notes))
     common.deliver(results, arguments, out, engine)
     if results.cells[0].status == "N/A":
         return 3

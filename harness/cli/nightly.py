@@ -57,11 +57,11 @@ def execute(arguments: argparse.Namespace) -> int:
     matrix = reader.read_matrix(arguments.matrix, options.from_arguments(arguments.option))
     out = common.out_folder(arguments, matrix.name if matrix.name == "nightly" else f"nightly-{matrix.name}")
     archive = Archive(out)
-    with archive.exclusive(), common.running(arguments, nightly=True) as (engine, _):
+    with archive.exclusive(), common.running(arguments, nightly=True) as (engine, progress):
         earlier, name = archive.watch(), archive.new_name()
-        tonight = run_night(
-            engine, matrix, earlier or Watch(), name, arguments.keep_nights, common.option_flags(arguments)
-        )
+        repeated = common.option_flags(arguments)
+        with common.delivering_on_interrupt(arguments, archive.unfinished, engine, progress):
+            tonight = run_night(engine, matrix, earlier or Watch(), name, arguments.keep_nights, repeated)
         results = tonight.results.model_copy(update={"command": common.command_line(arguments)})
         archive.add(name, results, tonight.watch, engine.steps.store.log, arguments.keep_nights)
         summary = _summary(tonight, out, baseline=earlier is None) if tonight.news or earlier is None else ""

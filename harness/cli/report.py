@@ -17,7 +17,8 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.errors import MachineError
     from harness.results import load_results
 
-    results = merging.combine({name: load_results(Path(name)) for name in arguments.results})
+    parts = {name: load_results(Path(name)) for name in arguments.results}
+    results = merging.combine(parts)
     common.deliver(results, arguments, common.out_folder(arguments, f"report-{results.name}"))
     if results.missing_shards:
         missing = ", ".join(map(str, results.missing_shards))
@@ -25,5 +26,10 @@ def execute(arguments: argparse.Namespace) -> int:
             f"shard {missing} is missing; the report has only the others", "give every shard's results"
         )
     # Merging is a fan-out's last step, so it ends as one run would have. Drawing again always succeeds.
-    merged = len(arguments.results) > 1 and not results.hosts and not results.explanations
+    merged = all(part.shard for part in parts.values())
+    if merged and (cut_short := [name for name, part in parts.items() if part.partial]):
+        raise MachineError(
+            f"{', '.join(cut_short)}: this shard was interrupted; the report lacks its other cells",
+            "run it again",
+        )
     return common.grid_exit_code(results) if merged else 0

@@ -38,7 +38,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.cli import common
     from harness.errors import MachineError
     from harness.jobs import advice, dry_run
-    from harness.jobs.matrix_run import Interrupted, MatrixRun, Selection, plan_matrix
+    from harness.jobs.matrix_run import MatrixRun, Selection, plan_matrix
     from harness.spec import options, reader
 
     name = arguments.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")
@@ -46,18 +46,15 @@ def execute(arguments: argparse.Namespace) -> int:
     # A repeated cell or a shard must not replace the whole matrix's report.
     part = f"-shard{arguments.shard[0]}" if arguments.shard else "-cell" if arguments.cell else ""
     out = common.out_folder(arguments, matrix.name + part)
-    try:
-        with common.running(arguments) as (engine, progress):
-            selection = Selection(arguments.model, arguments.cell, arguments.shard)
-            job = MatrixRun(engine, plan_matrix(engine, matrix), selection, common.option_flags(arguments))
-            if arguments.dry_run:
-                _show(dry_run.forecast(engine, job.cells), job.plan.notes, arguments.json)
-                return 0
-            progress.expect([cell.model.name for cell in job.cells])
+    with common.running(arguments) as (engine, progress):
+        selection = Selection(arguments.model, arguments.cell, arguments.shard)
+        job = MatrixRun(engine, plan_matrix(engine, matrix), selection, common.option_flags(arguments))
+        if arguments.dry_run:
+            _show(dry_run.forecast(engine, job.cells), job.plan.notes, arguments.json)
+            return 0
+        progress.expect([cell.model.name for cell in job.cells])
+        with common.delivering_on_interrupt(arguments, out, engine, progress):
             results = advice.advise(job, job.run(progress.done))
-    except Interrupted as interruption:
-        common.deliver(interruption.results, arguments, out, engine)
-        raise
     code = common.grid_exit_code(common.deliver(results, arguments, out, engine))
     if code == 3:
         raise MachineError(f"not one cell could be tested: {results.cells[0].message}")

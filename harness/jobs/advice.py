@@ -4,9 +4,9 @@ from harness import files
 from harness.analysis import recommendation
 from harness.analysis.wording import listed
 from harness.engine.store import MODEL
-from harness.jobs import assembly
+from harness.jobs import assembly, interruption
 from harness.jobs.bench import Bench
-from harness.jobs.matrix_run import Interrupted, MatrixRun
+from harness.jobs.matrix_run import MatrixRun
 from harness.jobs.workarounds import Diagnosis, as_workaround
 from harness.results import CellResult, Hint, Recommendation, Results
 
@@ -14,11 +14,9 @@ _HINTS_REVISION = 1  # Raise it when graph/hints.py finds other things, since it
 
 
 def advise(job: MatrixRun, results: Results) -> Results:
-    try:
-        bench = Bench(job.engine)
+    bench = Bench(job.engine)
+    with interruption.keeping(lambda: results):
         update = {"hints": _hints(job, results), "recommendation": _with_workaround(job, bench, results)}
-    except KeyboardInterrupt:
-        raise Interrupted(results) from None
     if bench.measured:
         results = assembly.with_probes(job.engine, results, bench.results(aside=True))
     return results.model_copy(update=update)

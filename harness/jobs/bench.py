@@ -24,12 +24,19 @@ class Bench:
 
     def measure_all(self, cells: Sequence[Cell], aside: bool = False) -> list[Measured]:
         new = list({cell.id: cell for cell in cells if cell.id not in self.measured}.values())
-        for cell, result in zip(new, self.engine.measure_all(new), strict=True):
-            update = {"command": commands.explain_command(cell, result), "position": len(self.measured)}
-            self.measured[cell.id] = Measured(cell, result.model_copy(update=update))
-            if aside:
-                self.aside.add(cell.id)
+        finished: dict[str, CellResult] = {}
+        try:
+            self.engine.measure_all(new, lambda result: finished.update({result.id: result}))
+        finally:  # After Ctrl-C too.
+            for cell in (cell for cell in new if cell.id in finished):
+                self._note(cell, finished[cell.id], aside)
         return [self.measured[cell.id] for cell in cells]
+
+    def _note(self, cell: Cell, result: CellResult, aside: bool) -> None:
+        update = {"command": commands.explain_command(cell, result), "position": len(self.measured)}
+        self.measured[cell.id] = Measured(cell, result.model_copy(update=update))
+        if aside:
+            self.aside.add(cell.id)
 
     def measure(self, cell: Cell, aside: bool = False) -> Measured:
         return self.measure_all([cell], aside)[0]

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from harness.analysis import conclusions, findings, recommendation
+from harness.analysis.wording import counted
 from harness.engine.session import Engine
-from harness.jobs import assembly
+from harness.jobs import assembly, interruption
 from harness.jobs.bench import Bench
 from harness.jobs.bisect_pair import Answer, Scope, bisect_pair
 from harness.jobs.matrix_run import MatrixRun
@@ -17,25 +18,36 @@ def bisect_states(engine: Engine, good: Cell, bad: Cell, scope: Scope, notes: li
     engine.check_files([good])
     engine.use_references([good, bad], {good.model.name: good})
     bench = Bench(engine)
-    answer = bisect_pair(bench, good, bad, scope)
-    fields = {
-        "job": "bisect",
-        "name": f"bisect {good.model.name}",
-        "notes": notes,
-        "bisections": answer.bisections,
-    }
-    results = assembly.assemble(engine, bench.results(aside=False), bench.results(aside=True), **fields)
-    results = conclusions.with_findings(results, answer.findings)
-    return results.model_copy(
-        update={"verdict": answer.refusal or f"{len(bench.measured)} sets of versions were measured."}
-    )
+
+    def results(answer: Answer) -> Results:
+        measured = assembly.assemble(
+            engine,
+            bench.results(aside=False),
+            bench.results(aside=True),
+            job="bisect",
+            name=f"bisect {good.model.name}",
+            notes=notes,
+            bisections=answer.bisections,
+            verdict=answer.refusal or f"Measured {counted(len(bench.measured), 'set')} of versions.",
+        )
+        return conclusions.with_findings(measured, answer.findings)
+
+    # A search that was cut short has not run its boundary again, so it names no release.
+    with interruption.keeping(lambda: results(Answer())):
+        return results(bisect_pair(bench, good, bad, scope))
 
 
 def bisect_matrix(job: MatrixRun, grid: Results, every_release: bool) -> Results:
     narrower = Narrower(job, grid, every_release)
-    return narrower.results(
-        [narrowed for finding in grid.findings for narrowed in narrower.narrow(finding)], job="bisect"
-    )
+    narrowed: list[list[Finding]] = []
+
+    def results() -> Results:
+        unsearched = grid.findings[len(narrowed) :]
+        return narrower.results([x for found in (*narrowed, unsearched) for x in found], job="bisect")
+
+    with interruption.keeping(lambda: results().model_copy(update={"recommendation": None})):
+        narrowed.extend(map(narrower.narrow, grid.findings))
+    return results()
 
 
 class Narrower:
@@ -103,7 +115,7 @@ class Narrower:
             for x, good, bad in zip(found, ours[::2], ours[1::2], strict=True)
         ]
 
-    def _with_probes(self) -> Results:
+    def with_probes(self) -> Results:
         probes = (x.result for key, x in self.bench.measured.items() if key not in self._cells)
         return assembly.with_probes(self.bench.engine, self._grid, probes)
 
@@ -113,7 +125,7 @@ class Narrower:
             "bisections": [bisection for answer in self._answers for bisection in answer.bisections],
             "notes": [*grid.notes, *(answer.refusal for answer in self._answers if answer.refusal)],
         }
-        results = self._with_probes().model_copy(update=update | fields)
+        results = self.with_probes().model_copy(update=update | fields)
         narrowed = []
         for finding in findings.merge(found, results):
             in_grid = [

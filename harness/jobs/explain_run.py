@@ -14,7 +14,7 @@ from harness.engine.session import Engine
 from harness.engine.store import MODEL, Artefact
 from harness.graph import reading
 from harness.graph.difference import difference
-from harness.jobs import assembly, bug_folder
+from harness.jobs import assembly, bug_folder, interruption
 from harness.jobs.bench import Bench, Measured
 from harness.jobs.reduction import Reduced, reduce_model
 from harness.jobs.workarounds import Diagnosis, as_workaround
@@ -26,22 +26,45 @@ def explain(engine: Engine, cell: Cell, budget: float, out: Path, notes: list[st
     """`budget` is in seconds, counted from when the failure has been seen."""
     engine.check_files([cell])
     bench = Bench(engine)
-    failing = bench.measure(cell)
-    result = failing.result
-    fields: dict[str, Any] = {"job": "explain", "name": f"explain {cell.model.name}", "notes": notes}
-    bug_folder.clear(out)
-    if result.status != "NG":
-        words = "is OK under these versions" if result.status == "OK" else "could not be tested"
+    diagnosis = Diagnosis(bench, cell)
+
+    def results(verdict: str, **fields: Any) -> Results:
         return assembly.assemble(
-            engine, [result], verdict=f"{cell.model.name} {words}, so there is nothing to explain.", **fields
+            engine,
+            bench.results(aside=False),
+            bench.results(aside=True),
+            job="explain",
+            name=f"explain {cell.model.name}",
+            notes=notes,
+            verdict=verdict,
+            workarounds=[as_workaround(*cure) for cure in diagnosis.ranked()],
+            **fields,
         )
 
+    def cut_short() -> Results:
+        words = f"The search for the cause of {cell.model.name}'s failure was not finished."
+        tried = list(diagnosis.tried.values())
+        begun = [Explanation(model=cell.model.name, cell=cell.id, summary=words, tried=tried)]
+        return results(words, explanations=begun) if tried else results("Nothing was explained yet.")
+
+    bug_folder.clear(out)
+    with interruption.keeping(cut_short):
+        failing = bench.measure(cell)
+        if failing.result.status != "NG":
+            words = "is OK under these versions" if failing.result.status == "OK" else "could not be tested"
+            return results(f"{cell.model.name} {words}, so there is nothing to explain.")
+        found = _search(diagnosis, failing, budget, out)
+    reduced = f"{bug_folder.NAME}/{MODEL}" if found.bug_folder else None
+    return results(found.summary, explanations=[found], reduced=reduced)
+
+
+def _search(diagnosis: Diagnosis, failing: Measured, budget: float, out: Path) -> Explanation:
+    engine, cell, result = diagnosis.bench.engine, failing.cell, failing.result
     deadline = time.monotonic() + budget
 
     def go_on() -> bool:
         return time.monotonic() < deadline
 
-    diagnosis = Diagnosis(bench, cell)
     coarse = diagnosis.locate(result.stage)
     good_side: Callable[[Cell], Cell] | None = coarse.applied if coarse and diagnosis.cures else None
     trace = engine.trace(cell)
@@ -64,7 +87,7 @@ def explain(engine: Engine, cell: Cell, budget: float, out: Path, notes: list[st
         details.append("No reduced model was found.")
     focus = [result.node] if result.node else [*(reduced.nodes[-1:] if reduced else ())]
     same_stage = [measured for remedy, measured in cures if coarse and remedy.stage == coarse.stage]
-    explanation = Explanation(
+    return Explanation(
         model=result.model,
         cell=result.id,
         stage=coarse.stage if coarse else None,
@@ -79,14 +102,6 @@ def explain(engine: Engine, cell: Cell, budget: float, out: Path, notes: list[st
         reduced_nodes=reduced.node_count if reduced else None,
         reduced_bytes=reduced.size if reduced else None,
         bug_folder=bug_folder.NAME if reduced else None,
-    )
-    fields |= {
-        "verdict": explanation.summary,
-        "explanations": [explanation],
-        "reduced": f"{bug_folder.NAME}/{MODEL}" if reduced else None,
-    }
-    return assembly.assemble(
-        engine, [result], bench.results(aside=True), workarounds=[as_workaround(*x) for x in cures], **fields
     )
 
 

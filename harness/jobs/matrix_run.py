@@ -7,19 +7,12 @@ from harness import files
 from harness.analysis import conclusions, drift, findings
 from harness.engine.session import Engine
 from harness.errors import InputError, nearest
-from harness.jobs import assembly, commands, holds
+from harness.jobs import assembly, commands, holds, interruption
 from harness.plan import grid, shards
 from harness.plan.cells import Cell, coordinates
 from harness.plan.grid import Plan
 from harness.results import CellResult, Results, Shard
 from harness.spec.matrix import Matrix
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, with what had been measured by then."""
-
-    def __init__(self, results: Results) -> None:
-        self.results = results
 
 
 @dataclass(frozen=True)
@@ -75,11 +68,9 @@ class MatrixRun:
             done(self._measured[result.id])
 
         self.engine.check_files(self.cells)
-        try:
+        with interruption.keeping(lambda: conclusions.conclude(self.results(partial=True))):
             self.engine.measure_all(self.cells, note)
             self._hold_what_moved()
-        except KeyboardInterrupt:
-            raise Interrupted(conclusions.conclude(self.results(partial=True))) from None
         return conclusions.conclude(self.results())
 
     def results(self, partial: bool = False) -> Results:

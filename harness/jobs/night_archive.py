@@ -21,6 +21,8 @@ class Archive:
     def __init__(self, out: Path) -> None:
         self._out = out
         self._nights = out / "nights"
+        self.unfinished = self._nights / "unfinished"
+        """Where a night lies until it counts. The next one clears it."""
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -58,11 +60,10 @@ class Archive:
         self, name: str, results: Results, watch: Watch, log_of: Callable[[str], Path], keep: int
     ) -> None:
         """The night counts from its rename on, so one that is cut short is no baseline."""
-        unfinished = self._nights / "unfinished"
-        files.remove_tree(unfinished)
-        folder.write(results, unfinished, log_of)
-        files.write_atomically(unfinished / "watch.json", watch.model_dump_json())
+        files.remove_tree(self.unfinished)
+        folder.write(results, self.unfinished, log_of)
+        files.write_atomically(self.unfinished / "watch.json", watch.model_dump_json())
         folder.write(results, self._out, log_of)
-        unfinished.rename(self._nights / name)
+        self.unfinished.rename(self._nights / name)
         for old in self._kept()[:-keep]:
             files.remove_tree(old)

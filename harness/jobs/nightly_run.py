@@ -8,9 +8,10 @@ from harness.analysis.nights import GoodNight, Watch
 from harness.engine.session import Engine
 from harness.engine.store import MODEL
 from harness.errors import MachineError
-from harness.jobs import holds
+from harness.jobs import holds, interruption
 from harness.jobs.bisect_pair import Scope
 from harness.jobs.bisect_run import Narrower
+from harness.jobs.interruption import Interrupted
 from harness.jobs.matrix_run import MatrixRun, plan_matrix
 from harness.plan.cells import Cell
 from harness.results import CellResult, Change, EnvironmentInfo, Finding, Results
@@ -41,7 +42,10 @@ def run_night(
     }
     engine.use_references(plan.cells, baseline)
     job = MatrixRun(engine, plan, flags=flags)
-    grid = job.run()
+    try:
+        grid = job.run()
+    except Interrupted as stop:
+        raise Interrupted(_cells_alone(stop.results)) from None
     if all(cell.status == "N/A" for cell in grid.cells):
         raise MachineError(
             f"not one cell could be tested, so this night does not count: {grid.cells[0].message}"
@@ -49,7 +53,8 @@ def run_night(
 
     comparison = nights.compare(grid.cells, watch)
     narrower = Narrower(job, grid)
-    bisected = _bisect(job, narrower, comparison.broken, watch)
+    with interruption.keeping(lambda: _cells_alone(narrower.with_probes())):
+        bisected = _bisect(job, narrower, comparison.broken, watch)
     failing = {(cell.model, cell.signature) for cell in grid.cells}
     explained = {(model, x.signature) for x in bisected for model in x.models}
     lasting = [
@@ -91,6 +96,11 @@ def run_night(
         }
     )
     return Tonight(results, handed_on, news, any(not cell.known for cell in comparison.broken))
+
+
+def _cells_alone(results: Results) -> Results:
+    """Of a night that was cut short. Its grid's findings know nothing of the earlier nights."""
+    return results.model_copy(update={"job": "nightly", "findings": [], "recommendation": None})
 
 
 def _bisect(job: MatrixRun, narrower: Narrower, broken: list[CellResult], watch: Watch) -> list[Finding]:

@@ -33,6 +33,11 @@ class Progress:
         with Console(stderr=True).status("planning") as self._status:
             yield self
 
+    def end(self) -> None:
+        """Take the live line away, so that results can be printed."""
+        if self._status:
+            self._status.stop()
+
     def say(self, words: str) -> None:
         """Something begins."""
         self._busy = True
