@@ -86,6 +86,8 @@ class CellResult(Record):
     """The same for the loading side of a crossed cell."""
     used: list[str] = []
     """The pins that reached a stage."""
+    install: list[str] = _items()
+    """What was installed beside the stages' own needs."""
     environments: dict[str, str] = {}
     """By stage, also for the stages that were never reached."""
     stages: list[StageResult] = []
@@ -144,6 +146,10 @@ class Finding(Record):
     newest: Newest | None = _absent_if_empty()
     searched_on: str | None = _absent_if_empty()
     """The model that a bisection searched; the others only confirmed its boundary."""
+    bisected_on: str | None = _absent_if_empty()
+    """The earlier night whose search this is."""
+    last_ok_on: str | None = _absent_if_empty()
+    """For `never_worked`: the last night on which it did work."""
     pairs: list[tuple[str, str]] = []
     """The evidence, as ids: an OK cell and an NG cell, one pair a model."""
     cells: list[str] = []
@@ -249,8 +255,9 @@ class Hint(Record):
 
 class Change(Record):
     kind: Literal[
-        "newly broken", "fixed", "still broken", "newly untestable", "tested again", "known no longer fails"
-    ]
+        "newly broken", "no longer known", "fixed", "still broken", "newly untestable", "tested again",
+        "known no longer fails", "reference changed",
+    ]  # fmt: skip
     words: str
     cells: list[str] = []
 
@@ -295,7 +302,7 @@ class Shard(Record):
     index: int
     count: int
     of: str
-    """A hash of the whole matrix's cells."""
+    """A hash of the whole matrix's cells and settings."""
 
 
 class Results(Record):

@@ -8,6 +8,8 @@ from harness.spec import tools
 Environments = Mapping[str, EnvironmentInfo]
 Moved = dict[str, tuple[str, str]]
 
+ABSENT = "not installed"
+
 _BEHIND = {
     "export": ("export",),
     "simplify": ("export", "simplify"),
@@ -21,9 +23,13 @@ def stages_behind(bad: CellResult) -> tuple[str, ...]:
 
 
 def moved(good: CellResult, bad: CellResult, environments: Environments, blamed: Collection[str]) -> Moved:
-    """Packages that both sides have, in other versions. One that a release adds is part of that release."""
+    """Packages that both sides have, in other versions, or that `install` gave to one side only.
+
+    One that a release adds is part of that release.
+    """
     outputs = [{x.stage: x.output for x in cell.stages if x.output} for cell in (good, bad)]
-    found: Moved = {}
+    one_sided = set(good.install) ^ set(bad.install)
+    found: dict[str, dict[str, tuple[str, str]]] = {}
     for stage in stages_behind(bad):
         ours, theirs = (environments.get(cell.environments.get(stage, "")) for cell in (good, bad))
         # An export also writes the reference, so for compare its model alone shows too little.
@@ -32,11 +38,25 @@ def moved(good: CellResult, bad: CellResult, environments: Environments, blamed:
             continue
         if not ours or not theirs or "image" in (ours.kind, theirs.kind):  # An image is one whole.
             continue
-        for name, version in ours.packages.items():
-            if (
-                theirs.packages.get(name, version) != version
-                and name not in blamed
-                and not tools.is_part(name)
-            ):
-                found[name] = version, theirs.packages[name]
-    return found
+        for name, pair in differences(ours.packages, theirs.packages, one_sided).items():
+            if name not in blamed:
+                found.setdefault(name, {})[stage] = pair
+    return {name: over_stages(pairs) for name, pairs in found.items()}
+
+
+def differences(ours: Mapping[str, str], theirs: Mapping[str, str], one_sided: Collection[str]) -> Moved:
+    """Between one stage's two environments."""
+    pairs = {name: (ours.get(name, ABSENT), theirs.get(name, ABSENT)) for name in {**ours, **theirs}}
+    return {
+        name: pair
+        for name, pair in pairs.items()
+        if pair[0] != pair[1] and (ABSENT not in pair or name in one_sided) and not tools.is_part(name)
+    }
+
+
+def over_stages(pairs: Mapping[str, tuple[str, str]]) -> tuple[str, str]:
+    """One package's move. Where the stages made different ones, it is words and no release."""
+    if len(set(pairs.values())) == 1:
+        return next(iter(pairs.values()))
+    good, bad = (" / ".join(f"{pair[side]} in {stage}" for stage, pair in pairs.items()) for side in (0, 1))
+    return good, bad

@@ -149,32 +149,12 @@ class _Study:
             if judgement.blame == "package":
                 confirmed.append((edge, boundary, judgement))
             else:
-                found.append(
-                    (
-                        holding.not_alone(
-                            judgement, package_of(edge.axis), boundary.bad[0], self._grid.releases
-                        ),
-                        self._region([edge]),
-                    )
-                )
+                finding = holding.not_alone(judgement, package_of(edge.axis), boundary, self._grid.releases)
+                found.append((finding, self._region([edge])))
         joint = self._joint([edge for edge, _, _ in confirmed])
-        for group in joint:
-            packages = {package_of(edge.axis): edge.boundaries[0].bad[0] for edge in group}
-            corner = next(x for x in group[0].run if all(x in edge.run for edge in group))
-            good = next(
-                b.good[1] for b in (*group[0].boundaries, *group[0].wider) if corner in (x for _, x in b.run)
-            )
-            untested = [
-                f"{package_of(edge.axis)} {label}"
-                for edge in group
-                for label in lines.as_finding(
-                    edge.boundaries[0], "", self._grid.releases_of(edge.axis)
-                ).untested
-            ]
-            finding = lines.about(corner, "together", good, packages=packages, untested=untested)
-            found.append((finding, self._region(group)))
+        found += [(self._together(group, corner), self._region(group)) for group, corner in joint]
         for edge, boundary, judgement in confirmed:
-            if not any(edge is member for group in joint for member in group):
+            if not any(edge is member for group, _ in joint for member in group):
                 finding = lines.as_finding(boundary, package_of(edge.axis), self._grid.releases_of(edge.axis))
                 pair = {"pairs": [(judgement.good.id, judgement.bad.id)]}
                 found.append((finding.model_copy(update=pair), self._region([edge])))
@@ -202,13 +182,34 @@ class _Study:
     def _region(self, edges: list[_Edge]) -> dict[str, set[str]]:
         return {edge.axis: {self._grid.place[cell.id][edge.axis] for cell in edge.run} for edge in edges}
 
-    def _joint(self, edges: list[_Edge]) -> list[list[_Edge]]:
-        """Where going back on any one of several axes cures the same cell, it takes them all."""
+    def _joint(self, edges: list[_Edge]) -> list[tuple[list[_Edge], CellResult]]:
+        """Where going back on any one of several axes cures the same cell, it takes them all.
+
+        Each group comes with that cell, which lies at the first bad release of every one.
+        """
         by_cell: dict[str, dict[int, _Edge]] = {}
         for number, edge in enumerate(edges):
             for cell in edge.run if edge.boundaries[0].kind == "introduced" else ():
-                by_cell.setdefault(cell.id, {})[number] = edge
-        return [list(x.values()) for x in {tuple(x): x for x in by_cell.values() if len(x) > 1}.values()]
+                if self._grid.place[cell.id][edge.axis] == edge.boundaries[0].bad[0]:
+                    by_cell.setdefault(cell.id, {})[number] = edge
+        groups: dict[tuple[int, ...], tuple[list[_Edge], CellResult]] = {}
+        for key, group in by_cell.items():
+            if len(group) > 1:
+                groups.setdefault(tuple(group), (list(group.values()), self._cells[key]))
+        return list(groups.values())
+
+    def _together(self, group: list[_Edge], corner: CellResult) -> Finding:
+        place = self._grid.place
+        # A search starts from the good side, so that should go back on all of them.
+        back = place[corner.id] | {edge.axis: edge.boundaries[0].good[0] for edge in group}
+        nearest = (
+            x.good[1] for x in (*group[0].boundaries, *group[0].wider) if corner in dict(x.run).values()
+        )
+        good = next((cell for cell in self._good if place[cell.id] == back), None) or next(nearest)
+        joint = {package_of(edge.axis): edge.boundaries[0] for edge in group}
+        packages = {package: boundary.bad[0] for package, boundary in joint.items()}
+        untested = lines.untested_of(joint, self._grid.releases)
+        return lines.about(corner, "together", good, packages=packages, untested=untested)
 
     def _unbounded(self, bad: CellResult) -> tuple[Finding, dict[str, set[str]]]:
         """For a failure that no line leads to from an OK cell."""

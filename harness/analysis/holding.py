@@ -37,7 +37,19 @@ def judge(
     moved = others(good, bad)
     if not moved:
         return Judgement("package", good, bad)
-    bad_held, good_moved = probes.get((bad.id, good.id)), probes.get((good.id, bad.id))
+
+    def probe(base: CellResult, other: CellResult) -> CellResult | None:
+        """One in which the package itself gave way to what was held has not tested it."""
+        found = probes.get((base.id, other.id))
+        if (
+            found
+            and _versions(found, package, environments).items()
+            - _versions(base, package, environments).items()
+        ):
+            return found.model_copy(update={"status": "N/A", "signature": None})
+        return found
+
+    bad_held, good_moved = probe(bad, good), probe(good, bad)
     if bad_held and bad_held.signature == bad.signature and not others(good, bad_held):
         return Judgement("package", good, bad_held)
     if not bad_held or not good_moved:
@@ -54,17 +66,28 @@ def judge(
     return Judgement("undecided", good, bad, moved)
 
 
+def _versions(cell: CellResult, package: str, environments: Environments) -> dict[str, str]:
+    infos = {stage: environments[key] for stage, key in cell.environments.items() if key in environments}
+    return {stage: info.packages[package] for stage, info in infos.items() if package in info.packages}
+
+
 def not_alone(
-    judgement: Judgement, package: str, label: str, releases: Mapping[str, lines.Releases]
+    judgement: Judgement, package: str, boundary: lines.Boundary, releases: Mapping[str, lines.Releases]
 ) -> Finding:
-    """The finding for a boundary that `package`, bad at `label`, was not shown to cause by itself."""
+    """The finding for a boundary of `package` that it was not shown to cause by itself."""
     good, bad = judgement.good, judgement.bad
     suspects = {name: theirs for name, (_, theirs) in judgement.moved.items()}
-    if judgement.blame == "others" and len(suspects) == 1:
-        ((name, labels),) = judgement.moved.items()
-        points = sorted(zip(labels, (good, bad), strict=True), key=lambda point: label_order(point[0]) or ())
-        return lines.as_finding(lines.boundaries(points)[0], name, releases.get(name, {}))
-    kind = "together" if judgement.blame == "both" and len(suspects) == 1 else "ambiguous"
     if judgement.blame != "others":
-        suspects = {package: label, **suspects}
-    return lines.about(bad, kind, good, packages=suspects, moved=judgement.moved)
+        suspects = {package: boundary.bad[0], **suspects}
+    finding = lines.about(bad, "ambiguous", good, packages=suspects, moved=judgement.moved)
+    if len(judgement.moved) != 1 or judgement.blame == "undecided":
+        return finding
+    ((name, labels),) = judgement.moved.items()
+    if not all(map(label_order, labels)):
+        return finding
+    points = sorted(zip(labels, (good, bad), strict=True), key=lambda point: label_order(point[0]) or ())
+    (other,) = lines.boundaries(points)
+    if judgement.blame == "others":
+        return lines.as_finding(other, name, releases.get(name, {}))
+    untested = lines.untested_of({package: boundary, name: other}, releases)
+    return finding.model_copy(update={"kind": "together", "untested": untested})

@@ -82,6 +82,15 @@ def as_finding(boundary: Boundary, package: str, releases: Releases) -> Finding:
     )
 
 
+def untested_of(joint: Mapping[str, Boundary], releases: Mapping[str, Releases]) -> list[str]:
+    """For a finding that takes several packages, each with its boundary."""
+    return [
+        f"{package} {label}"
+        for package, boundary in joint.items()
+        for label in as_finding(boundary, package, releases.get(package, {})).untested
+    ]
+
+
 def about(bad: CellResult, kind: Any, good: CellResult | None = None, **fields: Any) -> Finding:
     """A finding on the failure of one cell."""
     return Finding(

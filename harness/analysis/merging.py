@@ -45,6 +45,19 @@ def _join_shards(parts: Mapping[str, Results]) -> Results:
         hint = "run them with the same N and the same file; `as_of` keeps a new release from coming between"
         raise InputError(f"{listed(parts)}: these are not shards of one matrix", hint)
     cells = {cell.id: cell for part in found for cell in part.cells}
+    sources: dict[str, str] = {}
+    for cell in cells.values():
+        if cell.source and sources.setdefault(cell.model, cell.source) != cell.source:
+            cause = f"these shards ran on different files of the model {cell.model}"
+            raise InputError(f"{listed(parts)}: {cause}", "run them all on the same files")
+    notes = list(dict.fromkeys(note for part in found for note in part.notes))
+    machines = dict.fromkeys(
+        ", ".join(filter(None, (x.host.platform, x.host.processor, x.host.gpu))) for x in found if x.cells
+    )
+    if len(machines) > 1:
+        notes.append(
+            f"the shards ran on different machines, so cells differ in that too: {'; '.join(machines)}"
+        )
     releases: dict[str, dict[str, str | None]] = {}
     for part in found:
         releases |= part.releases
@@ -59,7 +72,7 @@ def _join_shards(parts: Mapping[str, Results]) -> Results:
             "steps": StepCounts(
                 executed=sum(x.steps.executed for x in found), cached=sum(x.steps.cached for x in found)
             ),
-            "notes": list(dict.fromkeys(note for part in found for note in part.notes)),
+            "notes": notes,
             "hints": [hint for part in found for hint in part.hints],
             "releases": releases,
             "environments": {key: info for part in found for key, info in part.environments.items()},

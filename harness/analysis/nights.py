@@ -1,5 +1,6 @@
 """What changed since the earlier nights."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -25,6 +26,9 @@ class Memory(Record):
     status: Status
     tested: Status | None = None
     failures: list[str] = []
+    known: bool = False
+    slot: str = ""
+    place: list[str] = []
 
 
 class GoodNight(Record):
@@ -40,7 +44,7 @@ class Watch(Record):
     memories: dict[str, Memory] = {}
     """By id and, for a slot's last cell, by slot."""
     last_good: dict[str, GoodNight] = {}
-    """By slot."""
+    """By id, for each of last night's cells or the one that it came from; and by slot."""
     references: dict[str, str] = {}
     """By model, the environment that gave the baseline's reference outputs."""
     environments: dict[str, EnvironmentInfo] = {}
@@ -50,17 +54,55 @@ class Watch(Record):
     stale_known: list[str] = []
     history: list[Night] = []
 
+    @functools.cached_property
+    def _by_slot(self) -> dict[str, dict[str, set[str]]]:
+        found: dict[str, dict[str, set[str]]] = {}
+        for key, memory in reversed(self.memories.items()):
+            if key != memory.slot:
+                found.setdefault(memory.slot, {})[key] = set(memory.place)
+        return found
+
+    def before(self, cell: CellResult) -> str:
+        """The key of last night's cell that this one follows.
+
+        A range puts many cells into one slot. Of those it is the nearest, and among equals the newest.
+        """
+        if cell.id in self.memories:
+            return cell.id
+        places, here = self._by_slot.get(cell.slot, {}), set(_place(cell))
+        return max(places, key=lambda key: len(places[key] & here), default=cell.slot)
+
     def good_night(self, cell: CellResult) -> GoodNight | None:
-        """The slot's own; where the matrix file was edited, that of the most similar cell."""
+        """Its own; else the slot's; where the matrix file was edited, that of the most similar cell."""
+        if own := self.last_good.get(self.before(cell)) or self.last_good.get(cell.slot):
+            return own
         alike = [
             x
             for x in self.last_good.values()
             if (x.cell.model, x.cell.runtime, x.cell.environment, x.cell.produced_by, x.cell.loaded_by)
             == (cell.model, cell.runtime, cell.environment, cell.produced_by, cell.loaded_by)
         ]
-        return self.last_good.get(cell.slot) or max(
-            alike, key=lambda x: (x.night, len(x.cell.pins.items() & cell.pins.items())), default=None
-        )
+        return max(alike, key=lambda x: (x.night, len(x.cell.pins.items() & cell.pins.items())), default=None)
+
+
+def _place(cell: CellResult) -> list[str]:
+    return [
+        f"{n} {x} {label}"
+        for n, pins in enumerate((cell.pins, cell.loading_pins))
+        for x, label in pins.items()
+    ]
+
+
+def last_good(name: str, grid: Results, watch: Watch) -> dict[str, GoodNight]:
+    """What the next night gets as `Watch.last_good`."""
+    models = {cell.model for cell in grid.cells}
+    found = {key: x for key, x in watch.last_good.items() if key == x.cell.slot and x.cell.model in models}
+    for cell in grid.cells:
+        if cell.status == "OK":
+            found[cell.id] = found[cell.slot] = GoodNight(night=name, as_of=grid.as_of, cell=cell)
+        elif earlier := watch.last_good.get(watch.before(cell)):
+            found[cell.id] = earlier
+    return found
 
 
 @dataclass
@@ -72,27 +114,32 @@ class Comparison:
     def broken(self) -> list[CellResult]:
         return self.by_kind.get("newly broken", [])
 
+    @property
+    def has_new_failure(self) -> bool:
+        return "no longer known" in self.by_kind or any(not cell.known for cell in self.broken)
+
 
 def compare(cells: Sequence[CellResult], watch: Watch) -> Comparison:
     comparison = Comparison()
     for cell in cells:
-        before = watch.memories.get(cell.id) or watch.memories.get(cell.slot) or Memory(status="N/A")
+        before = watch.memories.get(watch.before(cell)) or Memory(status="N/A")
         if kind := _kind(before, cell):
             comparison.by_kind.setdefault(kind, []).append(cell)
         tested = (
             before
             if cell.status == "N/A"
-            else Memory(status=cell.status, tested=cell.status, failures=_failures(cell))
+            else Memory(status=cell.status, tested=cell.status, failures=_failures(cell), known=cell.known)
         )
         comparison.memories[cell.id] = comparison.memories[cell.slot] = tested.model_copy(
-            update={"status": cell.status}
+            update={"status": cell.status, "slot": cell.slot, "place": _place(cell)}
         )
     return comparison
 
 
 def _failures(cell: CellResult) -> list[str]:
     """All of them, so that one that lasts does not hide a new one in a later stage or another shape."""
-    return [f"{x.stage} {plain(headline(x.message))}" for x in cell.stages if x.status == "NG"]
+    failed = (x for x in cell.stages if x.status == "NG")
+    return [" ".join(filter(None, [x.stage, x.case, plain(headline(x.message))])) for x in failed]
 
 
 def _kind(before: Memory, cell: CellResult) -> str | None:
@@ -100,6 +147,8 @@ def _kind(before: Memory, cell: CellResult) -> str | None:
         return "newly untestable" if before.status != "N/A" else None
     if cell.status == "NG" and not set(_failures(cell)) <= set(before.failures):
         return "newly broken"
+    if cell.status == "NG" and before.known and not cell.known:
+        return "no longer known"
     if cell.status == "OK" and before.tested == "NG":
         return "fixed"
     if before.status == "N/A" and before.tested:
@@ -109,7 +158,14 @@ def _kind(before: Memory, cell: CellResult) -> str | None:
 
 def changes(comparison: Comparison) -> list[Change]:
     found = []
-    for kind in ("newly broken", "newly untestable", "fixed", "tested again", "still broken"):
+    for kind in (
+        "newly broken",
+        "no longer known",
+        "newly untestable",
+        "fixed",
+        "tested again",
+        "still broken",
+    ):
         groups: dict[tuple[str, bool], list[CellResult]] = {}
         for cell in comparison.by_kind.get(kind, ()):
             groups.setdefault((cell.signature or cell.message, cell.known), []).append(cell)

@@ -12,7 +12,8 @@ def columns(results: Results) -> list[list[CellResult]]:
     """The cells of each set of versions, the best first: fewest broken, then fewest untested, then newest."""
     by_column: dict[object, list[CellResult]] = {}
     for cell in results.cells:
-        if cell.produced_by == cell.loaded_by:  # A crossed pair is not a set that can be installed.
+        # A crossed pair is not a set that can be installed.
+        if cell.produced_by == cell.loaded_by and cell.loading_pins in ({}, cell.pins):
             by_column.setdefault((cell.environment, cell.runtime, *cell.pins.items()), []).append(cell)
     labels: dict[str, set[str]] = {}
     for column in by_column.values():

@@ -32,6 +32,7 @@ def describe(finding: Finding, results: Results, by_id: dict[str, CellResult]) -
         *_reference(cells),
         *([finding.newest.words] if finding.newest else []),
         *([_SEARCHED.format(finding.searched_on)] if finding.searched_on and len(finding.models) > 1 else []),
+        *([f"This was searched on the night {x}, and not since."] if (x := finding.bisected_on) else []),
         f"{counted(len(finding.models), 'model')} affected: {listed(finding.models)}.",
     ]
     if finding.kind == "never_worked" and not results.whole:
@@ -59,10 +60,7 @@ def _summary(finding: Finding) -> str:
             "release is blamed."
         )
     if finding.kind == "ambiguous" and len(finding.packages) == 1:
-        return (
-            f"{failure.capitalize()} comes with {suspects}; there is no good release to name a "
-            "boundary against."
-        )
+        return f"{failure.capitalize()} comes with {suspects}; no boundary between its releases was found."
     if finding.kind == "ambiguous":
         which = (
             f"no measured pair separates {suspects}"
@@ -73,6 +71,11 @@ def _summary(finding: Finding) -> str:
     if finding.package:
         ours = "no release of it that was tried is OK, and the model is OK without it"
         return f"It never worked with {finding.package}, which gives {failure}: {ours}."
+    if finding.last_ok_on:
+        return (
+            f"It was OK on the night {finding.last_ok_on}, and is under none of the versions tried "
+            f"tonight: {failure}. No release is blamed."
+        )
     return (
         f"It never worked under the versions tried: {failure}. With no OK to compare, no release is blamed."
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.engine import stages
-from harness.engine.references import References, runtime_of
+from harness.engine.references import References, runtime_in
 from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
 from harness.engine.store import MODEL, Artefact, Outcome
@@ -229,7 +229,9 @@ class Pipeline:
             step = stages.reference_run(self.cell.model, environment, trace.original, case.inputs)
             outcome = self.steps.outcome(step, self.priority)
             if outcome.status == "OK":
-                words = "the unsimplified model, unoptimised, under {} {}".format(*runtime_of(environment))
+                words = "the unsimplified model, unoptimised, under {} {}".format(
+                    *runtime_in(environment.info)
+                )
                 trace.reference = trace.reference or words
                 trace.reference_environment = trace.reference_environment or environment
                 if step.key == own_run.key:

@@ -12,6 +12,7 @@ from harness.envs.provider import Provider
 from harness.errors import Unavailable
 from harness.plan import requests
 from harness.plan.cells import Cell
+from harness.results import EnvironmentInfo
 from harness.spec import tools
 from harness.spec.pins import label_order
 
@@ -50,8 +51,8 @@ class References:
         return list(found.values())
 
 
-def runtime_of(environment: Environment) -> tuple[str, str]:
-    packages = environment.info.packages
+def runtime_in(info: EnvironmentInfo) -> tuple[str, str]:
+    packages = info.packages
     return next(
         ((x, packages[x]) for x in tools.RUNTIMES if tools.is_onnxruntime(x) and x in packages),
         ("onnxruntime", ""),
@@ -59,4 +60,4 @@ def runtime_of(environment: Environment) -> tuple[str, str]:
 
 
 def _age(environment: Environment) -> tuple[Version, str]:
-    return label_order(runtime_of(environment)[1]) or (Version("9999"), "")
+    return label_order(runtime_in(environment.info)[1]) or (Version("9999"), "")

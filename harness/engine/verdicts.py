@@ -55,6 +55,7 @@ def judge(trace: Trace) -> CellResult:
         pins=pins,
         loading_pins=loading_pins,
         used=_used(trace),
+        install=list(dict.fromkeys([*cell.setup.install, *cell.side("load").install])),
         environments={name: provided.environment.id for name, provided in trace.provided.items()},
         stages=[_stage(trace, passage) for passage in trace.passages],
         declared=trace.declared if len(trace.cases) > 1 else {},

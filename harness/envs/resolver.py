@@ -68,7 +68,7 @@ class Resolver:
         taken = {pin.package for pin in firm}
         soft = [
             x
-            for x in {p.package: p for p in (*request.yielding, *request.held)}.values()
+            for x in {p.package: p for p in (*request.held, *request.yielding)}.values()
             if x.package not in taken
         ]
         soft = [

@@ -4,15 +4,16 @@ import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from harness.analysis import lines
+from harness.analysis import drift, lines
 from harness.analysis.lines import Boundary
+from harness.analysis.reach import MODEL
 from harness.analysis.signatures import headline
 from harness.jobs import holds
 from harness.jobs.bench import Bench, Measured
 from harness.jobs.confirmation import Confirmer
 from harness.jobs.culprits import Cause, find_culprits
 from harness.jobs.fix_search import look_for_fix
-from harness.jobs.mixes import MODEL, TOOL, Mixer
+from harness.jobs.mixes import TOOL, Mixer
 from harness.jobs.release_search import Line
 from harness.plan.cells import Cell
 from harness.results import Bisection, Finding, ReleasePoint
@@ -92,7 +93,7 @@ class _Bisector:
 
     def _ambiguous(self, names: list[str]) -> Finding:
         mixer = self._mixer
-        packages = {name: mixer.changes[name].bad for name in names}
+        packages = {name: mixer.changes[name].shown[1] for name in names}
         return self._repeated(
             lines.about(mixer.bad.result, "ambiguous", mixer.good.result, packages=packages),
             mixer.good,
@@ -119,7 +120,8 @@ class _Bisector:
         finding = lines.about(
             bad.result, "introduced", good.result, package=MODEL, last_good=change.good, first_bad=change.bad
         )
-        return self._repeated(finding, good, bad)
+        moved = drift.moved(good.result, bad.result, self._bench.engine.environments, [])
+        return self._repeated(finding.model_copy(update={"moved": moved}), good, bad)
 
     def _search(self, name: str, cause: Cause, at: dict[str, Pin]) -> Line | None:
         """The line of one package, narrowed; None if its ends cannot be had or do not behave."""
@@ -201,9 +203,7 @@ class _Bisector:
             )
             if line and nearest:
                 packages[name], at[name] = nearest[0].bad[0], line.pins[nearest[0].bad[0]]
-                untested += [
-                    f"{name} {label}" for label in lines.as_finding(nearest[0], name, line.releases).untested
-                ]
+                untested += lines.untested_of({name: nearest[0]}, {name: line.releases})
                 good, bad = line.measured[nearest[0].good[0]], line.measured[nearest[0].bad[0]]
         return self._repeated(
             lines.about(bad.result, "together", good.result, packages=packages, untested=untested), good, bad

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.analysis import conclusions, findings, recommendation
+from harness.analysis import conclusions, findings, reach, recommendation
 from harness.analysis.wording import counted
 from harness.engine.session import Engine
 from harness.jobs import assembly, interruption
@@ -68,33 +68,21 @@ class Narrower:
 
     def narrow(self, finding: Finding) -> list[Finding]:
         ordered = sorted(finding.pairs, key=lambda pair: self.cost(self._cells[pair[1]]))
-        found = self.narrow_pairs([(self._job.specs[good], self._job.specs[bad]) for good, bad in ordered])
-        # What the grid cleared stays cleared, though the pair that was searched does not differ in it.
-        return [
-            x.model_copy(update={"cleared": list(dict.fromkeys(finding.cleared + x.cleared))})
-            if (x.signature, x.package) == (finding.signature, finding.package)
-            else x
-            for x in found
-        ] or [finding]
-
-    def narrow_pairs(self, pairs: list[tuple[Cell, Cell]], scope: Scope | None = None) -> list[Finding]:
         answers: list[list[Finding]] = []
-        for good, bad in pairs:
-            confirmed = next(
-                filter(None, (self._confirm(found, bad) for found in answers if good.model is bad.model)),
-                None,
-            )
-            if not confirmed:
-                self._answers.append(
-                    bisect_pair(
-                        self.bench, good, bad, replace(scope or self._scope, images=self._scope.images)
-                    )
-                )
-                confirmed = [
-                    x.model_copy(update={"searched_on": bad.model.name}) for x in self._answers[-1].findings
-                ]
-            answers.append(confirmed)
-        return [finding for found in answers for finding in found]
+        for good, bad in ordered:
+            answers.append(self.narrow_pair(self._job.specs[good], self._job.specs[bad], answers))
+        return [_with_context(x, finding) for found in answers for x in found] or [finding]
+
+    def narrow_pair(
+        self, good: Cell, bad: Cell, leads: list[list[Finding]], scope: Scope | None = None
+    ) -> list[Finding]:
+        """`leads` are other models' answers. It searches only if none of them holds for this model."""
+        for found in leads if good.model is bad.model else ():
+            if confirmed := self._confirm(found, bad):
+                return confirmed
+        scope = replace(scope or self._scope, images=self._scope.images)
+        self._answers.append(bisect_pair(self.bench, good, bad, scope))
+        return [x.model_copy(update={"searched_on": bad.model.name}) for x in self._answers[-1].findings]
 
     def _confirm(self, found: list[Finding], cell: Cell) -> list[Finding] | None:
         """The same findings for another model, if it behaves alike on both sides of each."""
@@ -123,14 +111,25 @@ class Narrower:
         grid = self._grid
         update = {
             "bisections": [bisection for answer in self._answers for bisection in answer.bisections],
-            "notes": [*grid.notes, *(answer.refusal for answer in self._answers if answer.refusal)],
+            "notes": [*grid.notes, *dict.fromkeys(x.refusal for x in self._answers if x.refusal)],
         }
         results = self.with_probes().model_copy(update=update | fields)
         narrowed = []
         for finding in findings.merge(found, results):
-            in_grid = [
-                x.id for x in grid.cells if x.signature == finding.signature and x.model in finding.models
-            ]
+            in_grid = [x.id for x in grid.cells if reach.accounts_for(finding, x, grid.environments)]
             narrowed.append(finding.model_copy(update={"cells": in_grid or finding.cells, "command": ""}))
         results = conclusions.with_findings(results, narrowed)
         return results.model_copy(update={"recommendation": recommendation.after_search(results)})
+
+
+def _with_context(narrowed: Finding, of_grid: Finding) -> Finding:
+    """The pair that was searched differs in few packages. What the grid showed of the others still holds."""
+    if narrowed.signature != of_grid.signature:
+        return narrowed
+    only_with = of_grid.only_with
+    if of_grid.kind == "together" and narrowed.package in of_grid.packages:
+        only_with = only_with | {x: [label] for x, label in of_grid.packages.items() if x != narrowed.package}
+    elif narrowed.package != of_grid.package:
+        return narrowed
+    cleared = list(dict.fromkeys(of_grid.cleared + narrowed.cleared))
+    return narrowed.model_copy(update={"cleared": cleared, "only_with": only_with})

@@ -27,7 +27,7 @@ class Confirmer:
             finding = finding.model_copy(update={"moved": judgement.moved})
         elif judgement.blame != "package":
             known = {name: assembly.releases_of(self._bench.engine, name) for name in judgement.moved}
-            finding = holding.not_alone(judgement, package, boundary.bad[0], known)
+            finding = holding.not_alone(judgement, package, boundary, known | {package: releases})
         return self.repeated(
             finding,
             {f"{package} {x}": self._bench.measured[cell.id] for x, cell in (boundary.good, boundary.bad)},

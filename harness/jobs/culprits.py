@@ -37,7 +37,8 @@ class _Search:
 
     def result(self, chosen: Sequence[str]) -> CellResult:
         if self._mixer.cell(chosen).id not in self._bench.measured:
-            self._bench.engine.say(f"trying the good side with the bad side's {listed(chosen, 4)}")
+            what = f"the bad side's {listed(chosen, 4)}" if chosen else "every package held"
+            self._bench.engine.say(f"trying the good side with {what}")
         return self._bench.measure(self._mixer.cell(chosen)).result
 
     def fails(self, chosen: Sequence[str]) -> bool:
@@ -87,7 +88,8 @@ class _Search:
 
 def find_culprits(bench: Bench, mixer: Mixer) -> Culprits:
     search, culprits = _Search(bench, mixer), Culprits()
-    rest = list(mixer.changes)
+    # Where it fails with no change made, the cause is something that the mixes cannot vary.
+    rest = [] if search.fails([]) else list(mixer.changes)
     evidence: dict[str, tuple[str, str, str | None]] = {}
     while cause := search.cause(rest):
         culprits.causes.append(cause)
@@ -110,7 +112,7 @@ def find_culprits(bench: Bench, mixer: Mixer) -> Culprits:
     undecided = "undecided", "No environment that isolates it was measured OK.", None
     for change in mixer.changes.values():
         verdict, words, cell = evidence.get(change.package, undecided)
-        suspect = {"package": change.package, "good": change.good, "bad": change.bad}
+        suspect = {"package": change.package, "good": change.shown[0], "bad": change.shown[1]}
         culprits.suspects.append(
             Suspect.model_validate(suspect | {"verdict": verdict, "evidence": words, "cell": cell})
         )

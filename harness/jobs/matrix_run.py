@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from harness import files
 from harness.analysis import conclusions, drift, findings
 from harness.engine.session import Engine
 from harness.errors import InputError, nearest
-from harness.jobs import assembly, commands, holds, interruption
+from harness.jobs import assembly, commands, holds, interruption, sharding
 from harness.plan import grid, shards
-from harness.plan.cells import Cell, coordinates
+from harness.plan.cells import Cell
 from harness.plan.grid import Plan
 from harness.results import CellResult, Results, Shard
 from harness.spec.matrix import Matrix
@@ -56,6 +55,7 @@ class MatrixRun:
         self._selected = select(self.plan, self.selection)
         shard = self.selection.shard
         self.cells = shards.shard(self._selected, *shard) if shard else self._selected
+        self._shard = shard and Shard(index=shard[0], count=shard[1], of=sharding.identity(self._selected))
         self.specs = {cell.id: cell for cell in self.plan.cells}
         self._measured: dict[str, CellResult] = {}
         self._probes: dict[str, CellResult] = {}
@@ -74,7 +74,7 @@ class MatrixRun:
         return conclusions.conclude(self.results())
 
     def results(self, partial: bool = False) -> Results:
-        matrix, shard = self.plan.matrix, self.selection.shard
+        matrix = self.plan.matrix
         cells = [self._measured[cell.id] for cell in self.cells if cell.id in self._measured]
         firsts = {cell.model.name: cell for cell in reversed(self._selected)}
         starts = {name: commands.model_arguments(cell) for name, cell in firsts.items()}
@@ -90,8 +90,7 @@ class MatrixRun:
             as_of=matrix.as_of and str(matrix.as_of),
             partial=partial,
             selected=len(self._selected) < len(self.plan.cells),
-            shard=shard
-            and Shard(index=shard[0], count=shard[1], of=files.digest([x.id for x in self._selected])[:16]),
+            shard=self._shard,
             notes=list(self.plan.notes),
             releases=releases,
             narrow_commands={
@@ -108,14 +107,13 @@ class MatrixRun:
 
     def _hold_what_moved(self) -> None:
         """Try each boundary again with the unpinned packages held, where they moved with the axis."""
-        neighbours = self._neighbours() if self.selection.shard else []
+        beside = sharding.neighbours(self.engine, self._selected, self._measured) if self._shard else []
+        neighbours = self.engine.measure_all(beside)
         self._probes |= {cell.id: cell for cell in neighbours}
         while True:
             results = self.results()
             cells = sorted([*results.cells, *neighbours], key=lambda cell: cell.position)
-            wanted = findings.wanted_probes(
-                results.model_copy(update={"cells": cells}), bool(self.selection.shard)
-            )
+            wanted = findings.wanted_probes(results.model_copy(update={"cells": cells}), bool(self._shard))
             if not wanted:
                 return
             known = results.by_id()
@@ -132,28 +130,3 @@ class MatrixRun:
                     }
                 )
                 self._probes[probe.id], self.specs[probe.id] = probe, cell
-
-    def _neighbours(self) -> list[CellResult]:
-        """Other shards' cells that may be the good side of a boundary of this shard's NG cells."""
-        places = {
-            cell.id: coordinates(cell.setup) | coordinates(cell.side("load")) for cell in self._selected
-        }
-        bad = [self.specs[x.id] for x in self._measured.values() if x.status == "NG"]
-
-        def in_line(cell: Cell, other: Cell) -> bool:
-            ours, theirs = places[cell.id], places[other.id]
-            return cell.model is other.model and sum(ours.get(x) != theirs.get(x) for x in ours | theirs) <= 1
-
-        def drifts(cell: Cell, other: Cell) -> bool:
-            ours, theirs = self.engine.resolutions(cell), self.engine.resolutions(other)
-            pairs = ((x, theirs.get(stage, {})) for stage, x in ours.items())
-            return any(
-                b.get(x, label) != label and x not in places[cell.id]
-                for a, b in pairs
-                for x, label in a.items()
-            )
-
-        foreign = (cell for cell in self._selected if cell.id not in self._measured)
-        return self.engine.measure_all(
-            [x for x in foreign if any(in_line(x, y) and drifts(x, y) for y in bad)]
-        )

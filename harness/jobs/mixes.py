@@ -1,9 +1,10 @@
 """Environments between a good and a bad one: some changes made, the others held back."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from harness.analysis import drift
+from harness.analysis.reach import MODEL, model_label
 from harness.jobs import holds
 from harness.jobs.bench import Bench, Measured
 from harness.plan.cells import PRODUCING, Cell
@@ -11,9 +12,8 @@ from harness.spec import tools
 from harness.spec.pins import SKIP, Pin
 from harness.spec.setup import Hold, Setup
 
-# Changes that are not a package's release. No package can have these names.
-MODEL = "the model file"
 TOOL = "the choice of tools"
+"""Like `MODEL`, a change that is not a package's release."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,12 @@ class Change:
     package: str
     good: str
     bad: str
-    stages: tuple[str, ...] = ()
+    stages: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Where it differs, and how. `good` and `bad` are those of the last."""
+
+    @property
+    def shown(self) -> tuple[str, str]:
+        return drift.over_stages(self.stages) if self.stages else (self.good, self.bad)
 
 
 class Mixer:
@@ -45,11 +50,12 @@ class Mixer:
     def _changes(self) -> list[Change]:
         good, bad = self.good.cell, self.bad.cell
         found: dict[str, Change] = {}
+        one_sided = set(self.good.result.install) ^ set(self.bad.result.install)
         for stage in drift.stages_behind(self.bad.result):
-            for name, label in self._good.get(stage, {}).items():
-                if self._bad.get(stage, {}).get(name, label) != label and not tools.is_part(name):
-                    stages = (*found[name].stages, stage) if name in found else (stage,)
-                    found[name] = Change(name, label, self._bad[stage][name], stages)
+            if stage in self._good and stage in self._bad:
+                for name, pair in drift.differences(self._good[stage], self._bad[stage], one_sided).items():
+                    earlier = found[name].stages if name in found else {}
+                    found[name] = Change(name, *pair, {**earlier, stage: pair})
         for ours, theirs in {(good.side(x), bad.side(x)) for x in ("export", "load")}:
             for pin in theirs.pins:
                 if (other := ours.pin(pin.package)) and (pin.image or other.image) and other != pin:
@@ -59,25 +65,27 @@ class Mixer:
             if ours.runtime != theirs.runtime:
                 found[TOOL] = Change(TOOL, ours.runtime, theirs.runtime)
         if (tool := bad.setup.simplifier) and not good.setup.simplifier and "simplify" in self._bad:
-            found[tool] = Change(tool, SKIP, self._bad["simplify"].get(tool, ""), ("simplify",))
+            pair = SKIP, self._bad["simplify"].get(tool, "")
+            found[tool] = Change(tool, *pair, {"simplify": pair})
         elif good.setup.simplifier != bad.setup.simplifier:
             found[TOOL] = Change(TOOL, good.setup.simplifier or SKIP, bad.setup.simplifier or SKIP)
         if self.good.result.source != self.bad.result.source:
-            then, now = ((end.result.source or "")[:12] for end in (self.good, self.bad))
-            found[MODEL] = Change(MODEL, then, now)
+            found[MODEL] = Change(MODEL, model_label(self.good.result), model_label(self.bad.result))
         return list(found.values())
 
     def cell(self, chosen: Collection[str], at: Mapping[str, Pin] | None = None) -> Cell:
         """The good end with the `chosen` changes made, and the packages in `at` at those releases."""
         good, bad = self.good.cell, self.bad.cell
         moving = {*chosen, *(at or {})}
-        setup = self._setup(good.setup, bad.setup, moving, at or {})
-        loader = self._setup(good.side("load"), bad.side("load"), moving, at or {}) if bad.loader else None
+        setup = self._setup("export", moving, at or {})
+        loader = self._setup("load", moving, at or {}) if bad.loader else None
         return replace(
             bad, model=bad.model if MODEL in moving else good.model, setup=setup, loader=loader, slot=""
         )
 
-    def _setup(self, good: Setup, bad: Setup, moving: set[str], at: Mapping[str, Pin]) -> Setup:
+    def _setup(self, side: str, moving: set[str], at: Mapping[str, Pin]) -> Setup:
+        """`side` is one of the stages that the setup is for."""
+        good, bad = self.good.cell.side(side), self.bad.cell.side(side)
         ours, theirs = ({pin.package: replace(pin, floating=False) for pin in x.pins} for x in (good, bad))
         pins = {
             name: pin
@@ -96,11 +104,9 @@ class Mixer:
         )
         firm = []
         for change in (self.changes[name] for name in sorted(moving - pins.keys())):
-            for stage in change.stages:
-                pin = at.get(change.package) or holds.as_pin(
-                    change.package, self._bad[stage][change.package], self.pins
-                )
-                if pin and (not self.bad.cell.loader or (stage in PRODUCING) == (bad is self.bad.cell.setup)):
+            for stage, (_, label) in change.stages.items():
+                pin = at.get(change.package) or holds.as_pin(change.package, label, self.pins)
+                if pin and (not self.bad.cell.loader or (stage in PRODUCING) == (side in PRODUCING)):
                     firm.append(Hold(stage, pin, firm=True))
         if bad.isolated:  # Its one environment has to be the same for every stage.
             firm = [
@@ -116,6 +122,11 @@ class Mixer:
             python=python if good.python != bad.python else bad.python,
             pins=tuple(pins.values()),
             frozen=(),
+            install=tuple(
+                x
+                for x in dict.fromkeys(good.install + bad.install)
+                if x in (bad if x in moving else good).install
+            ),
             constraints=tuple(text for text in bad.constraints if text in good.constraints),
             as_of=good.as_of and bad.as_of and max(good.as_of, bad.as_of),
             simplifier=tooling.simplifier,

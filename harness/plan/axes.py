@@ -30,6 +30,10 @@ class Point:
     pin: Pin | None
     expression: str
 
+    @property
+    def floats(self) -> bool:
+        return bool(self.pin and self.pin.floating)
+
 
 @dataclass
 class Lookup:
@@ -42,7 +46,10 @@ class Lookup:
         found: dict[str, Point] = {}
         for value in values:
             for point in self._points(value, python):
-                found.setdefault(point.pin.label if point.pin else SKIP, point)
+                label = point.pin.label if point.pin else SKIP
+                # Where a pin is also the newest release, it must still get today's dependencies.
+                if label not in found or (point.floats and not found[label].floats):
+                    found[label] = point
         return list(found.values())
 
     def known(self, package: str, where: str) -> list[Release]:

@@ -24,6 +24,7 @@ _DECLARATIONS: dict[str, type | tuple[type, ...]] = {
 
 @dataclass(frozen=True)
 class Recipe:
+    name: str
     sources: tuple[Path, ...]
     """The recipe's file, then the files beside it that it imports."""
     requirements: tuple[str, ...]
@@ -53,6 +54,11 @@ def find_recipe(name: str, folder: Path, where: str) -> Recipe:
             known += offered
     known += [path.stem for path in folder.glob("*.py") if b"def export" in path.read_bytes()]
     raise InputError(f"{where}: unknown model {name!r}", nearest(name, known))
+
+
+def read_copy(path: Path, name: str) -> Recipe | None:
+    """From a recipe's file as it once was."""
+    return _read(path).get(name) if path.exists() else None
 
 
 def _mentions(path: Path, name: str) -> bool:
@@ -95,6 +101,7 @@ def _read(path: Path) -> dict[str, Recipe]:
         sources += [found for found in _imported(source) if found not in sources]
     return {
         model: Recipe(
+            model,
             tuple(sources),
             tuple(values.get("REQUIREMENTS", ())),
             tuple(pins.package_name(str(name), str(path)) for name in values.get("EXCLUDES", ())),
