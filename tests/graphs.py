@@ -8,6 +8,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 node = helper.make_node
 PINS = {"onnx": "1.17.0", "onnxruntime": "1.20.1", "numpy": "1.26.4"}
+EXPORT = {"stages": ["export"], "constraints": ["onnx==1.17.0", "numpy==1.26.4"]}
+DATED = EXPORT | {"as_of": "2024-12-04"}
 
 
 def with_flags(**pins):

@@ -6,15 +6,16 @@ from harness.worker.protocol import Failure, Task
 from harness.worker.tasks.compare import compare
 
 
+def comparing(folder, ours, theirs):
+    paths = {"outputs": str(folder / "a"), "reference": str(folder / "b")}
+    tensors.save(paths["outputs"], ours), tensors.save(paths["reference"], theirs)
+    return Task(str(folder), {"inputs": paths, "options": {"rtol": 1e-3, "atol": 1e-4, "partial": False}})
+
+
 @pytest.fixture
 def check(tmp_path):
     def run(ours, theirs):
-        paths = {"outputs": str(tmp_path / "a"), "reference": str(tmp_path / "b")}
-        tensors.save(paths["outputs"], ours), tensors.save(paths["reference"], theirs)
-        task = Task(
-            str(tmp_path), {"inputs": paths, "options": {"rtol": 1e-3, "atol": 1e-4, "partial": False}}
-        )
-        compare(task)
+        compare(task := comparing(tmp_path, ours, theirs))
         return task.notes
 
     return run
@@ -70,3 +71,13 @@ def test_only_detections_of_equal_score_may_change_places(check, together):
         check(detections([1, 0, 2, 3], together), reference)
     with pytest.raises(Failure):
         check(detections([0, 2, 1, 3], together) | {"labels": reference["labels"]}, reference)
+
+
+def test_a_small_difference_is_ng_with_a_word_on_rounding(tmp_path):
+    def notes(ours):
+        with pytest.raises(Failure):
+            compare(task := comparing(tmp_path, {"y": ours}, {"y": X}))
+        return task.notes
+
+    assert "may be rounding" in notes(X + np.float32(0.01))[0]
+    assert notes(X + np.float32(1)) == []

@@ -8,7 +8,7 @@ import sys
 
 import graphs
 import psutil
-from graphs import PINS
+from graphs import DATED, EXPORT, PINS
 from test_faults import SLEEPER, sleeper_pid, verdicts
 
 
@@ -65,3 +65,35 @@ def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(tool):
     assert run.returncode == 1, errors
     on_cluster = verdicts(tool("report", "out", out="copy"))
     assert on_cluster == verdicts(tool.with_own_cache()("run", "matrix.yaml", out="local"))
+
+
+def test_shards_of_different_model_files_blame_no_release(tool, index):
+    index.publish("lib", "1.0"), index.publish("lib", "2.0")
+    matrix = {"models": ["custom"], "packages": {"lib": ["1.0", "2.0"]}, **DATED}
+    graphs.recipe(tool.folder, "pass", ["lib"])
+    tool.run("--shard", "1/2", out="s1", **matrix)
+    graphs.recipe(tool.folder, "assert False", ["lib"])
+    tool.run("--shard", "2/2", out="s2", **matrix)
+    merged = tool("report", "s1", "s2")
+    assert (merged.code, "different files of the model custom" in merged.err) == (2, True)
+
+
+def test_shards_agree_with_one_run_where_freeze_files_differ_in_an_unused_package(tool, index):
+    for number, day in ((1, "2024-11-01"), (2, "2024-11-10")):
+        index.publish("lib", f"{number}.0", day, requires=["dep"]), index.publish("dep", f"{number}.0", day)
+        (tool.folder / f"{number}.txt").write_text(f"lib=={number}.0\nflask=={number + 1}.0.0\n")
+    matrix = {
+        "models": [graphs.recipe(tool.folder, "assert v(lib) < (2,)", ["lib"])],
+        "environments": {"A": {"freeze": "1.txt"}, "B": {"freeze": "2.txt"}},
+        **EXPORT,
+    }
+    whole = tool.run(**matrix)
+    for n in (1, 2):
+        tool.run("--shard", f"{n}/2", out=f"s{n}", **matrix)
+    merged = tool("report", "s1", "s2", out="merged")
+    assert [x["summary"] for x in merged.findings] == [x["summary"] for x in whole.findings]
+
+
+def test_one_shard_of_one_exits_as_the_run(tool):
+    ran = tool.run("--shard", "1/1", out="s1", models=[graphs.recipe(tool.folder, "assert False")], **DATED)
+    assert (ran.code, tool("report", "s1").code) == (1, 1)

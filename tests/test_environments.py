@@ -6,15 +6,13 @@ import subprocess
 import graphs
 import pytest
 import uv
-from graphs import PINS
+from graphs import EXPORT, PINS
 from local_index import wheel
 
 from harness.cache import Cache
 from harness.envs import index_config
 from harness.envs.interpreters import Interpreters
 from harness.envs.uv import Uv
-
-EXPORT = {"stages": ["export"], "constraints": ["onnx==1.17.0", "numpy==1.26.4"]}
 
 
 def python_of(tool, version):

@@ -181,5 +181,8 @@ def test_the_published_schema_is_current_and_accepts_the_shipped_matrices():
     for path in shipped.MATRICES.glob("*.yaml"):
         assert read_matrix(path.stem).name == path.stem
         jsonschema.validate(json.loads(json.dumps(YAML(typ="safe").load(path), default=str)), published)
+    jsonschema.validate(
+        {"models": "x", "packages": None, "known": None, "options": {"load": None}}, published
+    )
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"models": ["x"], "pakages": {}}, published)

@@ -3,9 +3,7 @@ import json
 
 import filelock
 import graphs
-from graphs import PINS
-
-EXPORT = {"stages": ["export"], "constraints": ["onnx==1.17.0", "numpy==1.26.4"]}
+from graphs import EXPORT, PINS
 
 
 def night(tool, *flags, **matrix):

@@ -255,3 +255,17 @@ def test_init_writes_a_matrix_that_runs_and_never_overwrites(tool):
     assert tool("init").code == 0
     assert tool("run").statuses() == ["OK", "OK", "NG"]
     assert tool("init").code == 2
+
+
+def test_the_advice_says_not_to_simplify_where_only_the_other_environment_does(tool):
+    plain = "".join(f"{name}=={version}\n" for name, version in PINS.items())
+    (tool.folder / "a.txt").write_text(plain)
+    (tool.folder / "b.txt").write_text(plain + "onnxsim==0.4.31\n")
+    done = tool.run(
+        models=["reshape_chain"],
+        environments={"A": {"freeze": "a.txt"}, "B": {"freeze": "b.txt"}},
+        known=[{"stage": "load", "when": {"onxsim": "0.4.31"}}],
+    )
+    assert (done.code, done.statuses()) == (1, ["OK", "NG"])
+    assert "no onnxsim" in done.results["recommendation"]["words"]
+    assert "fits no cell, since none has a version of onxsim" in done.words

@@ -29,6 +29,7 @@ class Memory(Record):
     known: bool = False
     slot: str = ""
     place: list[str] = []
+    kin: str = ""
 
 
 class GoodNight(Record):
@@ -76,13 +77,14 @@ class Watch(Record):
         """Its own; else the slot's; where the matrix file was edited, that of the most similar cell."""
         if own := self.last_good.get(self.before(cell)) or self.last_good.get(cell.slot):
             return own
-        alike = [
-            x
-            for x in self.last_good.values()
-            if (x.cell.model, x.cell.runtime, x.cell.environment, x.cell.produced_by, x.cell.loaded_by)
-            == (cell.model, cell.runtime, cell.environment, cell.produced_by, cell.loaded_by)
-        ]
+        alike = [x for x in self.last_good.values() if _kin(x.cell) == _kin(cell)]
         return max(alike, key=lambda x: (x.night, len(x.cell.pins.items() & cell.pins.items())), default=None)
+
+
+def _kin(cell: CellResult) -> str:
+    """What stays when a version in the matrix file is edited."""
+    parts = cell.model, cell.runtime, cell.environment, cell.produced_by, cell.loaded_by
+    return "\n".join(part or "" for part in parts)
 
 
 def _place(cell: CellResult) -> list[str]:
@@ -121,8 +123,10 @@ class Comparison:
 
 def compare(cells: Sequence[CellResult], watch: Watch) -> Comparison:
     comparison = Comparison()
+    slots = {cell.slot for cell in cells}
+    edited_away = [memory for memory in watch.memories.values() if memory.slot not in slots]
     for cell in cells:
-        before = watch.memories.get(watch.before(cell)) or Memory(status="N/A")
+        before = watch.memories.get(watch.before(cell)) or _replaced_by(cell, edited_away)
         if kind := _kind(before, cell):
             comparison.by_kind.setdefault(kind, []).append(cell)
         tested = (
@@ -131,9 +135,16 @@ def compare(cells: Sequence[CellResult], watch: Watch) -> Comparison:
             else Memory(status=cell.status, tested=cell.status, failures=_failures(cell), known=cell.known)
         )
         comparison.memories[cell.id] = comparison.memories[cell.slot] = tested.model_copy(
-            update={"status": cell.status, "slot": cell.slot, "place": _place(cell)}
+            update={"status": cell.status, "slot": cell.slot, "place": _place(cell), "kin": _kin(cell)}
         )
     return comparison
+
+
+def _replaced_by(cell: CellResult, edited_away: Sequence[Memory]) -> Memory:
+    """An edit can fix a cell. A failure under versions that are new to the matrix is always news."""
+    kin, here = _kin(cell), set(_place(cell))
+    alike = (x for x in edited_away if x.kin == kin and x.status != "N/A" and cell.status == "OK")
+    return max(alike, key=lambda x: len(here.intersection(x.place)), default=Memory(status="N/A"))
 
 
 def _failures(cell: CellResult) -> list[str]:

@@ -1,8 +1,11 @@
 """Which pins to use, going by what was measured."""
 
+from collections.abc import Sequence
+
 from harness.analysis import lines
 from harness.analysis.wording import listed
 from harness.results import CellResult, PinSet, Recommendation, Results
+from harness.spec import tools
 from harness.spec.pins import SKIP
 
 _MOST = 3
@@ -32,17 +35,17 @@ def columns(results: Results) -> list[list[CellResult]]:
     return sorted((x for x in by_column.values() if any(cell.status != "N/A" for cell in x)), key=merit)
 
 
-def pin_set(column: list[CellResult]) -> PinSet:
+def pin_set(column: list[CellResult], simplifiers: Sequence[str]) -> PinSet:
     used = {name for cell in column for name in cell.used}
     first = next(cell for cell in column if cell.status != "N/A")
+    pins = {
+        x: label for x, label in first.pins.items() if (x in used or label == SKIP) and x in first.versions
+    }
+    # Where other environments simplify, that this one does not is a part of the advice.
+    skips = {} if any("simplify" in x.environments for x in column) else dict.fromkeys(simplifiers, SKIP)
     return PinSet(
         cell=first.id,
-        pins={
-            name: x
-            for name, x in first.pins.items()
-            if (name in used or x == SKIP) and name in first.versions
-        }
-        or first.versions,
+        pins=(pins or first.versions) | skips,
         breaks=[cell.model for cell in column if cell.status == "NG"],
         untested=[cell.model for cell in column if cell.status == "N/A"],
     )
@@ -55,7 +58,8 @@ def in_words(pins: dict[str, str]) -> str:
 def recommend(results: Results) -> Recommendation | None:
     if not results.whole:
         return None
-    sets = [pin_set(column) for column in columns(results)[:_MOST]]
+    simplifiers = [x for x in tools.SIMPLIFIERS if any(x in cell.used for cell in results.cells)]
+    sets = [pin_set(column, simplifiers) for column in columns(results)[:_MOST]]
     if not sets:
         return None
     if not sets[0].breaks and not sets[0].untested:

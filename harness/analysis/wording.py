@@ -29,7 +29,7 @@ def describe(finding: Finding, results: Results, by_id: dict[str, CellResult]) -
         *_ends(finding, by_id.values()),
         *_evidence(finding),
         *(_never_worked(finding, cells, results) if finding.kind == "never_worked" else ()),
-        *_reference(cells),
+        *about_reference(cells),
         *([finding.newest.words] if finding.newest else []),
         *([_SEARCHED.format(finding.searched_on)] if finding.searched_on and len(finding.models) > 1 else []),
         *([f"This was searched on the night {x}, and not since."] if (x := finding.bisected_on) else []),
@@ -118,8 +118,10 @@ def _evidence(finding: Finding) -> list[str]:
             "The consumer is at fault: the result follows what loads the model, not what exported it."
         )
     if finding.cleared:
+        them = "them" if len(finding.cleared) > 1 else "it"
         words.append(
-            f"{listed(finding.cleared)} cleared: the failure does not depend on which version was tried."
+            f"{listed(finding.cleared)} cleared: among the versions tried, the failure does not depend "
+            f"on {them}."
         )
     if finding.unused:
         words.append(f"{listed(finding.unused)} not used: no stage installs it, so nothing is known of it.")
@@ -136,7 +138,7 @@ def _evidence(finding: Finding) -> list[str]:
     return words
 
 
-def _reference(cells: Sequence[CellResult]) -> list[str]:
+def about_reference(cells: Sequence[CellResult]) -> list[str]:
     cell = next((x for x in cells if x.stage == "compare" and x.reference), None)
     if not cell:
         return []
@@ -186,9 +188,10 @@ def _frozen_axes(cell: CellResult) -> list[str]:
                 title = (
                     f"Axis {axis} of {name}" if symbol.startswith("axis ") else f"The {symbol} axis of {name}"
                 )
+                doubt = " If it is not meant to take such sizes, list the right ones under `shapes`."
                 words.setdefault(
                     symbol,
-                    f"{title} is declared dynamic but runs only at {size}; it fails at "
-                    f"{listed(map(str, sorted(bad)))}.",
+                    f"{title} is declared dynamic but runs only at {size}, among the sizes tried: it fails "
+                    f"at {listed(map(str, sorted(bad)))}.{'' if traced else doubt}",
                 )
     return list(words.values())

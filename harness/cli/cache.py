@@ -1,6 +1,7 @@
 """Show what takes the room in the cache, or free it."""
 
 import argparse
+import sys
 
 from harness.cli import flags
 
@@ -42,6 +43,8 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.engine import pruning
 
     cache = Cache.at(arguments.cache_dir)
+    if sys.stderr.isatty():
+        print("Measuring the cache; with many environments this takes a minute.", file=sys.stderr)
     if arguments.action == "prune":
         unlimited = arguments.older_than is None and arguments.max_size is None
         removed = pruning.prune(

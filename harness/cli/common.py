@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import process
+from harness.analysis.wording import counted
 from harness.cache import Cache
 from harness.engine.session import Engine, Settings, open_engine
 from harness.errors import InputError
@@ -115,7 +116,8 @@ def deliver(
     text = terminal.render(results)
     print(terminal.coloured(text) if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text)
     steps = (
-        f"{results.steps.executed} steps executed, {results.steps.cached} cached, {results.seconds:.1f} s. "
+        f"{counted(results.steps.executed, 'step')} executed, {results.steps.cached} cached, "
+        f"{results.seconds:.1f} s. "
     )
     print(f"\n{steps if engine else ''}Report: {out / 'index.html'}")
     return results

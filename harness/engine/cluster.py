@@ -39,6 +39,8 @@ class DaskScheduler:
 
     def _workers(self) -> list[dict[str, Any]]:
         try:
+            if not self._client.nthreads():
+                self._say(f"waiting up to {_WAIT_FOR_WORKERS} s for a Dask worker")
             self._client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS)
             return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
         except (OSError, asyncio.TimeoutError) as error:

@@ -123,6 +123,8 @@ def _attempt(order: Order, work: Path) -> Outcome:
             outcome = replace(outcome, starved=True, lasting=False)
         if outcome.kind == "import":
             hint = "constrain its dependencies to those of its time (for example numpy<2), or set as_of"
+            if order.action == "export" and message.startswith("ModuleNotFoundError"):
+                hint = f"list it in the recipe's REQUIREMENTS; if another package needs it, {hint}"
             outcome = replace(outcome, message=f"a package does not import; {hint}: {outcome.message}")
     else:
         outcome = _without_result(order, ended, begun=(work / "begun").exists(), log=log)

@@ -47,7 +47,7 @@ def judge(trace: Trace) -> CellResult:
         else None,
         versions=_versions(trace),
         runtime=cell.tool("load").name if "load" in cell.stages else None,
-        environment=None if cell.loader else cell.setup.environment,
+        environment=None if cell.loader else cell.setup.environment or None,
         produced_by=cell.setup.environment if cell.loader else None,
         loaded_by=cell.loader.environment if cell.loader else None,
         shapes=_shapes(trace),

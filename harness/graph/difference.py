@@ -72,12 +72,12 @@ def _compare(
             f"{after.settings(theirs)}.",
         )
     moves = [
-        f"{a} became {b}" if a != b else f"{a} has other values"
+        f"its input {a} became {b}" if a != b else f"its input {a} has other values"
         for a, b, x, y in zip(before.origins(ours), after.origins(theirs), expected, new, strict=False)
         if x != y
-    ] or [f"it has {len(new)} inputs for {len(old)}"]
+    ] or [f"the number of its inputs went from {len(old)} to {len(new)}"]
     kind = "changed" if only_values else "rewired"
-    return kind, f"{kind.capitalize()}: {after.describe(theirs)}: its input {'; '.join(moves)}."
+    return kind, f"{kind.capitalize()}: {after.describe(theirs)}: {'; '.join(moves)}."
 
 
 def _compare_ranks(before: View, after: View, ours: int, theirs: int) -> tuple[str, str] | None:

@@ -2,7 +2,7 @@
 
 from harness import files
 from harness.analysis import recommendation
-from harness.analysis.wording import listed
+from harness.analysis.wording import counted, listed
 from harness.engine.store import MODEL
 from harness.jobs import assembly, interruption
 from harness.jobs.bench import Bench
@@ -67,7 +67,9 @@ def _hints(job: MatrixRun, results: Results) -> list[Hint]:
             present, absent = (
                 [name for name in read if (kind in read[name]) == wanted] for wanted in (True, False)
             )
-            words = f"{kind}: " + listed(f"{read[name][kind]} in {name}" for name in present)
+            words = f"{kind}: " + listed(
+                f"{counted(read[name][kind], 'place')} in {name}" for name in present
+            )
             hints.append(
                 Hint(
                     model=model,

@@ -61,6 +61,17 @@ def mark_known(result: CellResult, matrix: Matrix) -> bool:
     )
 
 
+def idle_known(cells: Sequence[CellResult], matrix: Matrix) -> list[str]:
+    """Notes on `known` entries that can fit no cell, as when a package is misspelt."""
+    present = {name for cell in cells for name in (*cell.pins, *cell.versions)}
+    return [
+        f"{entry.where}: this `known` entry fits no cell, since none has a version of {name}"
+        for entry in matrix.known
+        for name in entry.when
+        if name not in present
+    ]
+
+
 def releases_of(engine: Engine, package: str, labels: Iterable[str] = ()) -> dict[str, str | None]:
     """The package's releases, with `labels` among them. Pre-releases count only where they are named."""
     labels = list(labels)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.signatures import headline
-from harness.analysis.wording import counted, listed
+from harness.analysis.wording import about_reference, counted, listed
 from harness.engine import stages
 from harness.engine.pipeline import Trace
 from harness.engine.session import Engine
@@ -47,7 +47,6 @@ def explain(engine: Engine, cell: Cell, budget: float, out: Path, notes: list[st
         begun = [Explanation(model=cell.model.name, cell=cell.id, summary=words, tried=tried)]
         return results(words, explanations=begun) if tried else results("Nothing was explained yet.")
 
-    bug_folder.clear(out)
     with interruption.keeping(cut_short):
         failing = bench.measure(cell)
         if failing.result.status != "NG":
@@ -73,7 +72,8 @@ def _search(diagnosis: Diagnosis, failing: Measured, budget: float, out: Path) -
         diagnosis.refine(coarse.stage, reduced.cell if reduced else None, go_on)
     cures = diagnosis.ranked()
 
-    details = [f"It fails at {result.stage}: {headline(result.message)}", *diagnosis.details]
+    details = [f"It fails at {result.stage}: {headline(result.message)}", *about_reference([result])]
+    details += diagnosis.details
     if not cures:
         details.append(
             "No workaround was found: "
@@ -84,6 +84,7 @@ def _search(diagnosis: Diagnosis, failing: Measured, budget: float, out: Path) -
         script = bug_folder.write_bug_folder(engine, reduced.cell, engine.measure(reduced.cell), out)
         details.append(f"The folder {bug_folder.NAME} has it, with its inputs and pins. {script}")
     else:
+        bug_folder.clear(out)
         details.append("No reduced model was found.")
     focus = [result.node] if result.node else [*(reduced.nodes[-1:] if reduced else ())]
     same_stage = [measured for remedy, measured in cures if coarse and remedy.stage == coarse.stage]

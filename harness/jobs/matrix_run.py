@@ -81,6 +81,7 @@ class MatrixRun:
         releases = assembly.axis_releases(self.engine, self._selected)
         for package in self._moved_alone():
             releases.setdefault(package, assembly.releases_of(self.engine, package))
+        whole = len(cells) == len(self.plan.cells)
         return assembly.assemble(
             self.engine,
             cells,
@@ -91,7 +92,7 @@ class MatrixRun:
             partial=partial,
             selected=len(self._selected) < len(self.plan.cells),
             shard=self._shard,
-            notes=list(self.plan.notes),
+            notes=[*self.plan.notes, *(assembly.idle_known(cells, matrix) if whole else ())],
             releases=releases,
             narrow_commands={
                 name: commands.line("bisect", *start) for name, start in starts.items() if start

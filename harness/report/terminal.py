@@ -214,5 +214,8 @@ def _explanation(explanation: Explanation, results: Results) -> Iterator[str]:
         yield "\n".join(["Tried without success:", *(_wrap(f"{x.words}: {x.status}", "  ") for x in failed)])
     if explanation.difference and explanation.difference.changes:
         yield "\n".join(
-            ["What changed in the graph:", *(_wrap(x, "  ", "    ") for x in explanation.difference.changes)]
+            [
+                "What changed, from the graph with the workaround to the one that fails:",
+                *(_wrap(x, "  ", "    ") for x in explanation.difference.changes),
+            ]
         )

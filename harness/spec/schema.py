@@ -243,7 +243,7 @@ def _keys_beside(kind: type[BaseModel], keys: list[str | int]) -> list[str]:
 
 
 def json_schema() -> dict[str, Any]:
-    """The schema for editors, which, unlike our reader, see 1.2 as a number and allow no short forms."""
+    """The schema for editors, which, unlike our reader, see 1.2 as a number and an empty key as null."""
 
     def loosen(node: Any) -> Any:
         if isinstance(node, list):
@@ -253,6 +253,10 @@ def json_schema() -> dict[str, Any]:
         node = {k: loosen(v) for k, v in node.items() if k != "title" or not isinstance(v, str)}
         if node.get("type") in ("string", "number") and "enum" not in node:
             node["type"] = ["string", "number"]
+        for key, value in node.get("properties", {}).items():
+            if key not in node.get("required", ()) and {"type": "null"} not in value.get("anyOf", ()):
+                about = {word: value.pop(word) for word in ("description", "default") if word in value}
+                node["properties"][key] = {**about, "anyOf": [*value.get("anyOf", [value]), {"type": "null"}]}
         if node.pop("x-one-or-many", False):
             about = {key: node.pop(key) for key in ("description", "default") if key in node}
             return {**about, "anyOf": [node, node["items"]]}

@@ -29,6 +29,8 @@ def write(task: Task, graph: Any, example: Optional[Dict[str, Any]] = None) -> L
     if "inputs" in task.inputs:
         example = _fit(declared, _read_npz(task.inputs["inputs"], "inputs", declared))
         cases.append(Case(example, made_up=False))
+    elif example:
+        example = _fit_example(declared, example)
     for shapes in task.options.get("shapes", []):
         _check_shapes(declared, shapes, "shapes")
         cases.append(_make(graph, _all_shapes(declared, shapes, {}, example), example))
@@ -176,13 +178,24 @@ def _read_npz(path: str, key: str, declared: List[Any]) -> Dict[str, Any]:
     return arrays
 
 
+def _fit_example(declared: List[Any], example: Dict[str, Any]) -> Dict[str, Any]:
+    """An exporter drops inputs that are not used, but the recipe's function still takes them."""
+    names = {value.name for value in declared}
+    sequences = {name for name, value in example.items() if isinstance(value, list)}
+    arrays = {name: value for name, value in example.items() if name in names - sequences}
+    try:
+        return {**example, **_fit([x for x in declared if x.name not in sequences], arrays)}
+    except BadInput as error:
+        raise Untestable(f"the recipe's example {error}") from None
+
+
 def _fit(declared: List[Any], arrays: Dict[str, Any]) -> Dict[str, Any]:
     """Check the user's inputs against the model: their mistake must not become an NG."""
     _check_shapes(declared, _shapes_of(arrays), "inputs")
     fitted = {}
     for value in declared:
         if value.name not in arrays:
-            raise BadInput(f"inputs: the file has no array for the input {value.name!r}")
+            raise BadInput(f"inputs: there is no array for the input {value.name!r}")
         array = arrays[value.name]
         try:
             made = feeds.convert(array, feeds.tensor_type(value.type).elem_type)

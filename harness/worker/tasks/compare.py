@@ -94,6 +94,14 @@ def _compare_values(task: Task, name: str, ours: Any, theirs: Any, close: detect
     if theirs.dtype.kind != "U":
         difference = np.abs(ours[wrong].astype(complex) - theirs[wrong].astype(complex)).max()
         largest = f" (max abs diff {difference:.3g})"
+        if (
+            theirs.dtype.kind in "fc"
+            and difference < np.abs(theirs[np.isfinite(theirs)]).max(initial=0) / 100
+        ):
+            task.notes.append(
+                "an output differs by less than 1% of its largest value, which may be rounding, as in "
+                "float16; the options compare.rtol and compare.atol set what is tolerated"
+            )
     raise _failure(task, "OutputValues", name, f"the values changed in {count}{largest}")
 
 

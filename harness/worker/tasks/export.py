@@ -4,7 +4,7 @@ import importlib.util
 import os
 import sys
 import traceback
-from typing import Any
+from typing import Any, Dict, Mapping, Optional, Tuple
 
 import numpy as np
 import onnx
@@ -23,7 +23,7 @@ def export(task: Task) -> None:
             options[name[len("option:") :]] = path
     path = task.output("model", "model.onnx")
     try:
-        example, forward = recipe.export(path, **options) or (None, None)
+        returned = recipe.export(path, **options)
     except FileNotFoundError as error:
         name, home = str(error.filename), os.path.dirname(task.inputs["recipe"])
         if error.filename and (name.startswith(home) or not os.path.isabs(name)):
@@ -33,9 +33,8 @@ def export(task: Task) -> None:
     if not os.path.exists(path):
         raise Failure("NoModel", "the recipe's export() returned without writing the model")
 
+    example, forward = _unpack(returned)
     graph = onnx.load(path, load_external_data=False).graph
-    if example is not None:
-        example = {name: np.asarray(value) for name, value in example.items()}
     try:
         to_try = cases.write(task, graph, example)
     except Untestable as error:  # The export itself went well.
@@ -47,11 +46,43 @@ def export(task: Task) -> None:
             continue
         try:
             outputs = forward(case.values)
-        except Exception:
+        except Exception as error:
             traceback.print_exc()
-            task.notes.append("the framework could not run one set of inputs; see export's log")
+            task.notes.append(
+                f"the recipe's function raised {type(error).__name__} on a set of inputs, for which the "
+                "reference is the unsimplified model instead; see export's log"
+            )
             continue
+        outputs = _arrays(outputs, "the outputs of the recipe's function")
         tensors.save(task.output(f"framework{number}", tensors.FILENAME), outputs)
+
+
+def _unpack(returned: Any) -> Tuple[Optional[Dict[str, Any]], Any]:
+    """A mistake in what the recipe returns is no failure of the packages."""
+    if returned is None:
+        return None, None
+    pair = isinstance(returned, (tuple, list)) and len(returned) == 2
+    if not pair or not (returned[1] is None or callable(returned[1])):
+        raise Untestable("the recipe's export() must return None, or a pair: example inputs and a function")
+    example, forward = returned
+    return None if example is None else _arrays(example, "the recipe's example inputs"), forward
+
+
+def _arrays(values: Any, what: str) -> Dict[str, Any]:
+    def convert(value: Any) -> Any:
+        if isinstance(value, list) and value and all(hasattr(item, "shape") for item in value):
+            return [convert(item) for item in value]  # An ONNX sequence.
+        array = np.asarray(value)
+        if array.dtype.kind == "O" and not all(isinstance(x, (str, bytes)) for x in array.flat):
+            raise TypeError(f"one is a {type(value).__name__}")
+        return array
+
+    try:
+        if not isinstance(values, Mapping):
+            raise TypeError(f"they are a {type(values).__name__}")
+        return {str(name): convert(value) for name, value in values.items()}
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise Untestable(f"{what} must be a dict of numpy arrays by name: {error}") from None
 
 
 def _import(path: str) -> Any:
