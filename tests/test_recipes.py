@@ -6,9 +6,9 @@ from graphs import PINS
 
 
 def returning(tool, expression):
-    name = graphs.recipe(tool.folder, "import numpy as np; x = np.arange(3, dtype='f4')")
+    name = graphs.recipe(tool.folder, "import numpy as np")
     with (tool.folder / f"{name}.py").open("a") as file:
-        file.write(f"    return {expression}\n")
+        file.write(f"    x = np.arange(3, dtype='f4')\n    return {expression}\n")
     (cell,) = tool.run(models=[name], packages=PINS).cells
     return cell
 
