@@ -47,3 +47,11 @@ def test_a_forgotten_requirement_is_named(tool):
     (cell,) = tool.run(models=[graphs.recipe(tool.folder, "import scipy")], packages=PINS).cells
     assert cell["status"] == "N/A"
     assert "list it in the recipe's REQUIREMENTS" in cell["message"]
+
+
+def test_openmp_waits_without_spinning_unless_the_user_says_otherwise(tool):
+    for name, policy in (("ours", "PASSIVE"), ("theirs", "ACTIVE")):
+        model = graphs.recipe(tool.folder, f"assert os.environ['OMP_WAIT_POLICY'] == {policy!r}", name=name)
+        tool.env.pop("OMP_WAIT_POLICY", None)
+        tool.env |= {"OMP_WAIT_POLICY": policy} if name == "theirs" else {}
+        assert tool.run(models=[model], **graphs.DATED).statuses() == ["OK"]

@@ -25,7 +25,10 @@ _cold: set[tuple[str, str]] = set()
 def variables(keep_python_path: bool) -> dict[str, str]:
     """The environment of a step: ours, without what would let it import or install other code."""
     dropped = ("PIP_", "UV_", "VIRTUAL_ENV", "COV_CORE", *(() if keep_python_path else ("PYTHON",)))
-    return {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | {
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    # OpenMP's idle threads would spin on the cores that the step beside needs. No result depends on it.
+    kept.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    return kept | {
         "PYTHONHASHSEED": "0",
         "PYTHONUNBUFFERED": "1",
         "PYTHONIOENCODING": "utf-8:replace",
