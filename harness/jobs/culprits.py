@@ -39,7 +39,7 @@ class _Search:
         if self._mixer.cell(chosen).id not in self._bench.measured:
             what = f"the bad side's {listed(chosen, 4)}" if chosen else "every package held"
             self._bench.engine.say(f"trying the good side with {what}")
-        return self._bench.measure(self._mixer.cell(chosen)).result
+        return self._bench.measure(self._mixer.cell(chosen), aside=not chosen).result
 
     def fails(self, chosen: Sequence[str]) -> bool:
         return self.result(chosen).signature == self._mixer.bad.result.signature
