@@ -77,7 +77,8 @@ class Watch(Record):
         """Its own; else the slot's; where the matrix file was edited, that of the most similar cell."""
         if own := self.last_good.get(self.before(cell)) or self.last_good.get(cell.slot):
             return own
-        alike = [x for x in self.last_good.values() if _kin(x.cell) == _kin(cell)]
+        kin = _kin(cell)
+        alike = [x for x in self.last_good.values() if _kin(x.cell) == kin]
         return max(alike, key=lambda x: (x.night, len(x.cell.pins.items() & cell.pins.items())), default=None)
 
 
@@ -142,9 +143,12 @@ def compare(cells: Sequence[CellResult], watch: Watch) -> Comparison:
 
 def _replaced_by(cell: CellResult, edited_away: Sequence[Memory]) -> Memory:
     """An edit can fix a cell. A failure under versions that are new to the matrix is always news."""
+    unseen = Memory(status="N/A")
+    if cell.status != "OK":
+        return unseen
     kin, here = _kin(cell), set(_place(cell))
-    alike = (x for x in edited_away if x.kin == kin and x.status != "N/A" and cell.status == "OK")
-    return max(alike, key=lambda x: len(here.intersection(x.place)), default=Memory(status="N/A"))
+    alike = (x for x in edited_away if x.kin == kin and x.status != "N/A")
+    return max(alike, key=lambda x: len(here.intersection(x.place)), default=unseen)
 
 
 def _failures(cell: CellResult) -> list[str]:
