@@ -15,7 +15,7 @@ from harness.engine.session import Settings, open_engine
 from harness.jobs.matrix_run import plan_matrix
 from harness.plan import requests
 from harness.plan.cells import Cell
-from harness.results import Results, load_results
+from harness.results.format import Results, load_results
 from harness.spec.reader import read_matrix
 
 _BASELINES = Path(__file__).parent / "baselines"

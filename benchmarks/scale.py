@@ -17,7 +17,7 @@ from harness.jobs import assembly
 from harness.jobs.matrix_run import plan_matrix
 from harness.plan.cells import Cell, coordinates
 from harness.report import folder, terminal
-from harness.results import CellResult, Results, StageResult
+from harness.results.format import CellResult, Results, StageResult
 from harness.spec.pins import label_order
 from harness.spec.reader import read_matrix
 

@@ -9,7 +9,7 @@ import hypothesis
 import pytest
 from local_index import LocalIndex
 
-from harness.envs import index_config
+from harness.index import config as index_config
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150

@@ -5,7 +5,7 @@ from graphs import DATED, EXPORT
 from test_findings import grid
 
 from harness.analysis import findings
-from harness.results import CellResult, EnvironmentInfo, Results, StageResult
+from harness.results.format import CellResult, EnvironmentInfo, Results, StageResult
 
 
 def test_bisect_keeps_a_together_finding(tool, index):

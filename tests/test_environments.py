@@ -10,9 +10,9 @@ from graphs import EXPORT, PINS
 from local_index import wheel
 
 from harness.cache import Cache
-from harness.envs import index_config
 from harness.envs.interpreters import Interpreters
 from harness.envs.uv import Uv
+from harness.index import config as index_config
 
 
 def python_of(tool, version):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from harness.analysis import findings
 from harness.analysis.signatures import signature
-from harness.results import CellResult, Results
+from harness.results.format import CellResult, Results
 
 AXES = ("a", "b", "c")
 sizes = st.tuples(*[st.integers(2, 4)] * 3)

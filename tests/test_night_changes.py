@@ -8,7 +8,7 @@ from test_nightly import night
 
 from harness.jobs import assembly
 from harness.jobs.nightly_run import _stale_known
-from harness.results import CellResult, StageResult
+from harness.results.format import CellResult, StageResult
 from harness.spec.matrix import Known, Matrix
 
 TODAY = datetime.datetime.now(datetime.timezone.utc).date()

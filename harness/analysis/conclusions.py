@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 
 from harness.analysis import findings, recommendation, wording
-from harness.results import CellResult, Finding, Results
+from harness.results.format import CellResult, Finding, Results
 from harness.spec.pins import SKIP, as_version
 
 PARTIAL = "Partial: the run was interrupted."

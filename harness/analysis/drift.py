@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from harness.results import CellResult, EnvironmentInfo
+from harness.results.format import CellResult, EnvironmentInfo
 from harness.spec import tools
 
 Environments = Mapping[str, EnvironmentInfo]

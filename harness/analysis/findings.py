@@ -8,7 +8,7 @@ from harness.analysis import drift, holding, lines
 from harness.analysis.grid import LOADING, Grid, grids, package_of
 from harness.analysis.holding import Judgement, Wanted
 from harness.analysis.lines import Boundary
-from harness.results import CellResult, Finding, Results, Window
+from harness.results.format import CellResult, Finding, Results, Window
 from harness.spec import tools
 from harness.spec.pins import SKIP
 

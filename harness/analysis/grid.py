@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from harness.analysis import lines
 from harness.analysis.drift import Environments
 from harness.analysis.lines import Boundary, Releases
-from harness.results import CellResult
+from harness.results.format import CellResult
 from harness.spec.pins import SKIP
 
 LOADING = " (loading)"

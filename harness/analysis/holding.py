@@ -6,7 +6,7 @@ from typing import Literal
 
 from harness.analysis import drift, lines
 from harness.analysis.drift import Environments, Moved
-from harness.results import CellResult, Finding
+from harness.results.format import CellResult, Finding
 from harness.spec.pins import label_order
 
 Wanted = tuple[str, str]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from harness.results import CellResult, Finding, Window
+from harness.results.format import CellResult, Finding, Window
 from harness.spec.pins import label_order
 
 Point = tuple[str, CellResult]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from harness.analysis import conclusions
 from harness.analysis.wording import listed
 from harness.errors import InputError
-from harness.results import CellResult, Disagreement, HostResults, Results, StepCounts
+from harness.results.format import CellResult, Disagreement, HostResults, Results, StepCounts
 
 
 def combine(parts: Mapping[str, Results]) -> Results:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.analysis.signatures import headline, plain
 from harness.analysis.wording import counted, listed
-from harness.results import (
+from harness.results.format import (
     Bisection,
     CellResult,
     Change,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.analysis.drift import Environments
-from harness.results import CellResult, Finding
+from harness.results.format import CellResult, Finding
 from harness.spec.pins import SKIP, label_order
 
 MODEL = "the model file"

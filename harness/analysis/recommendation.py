@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.analysis import lines
 from harness.analysis.wording import listed
-from harness.results import CellResult, PinSet, Recommendation, Results
+from harness.results.format import CellResult, PinSet, Recommendation, Results
 from harness.spec import tools
 from harness.spec.pins import SKIP
 

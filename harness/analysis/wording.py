@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness.results import CellResult, Finding, Results
+from harness.results.format import CellResult, Finding, Results
 from harness.spec.pins import label_order
 
 _SEARCHED = "All this was measured on {}; on the other models, the two sides of the boundary."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from harness.cli import flags
 
 if TYPE_CHECKING:
-    from harness.results import Results
+    from harness.results.format import Results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,7 @@ from harness.jobs.interruption import Interrupted
 from harness.redaction import redact
 from harness.report import folder, terminal
 from harness.report.progress import Progress
-from harness.results import Results
+from harness.results.format import Results
 from harness.spec import options, reader, shipped, states
 from harness.spec.matrix import Matrix
 

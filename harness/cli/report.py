@@ -15,7 +15,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.analysis import merging
     from harness.cli import common
     from harness.errors import MachineError
-    from harness.results import load_results
+    from harness.results.format import load_results
 
     parts = {name: load_results(Path(name)) for name in arguments.results}
     results = merging.combine(parts)

@@ -12,7 +12,7 @@ from harness.envs.provider import Provider
 from harness.errors import Unavailable
 from harness.plan import requests
 from harness.plan.cells import Cell
-from harness.results import EnvironmentInfo
+from harness.results.format import EnvironmentInfo
 from harness.spec import tools
 from harness.spec.pins import label_order
 

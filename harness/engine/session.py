@@ -18,16 +18,17 @@ from harness.engine.references import References
 from harness.engine.sources import Sources
 from harness.engine.steps import Steps
 from harness.engine.store import Store
-from harness.envs import index_config, workers
+from harness.envs import workers
 from harness.envs.base import Say
 from harness.envs.compiler import Compiler
-from harness.envs.index import Index
 from harness.envs.provider import Provider
 from harness.envs.uv import Uv
 from harness.errors import InputError, MachineError, Unavailable
+from harness.index import config as index_config
+from harness.index.catalogue import Index
 from harness.plan import requests
 from harness.plan.cells import Cell
-from harness.results import CellResult, EnvironmentInfo
+from harness.results.format import CellResult, EnvironmentInfo
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from harness import files
 from harness.cache import Cache
-from harness.results import Status
+from harness.results.format import Status
 
 MODEL = "model.onnx"
 

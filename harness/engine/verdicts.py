@@ -4,7 +4,7 @@ from harness.analysis import signatures
 from harness.analysis.wording import shapes_in_words
 from harness.engine.pipeline import Passage, Trace
 from harness.plan.cells import coordinates
-from harness.results import CellResult, EnvironmentInfo, ShapeResult, StageResult, Status
+from harness.results.format import CellResult, EnvironmentInfo, ShapeResult, StageResult, Status
 from harness.spec import tools
 from harness.spec.matrix import STAGES
 from harness.spec.pins import SKIP, fulfils, label_order

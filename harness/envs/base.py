@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from harness.results import EnvironmentInfo
+from harness.results.format import EnvironmentInfo
 
 WORKER = Path(__file__).resolve().parent.parent / "worker"
 

@@ -11,10 +11,10 @@ from packaging.utils import canonicalize_name
 
 from harness import files
 from harness.cache import Cache
-from harness.envs.index import today
 from harness.envs.interpreters import Interpreter
 from harness.envs.uv import Uv
 from harness.errors import MachineError, Unavailable
+from harness.index.catalogue import today
 from harness.once import Once
 
 # uv also says "No solution found" when it could not ask the index.

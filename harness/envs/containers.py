@@ -23,7 +23,7 @@ from harness.envs import existing
 from harness.envs.base import WORKER, Exit, Job, Say
 from harness.errors import MachineError, Unavailable
 from harness.redaction import redact
-from harness.results import EnvironmentInfo
+from harness.results.format import EnvironmentInfo
 from harness.worker.logs import CappedLog
 
 _OWNER = "onnx-matrix.owner"

@@ -18,7 +18,7 @@ from harness import files
 from harness.envs import workers
 from harness.envs.base import Exit, Job, Say
 from harness.errors import Unavailable
-from harness.results import EnvironmentInfo
+from harness.results.format import EnvironmentInfo
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 from harness import files, process
-from harness.results import Host
+from harness.results.format import Host
 
 
 @functools.cache

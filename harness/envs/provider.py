@@ -9,15 +9,15 @@ from harness.cache import Cache
 from harness.envs import existing
 from harness.envs.base import Environment, Say
 from harness.envs.compiler import Compiler
-from harness.envs.index import Index
 from harness.envs.interpreters import Interpreters
 from harness.envs.resolver import Resolver
 from harness.envs.uv import Uv
 from harness.envs.virtual import VirtualEnvironment
 from harness.envs.wheels import Wheels
 from harness.errors import Unavailable
+from harness.index.catalogue import Index
 from harness.once import Once
-from harness.results import EnvironmentInfo
+from harness.results.format import EnvironmentInfo
 from harness.spec import pins
 from harness.spec.setup import Request
 

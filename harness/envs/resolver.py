@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
-from harness.envs import listing, wheels
+from harness.envs import wheels
 from harness.envs.compiler import Answer, Compiler, Question, Unsatisfiable
-from harness.envs.index import Index, today
 from harness.envs.interpreters import Interpreter
 from harness.errors import Unavailable
+from harness.index import listing
+from harness.index.catalogue import Index, today
 from harness.once import Once
 from harness.spec import pins, tools
 from harness.spec.pins import Pin, required_name

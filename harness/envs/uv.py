@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import process
-from harness.envs.index_config import IndexConfig
 from harness.errors import MachineError
+from harness.index.config import IndexConfig
 from harness.redaction import redact
 
 _KEPT = re.compile(

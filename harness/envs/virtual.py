@@ -17,7 +17,7 @@ from harness.envs.base import Exit, Job, Say
 from harness.envs.interpreters import Interpreter
 from harness.envs.uv import Uv
 from harness.errors import MachineError, Unavailable
-from harness.results import EnvironmentInfo
+from harness.results.format import EnvironmentInfo
 
 _BAD_WHEEL = re.compile("wheel is invalid|invalid package format|is incompatible with|not compatible with")
 _building = threading.Semaphore(3)

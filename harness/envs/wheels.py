@@ -7,9 +7,9 @@ from pathlib import Path
 
 from harness import files
 from harness.cache import Cache
-from harness.envs import listing
 from harness.envs.uv import Uv
 from harness.errors import MachineError, Unavailable
+from harness.index import listing
 from harness.once import Once
 from harness.redaction import redact
 from harness.spec import pins
@@ -63,7 +63,7 @@ class Wheels:
             return fresh.replace(self._folder / actual / pin.filename)
 
     def _download(self, pin: Pin, target: Path) -> None:
-        from harness.envs import web
+        from harness.index import web
 
         cure = "download it, and give its path"
         if self._uv.offline:

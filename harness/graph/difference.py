@@ -6,7 +6,7 @@ import onnx
 
 from harness.graph import reading
 from harness.graph.view import View
-from harness.results import DrawnNode, GraphDifference
+from harness.results.format import DrawnNode, GraphDifference
 
 _MOST_CHANGES = 30
 _NEAR = 3

@@ -8,7 +8,7 @@ from harness.jobs import assembly, interruption
 from harness.jobs.bench import Bench
 from harness.jobs.matrix_run import MatrixRun
 from harness.jobs.workarounds import Diagnosis, as_workaround
-from harness.results import CellResult, Hint, Recommendation, Results
+from harness.results.format import CellResult, Hint, Recommendation, Results
 
 _HINTS_REVISION = 1  # Raise it when graph/hints.py finds other things, since its findings are stored.
 

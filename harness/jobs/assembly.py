@@ -9,7 +9,7 @@ from harness.engine.session import Engine
 from harness.envs import host
 from harness.errors import MachineError
 from harness.plan.cells import Cell
-from harness.results import CellResult, Results, StepCounts, StepInfo
+from harness.results.format import CellResult, Results, StepCounts, StepInfo
 from harness.spec.matrix import Matrix
 from harness.spec.pins import label_order
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.engine.session import Engine
 from harness.jobs import commands, holds
 from harness.plan.cells import Cell
-from harness.results import CellResult
+from harness.results.format import CellResult
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from harness.jobs.fix_search import look_for_fix
 from harness.jobs.mixes import TOOL, Mixer
 from harness.jobs.release_search import Line
 from harness.plan.cells import Cell
-from harness.results import Bisection, Finding, ReleasePoint
+from harness.results.format import Bisection, Finding, ReleasePoint
 from harness.spec.pins import SKIP, Pin
 
 

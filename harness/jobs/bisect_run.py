@@ -10,7 +10,7 @@ from harness.jobs.bench import Bench
 from harness.jobs.bisect_pair import Answer, Scope, bisect_pair
 from harness.jobs.matrix_run import MatrixRun
 from harness.plan.cells import Cell
-from harness.results import CellResult, Finding, Results
+from harness.results.format import CellResult, Finding, Results
 from harness.spec.pins import Pin
 
 

@@ -19,7 +19,7 @@ from harness.jobs.snippets import python_line
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.redaction import redact
-from harness.results import CellResult
+from harness.results.format import CellResult
 from harness.spec.matrix import STAGES
 from harness.spec.options import tolerances
 from harness.spec.releases import minor

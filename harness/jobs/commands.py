@@ -4,7 +4,7 @@ import json
 import shlex
 
 from harness.plan.cells import Cell
-from harness.results import CellResult
+from harness.results.format import CellResult
 from harness.spec import tools
 from harness.spec.matrix import DEFAULT_STAGES
 from harness.spec.pins import SKIP

@@ -9,7 +9,7 @@ from harness.analysis.holding import Judgement, Wanted
 from harness.analysis.lines import Boundary
 from harness.jobs import assembly, holds
 from harness.jobs.bench import Bench, Measured
-from harness.results import CellResult, Finding
+from harness.results.format import CellResult, Finding
 
 _RUNS_WHEN_FLAKY = 5
 

@@ -7,7 +7,7 @@ from harness.analysis import drift, subsets
 from harness.analysis.wording import listed
 from harness.jobs.bench import Bench
 from harness.jobs.mixes import Mixer
-from harness.results import CellResult, Suspect
+from harness.results.format import CellResult, Suspect
 
 _TRIED_ALONE = 3
 

@@ -19,7 +19,7 @@ from harness.jobs.bench import Bench, Measured
 from harness.jobs.reduction import Reduced, reduce_model
 from harness.jobs.workarounds import Diagnosis, as_workaround
 from harness.plan.cells import Cell
-from harness.results import Explanation, GraphDifference, Results
+from harness.results.format import Explanation, GraphDifference, Results
 
 
 def explain(engine: Engine, cell: Cell, budget: float, out: Path, notes: list[str]) -> Results:

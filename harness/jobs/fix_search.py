@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.jobs.release_search import Line
 from harness.plan.cells import Cell
-from harness.results import Newest
+from harness.results.format import Newest
 from harness.spec.pins import Pin
 from harness.spec.setup import Hold
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.analysis.drift import Environments
 from harness.plan.cells import Cell
-from harness.results import CellResult
+from harness.results.format import CellResult
 from harness.spec.pins import Pin, as_version
 from harness.spec.setup import Hold
 

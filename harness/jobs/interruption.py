@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from harness.analysis.conclusions import PARTIAL
-from harness.results import Results
+from harness.results.format import Results
 
 
 class Interrupted(KeyboardInterrupt):

@@ -10,7 +10,7 @@ from harness.jobs import assembly, commands, holds, interruption, sharding
 from harness.plan import grid, shards
 from harness.plan.cells import Cell
 from harness.plan.grid import Plan
-from harness.results import CellResult, Results, Shard
+from harness.results.format import CellResult, Results, Shard
 from harness.spec.matrix import Matrix
 
 

@@ -12,7 +12,7 @@ from harness import files
 from harness.analysis.nights import Watch
 from harness.errors import MachineError
 from harness.report import folder
-from harness.results import Results
+from harness.results.format import Results
 
 _NAME = "[0-9]" * 4 + "-*T*"
 

@@ -13,7 +13,7 @@ from harness.jobs.bisect_pair import Scope
 from harness.jobs.bisect_run import Narrower
 from harness.jobs.matrix_run import MatrixRun
 from harness.plan.cells import Cell
-from harness.results import CellResult, Finding
+from harness.results.format import CellResult, Finding
 from harness.spec import recipes
 from harness.spec.matrix import Model
 from harness.spec.setup import Setup

@@ -12,7 +12,7 @@ from harness.jobs.bisect_run import Narrower
 from harness.jobs.interruption import Interrupted
 from harness.jobs.matrix_run import MatrixRun, plan_matrix
 from harness.plan.cells import Cell
-from harness.results import CellResult, Change, EnvironmentInfo, Finding, Results
+from harness.results.format import CellResult, Change, EnvironmentInfo, Finding, Results
 from harness.spec.matrix import Matrix
 from harness.spec.releases import minor
 from harness.spec.setup import Setup

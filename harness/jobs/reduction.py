@@ -19,7 +19,7 @@ from harness.errors import InputError, Unavailable
 from harness.graph.carving import Carver, Choices
 from harness.plan import requests
 from harness.plan.cells import Cell
-from harness.results import CellResult
+from harness.results.format import CellResult
 from harness.spec.matrix import STAGES
 from harness.worker import tensors
 

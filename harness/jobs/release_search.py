@@ -10,7 +10,7 @@ from harness.analysis.lines import Boundary
 from harness.jobs import assembly
 from harness.jobs.bench import Bench, Measured
 from harness.plan.cells import Cell
-from harness.results import CellResult, ReleasePoint
+from harness.results.format import CellResult, ReleasePoint
 from harness.spec.pins import Pin, label_order
 from harness.spec.releases import Release
 

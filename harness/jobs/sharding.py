@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import files
 from harness.engine.session import Engine
 from harness.plan.cells import Cell, coordinates
-from harness.results import CellResult
+from harness.results.format import CellResult
 from harness.spec.matrix import Model
 
 

@@ -13,7 +13,7 @@ from harness.jobs.bench import Bench, Measured
 from harness.jobs.snippets import python_line
 from harness.plan import requests
 from harness.plan.cells import Cell
-from harness.results import Attempt, Workaround
+from harness.results.format import Attempt, Workaround
 
 _LEVELS = ("disabled", "basic", "extended", "all")
 _SKIP_OPTION = {"simplify": "skipped_optimizers", "load": "disabled_optimizers"}

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from harness.results import Results
+from harness.results.format import Results
 from harness.spec.pins import SKIP, as_version
 
 MARK = "# Written by onnx-matrix."

@@ -4,7 +4,7 @@ import datetime
 import itertools
 from dataclasses import dataclass
 
-from harness.results import Bisection, DrawnNode, ReleasePoint
+from harness.results.format import Bisection, DrawnNode, ReleasePoint
 
 _STEP, _MARGIN = 34, 36
 NODE_WIDTH, _NODE_GAP, _LINE = 230, 26, 15

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import files
 from harness.errors import InputError
 from harness.report import constraints, html, junit, markdown, tables
-from harness.results import Results
+from harness.results.format import Results
 
 
 def as_json(results: Results) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.report.pivot import Pivot
-from harness.results import CellResult
+from harness.results.format import CellResult
 
 _WIDE = 14
 

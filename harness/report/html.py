@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from harness.analysis.signatures import headline
 from harness.report import drawings, grid_view, pivot, terminal
-from harness.results import CellResult, Results, Status
+from harness.results.format import CellResult, Results, Status
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MOST_HISTORY_ROWS = 300

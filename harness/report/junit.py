@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from harness.analysis.signatures import headline
 from harness.report import pivot
-from harness.results import Results
+from harness.results.format import Results
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

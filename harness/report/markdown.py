@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.analysis.signatures import headline
 from harness.report import pivot, terminal
-from harness.results import Finding, Results
+from harness.results.format import Finding, Results
 
 _MOST_ROWS = 200
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.results import CellResult
+from harness.results.format import CellResult
 from harness.spec import tools
 
 ABSENT = "-"

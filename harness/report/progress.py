@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness.report import terminal
-from harness.results import CellResult
+from harness.results.format import CellResult
 
 
 class Progress:

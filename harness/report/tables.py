@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import InputError
-from harness.results import Results, load_results
+from harness.results.format import Results, load_results
 
 if TYPE_CHECKING:
     import pandas

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from harness.analysis.signatures import headline
 from harness.analysis.wording import counted, shapes_in_words
 from harness.report import pivot
-from harness.results import Bisection, CellResult, Explanation, Finding, Results
+from harness.results.format import Bisection, CellResult, Explanation, Finding, Results
 
 WIDTH = 100
 _MOST_LINES = 120

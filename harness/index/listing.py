@@ -13,8 +13,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from harness.envs.index_config import IndexConfig
 from harness.errors import MachineError
+from harness.index.config import IndexConfig
 from harness.redaction import redact
 from harness.spec import pins
 from harness.spec.releases import Release
@@ -94,7 +94,7 @@ def _page(url: str, config: IndexConfig, optional: bool) -> list[_File]:
     if url.startswith("file:"):
         page = Path(pins.local_path(url), "index.html")
         return _from_html(page.read_text(encoding="utf-8")) if page.is_file() else []
-    from harness.envs import web
+    from harness.index import web
 
     with web.get(url, config, _ACCEPT) as response:
         status = response.status_code

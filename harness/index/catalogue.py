@@ -9,9 +9,9 @@ from packaging.version import Version
 
 from harness import files
 from harness.cache import Cache
-from harness.envs import listing
-from harness.envs.index_config import IndexConfig
 from harness.errors import MachineError
+from harness.index import listing
+from harness.index.config import IndexConfig
 from harness.once import Once
 from harness.spec import tools
 from harness.spec.releases import Release

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from harness.envs.index_config import IndexConfig
 from harness.errors import MachineError
+from harness.index.config import IndexConfig
 from harness.redaction import redact
 
 

@@ -1,0 +1,1 @@
+"""Releases, dates and files from the package indexes that the user has configured."""
