@@ -12,11 +12,13 @@ from typing import Any
 from harness import files, process
 from harness.cache import Cache
 from harness.engine.session import Settings, open_engine
-from harness.jobs.matrix_run import plan_matrix
+from harness.jobs.run.matrix_run import plan_matrix
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.results.format import Results, load_results
 from harness.spec.reader import read_matrix
+from harness.stages import registry
+from harness.stages.base import Stage
 
 _BASELINES = Path(__file__).parent / "baselines"
 _CORES = str(process.usable_cores())
@@ -68,14 +70,14 @@ class Race:
                         engine.provider.provide(requests.request(cell, stage)).environment, cell, stage
                     )
                 whole = engine.provider.provide(
-                    requests.request(cell.with_setup(isolated=True), "load")
+                    requests.request(cell.with_setup(isolated=True), registry.LOAD)
                 ).environment
                 self._describe(cell, whole.info.packages)
 
-    def _warm(self, environment: Any, cell: Cell, stage: str) -> None:
+    def _warm(self, environment: Any, cell: Cell, stage: Stage) -> None:
         environment.ensure(lambda _: None)
         if not (marker := environment.folder / "warm").exists():
-            recipe = cell.model.recipe.sources[0] if stage == "export" and cell.model.recipe else None
+            recipe = cell.model.recipe.sources[0] if stage is registry.EXPORT and cell.model.recipe else None
             module = recipe.stem if recipe else cell.tool(stage).name
             timed([str(environment.python), "-c", f"import {module}"], cwd=recipe and recipe.parent)
             marker.touch()
@@ -95,7 +97,7 @@ class Race:
                 else given
             )
         (self._sets / f"{name}.json").write_text(
-            json.dumps({"models": models, "stages": cell.stages}, default=str)
+            json.dumps({"models": models, "stages": [x.name for x in cell.stages]}, default=str)
         )
 
     def run(self) -> tuple[Lap, dict[str, float]]:

@@ -1,17 +1,22 @@
 """Print the benchmarks' figures. Run it on a machine that does nothing else."""
 
 import argparse
+import functools
 import json
 import shutil
 import statistics
 import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import get_args
 
 from benchmarks import workloads
+from benchmarks.planted import judge
 from benchmarks.race import Lap, Race, ours, timed
 from harness.cache import Cache
 
-_NAMES = ("help", "scale", "tiny", "runtimes", "main")
+_NAMES = ("help", "worlds", "scale", "tiny", "runtimes", "main")
 
 
 def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
@@ -46,6 +51,19 @@ def main_matrix(folder: Path, cache: Cache, models: int) -> None:
     )
 
 
+def planted_worlds(count: int) -> None:
+    """A quarter of the worlds have a flaky step."""
+    parts = {"steady": range(count * 3 // 4), "flaky": range(count * 3 // 4, count)}
+    with ProcessPoolExecutor() as pool:
+        for kind, seeds in parts.items():
+            chunks = (seeds[at : at + 100] for at in range(0, len(seeds), 100))
+            tallies = list(pool.map(functools.partial(judge.tally, flaky=kind == "flaky"), chunks))
+            for command in judge.COMMANDS:
+                total = sum((tally[command] for tally in tallies), Counter[judge.Grade]())
+                counts = ", ".join(f"{total[grade]} {grade}" for grade in get_args(judge.Grade))
+                print(f"{len(seeds)} {kind} worlds, {command}: {counts}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(_NAMES)}; default: all")
@@ -55,6 +73,7 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, default=Path("reports/bench"), help="for environments and the cache"
     )
+    parser.add_argument("--worlds", type=int, default=10_000, help="how many planted worlds")
     arguments = parser.parse_args()
     names, folder = arguments.names or _NAMES, arguments.work.absolute()
     folder.mkdir(parents=True, exist_ok=True)
@@ -65,6 +84,8 @@ def main() -> None:
             timed([shutil.which("onnx-matrix") or "onnx-matrix", "--help"])[0] for _ in range(11)
         )
         print(f"--help: {seconds:.2f} s")
+    if "worlds" in names:
+        planted_worlds(arguments.worlds)
     if "scale" in names:
         output = timed(
             [sys.executable, "-m", "benchmarks.scale", str(workloads.ten_thousand(folder)), str(cache.root)]

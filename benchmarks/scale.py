@@ -8,40 +8,43 @@ import resource
 import shutil
 import sys
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from unittest import mock
 
-from harness.analysis import conclusions
+from harness.blame.findings import as_finding
+from harness.blame.measured import Measured
+from harness.blame.prober import Measurements
 from harness.cache import Cache
-from harness.engine.session import Settings, open_engine
-from harness.jobs import assembly
-from harness.jobs.matrix_run import plan_matrix
+from harness.engine.session import Engine, Settings, open_engine
+from harness.jobs.run.matrix_run import MatrixRun, plan_matrix
 from harness.plan.cells import Cell, coordinates
 from harness.report import folder, terminal
-from harness.results.format import CellResult, Results, StageResult
+from harness.results.format import CellResult, EnvironmentInfo, StageResult
 from harness.spec.pins import label_order
 from harness.spec.reader import read_matrix
 
 
-def planted(cell: Cell) -> CellResult:
+def planted(engine: Engine, cell: Cell) -> Measured:
     """A fault from onnxsim 0.4.31 on, in every second model."""
     pins = coordinates(cell.setup)
-    bad = (label_order(pins["onnxsim"]) or ()) >= (label_order("0.4.31") or ()) and int(
-        cell.model.name[4:]
-    ) % 2
-    stages = [
-        StageResult(stage=x, status="OK", step=cell.id * 3, environment=cell.id, output=cell.id * 6)
-        for x in cell.stages
-    ]
+    is_late = (label_order(pins["onnxsim"]) or ()) >= (label_order("0.4.31") or ())
     failure = {"status": "NG", "stage": "load", "message": "a planted fault " * 10, "signature": "planted"}
-    fields = {
-        "id": cell.id,
-        "model": cell.model.name,
-        "status": "OK",
-        "versions": pins,
-        "pins": pins,
-        "used": list(pins),
-    }
-    return CellResult.model_validate(fields | {"stages": stages} | (failure if bad else {}))
+    ending = failure if is_late and int(cell.model.name[4:]) % 2 else {"status": "OK"}
+    key = " ".join(pins.values())
+    if key not in engine.environments:
+        engine.environments[key] = EnvironmentInfo(
+            kind="uv", python=pins["python"], platform="", packages=pins
+        )
+    step = {"step": cell.id * 3, "environment": key, "output": cell.id * 6, "status": "OK"}
+    stages = [step | {"stage": x.name} | (ending if x.name == "load" else {}) for x in cell.stages]
+    fields = {"id": cell.id, "model": cell.model.name, "versions": pins, "pins": pins, "used": list(pins)}
+    tools = {"simplify": "onnxsim", "load": "onnxruntime"}
+    fields |= {"runtime": "onnxruntime", "tools": tools, "environments": dict.fromkeys(tools, key)}
+    result = CellResult.model_validate(
+        fields | {"stages": list(map(StageResult.model_validate, stages))} | ending
+    )
+    return Measured(cell, result, engine.environments)
 
 
 def open_page(path: Path) -> float:
@@ -60,13 +63,17 @@ def main() -> None:
     matrix, out = Path(sys.argv[1]), Path(sys.argv[1]).with_suffix("")
     started = time.perf_counter()
     with open_engine(Settings(Cache.at(sys.argv[2]), 1), lambda _: None) as engine:
-        cells = plan_matrix(engine, read_matrix(str(matrix))).cells
-        planning = time.perf_counter() - started
-        grid = Results(
-            cells=list(map(planted, cells)), releases=assembly.axis_releases(engine, cells), matrix="large"
-        )
-    started = time.perf_counter()
-    results = conclusions.conclude(grid)
+        job = MatrixRun(Measurements(engine), plan_matrix(engine, read_matrix(str(matrix))))
+        cells, planning = job.cells, time.perf_counter() - started
+        outcomes = {cell.id: planted(engine, cell) for cell in cells}
+
+        def measure(cells: Sequence[Cell], done: Callable[[Measured], None]) -> None:
+            for cell in cells:
+                done(outcomes.get(cell.id) or planted(engine, cell))
+
+        started = time.perf_counter()
+        with mock.patch.object(engine, "measure", measure):
+            results = job.results(engine, map(as_finding, job.claims()))
     folder.write(results, out)
     terminal.render(results)
     reporting = time.perf_counter() - started

@@ -32,6 +32,12 @@ class Once(Generic[T]):
             raise error_seen if first else error_seen.with_traceback(None)
         return future.result()
 
+    def put(self, key: Hashable, value: T) -> None:
+        future: Future[T] = Future()
+        future.set_result(value)
+        with self._lock:
+            self._futures[key] = future
+
     def forget(self, key: Hashable) -> None:
         with self._lock:
             self._futures.pop(key, None)

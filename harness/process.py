@@ -3,7 +3,9 @@
 import contextlib
 import ctypes
 import functools
+import logging
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -22,6 +24,8 @@ T = TypeVar("T")
 CAN_FORK = os.name == "posix"
 _PR_SET_PDEATHSIG = 1
 
+commands = logging.getLogger("onnx_matrix.commands")
+"""Gets a line for each command that is started, which `--verbose` shows."""
 cancelled = threading.Event()
 _lock = threading.Lock()
 _stoppers: set[Callable[[], None]] = set()
@@ -59,7 +63,7 @@ def cancel() -> None:
 
 
 def in_parallel(calls: Iterable[Callable[[], T]], width: int) -> list[T]:
-    """Their results, in order. The first error, or Ctrl-C, stops them all."""
+    """The calls' results, in order. The first error, or Ctrl-C, stops them all."""
     with ThreadPoolExecutor(width) as pool:
         try:
             futures = [pool.submit(call) for call in calls]
@@ -78,8 +82,9 @@ def in_parallel(calls: Iterable[Callable[[], T]], width: int) -> list[T]:
 
 
 def start(command: Sequence[str], env: Mapping[str, str] | None, **streams: Any) -> "subprocess.Popen[bytes]":
-    """In a session of its own, so that Ctrl-C reaches us alone and is never taken for a crash."""
+    """The child gets a session of its own, so that Ctrl-C reaches only us and is never taken for a crash."""
     check_cancelled()
+    commands.debug("%s", shlex.join(command))
     return subprocess.Popen(command, env=env, start_new_session=CAN_FORK, **streams)
 
 

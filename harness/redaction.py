@@ -26,10 +26,15 @@ def remember(url: str) -> None:
     _remembered.update(_secrets_in(url))
 
 
+def is_secret(name: str, value: str) -> bool:
+    """Whether an environment variable holds a credential, and not just the path of one."""
+    return bool(_SECRET_NAME.search(name.upper())) and not value.startswith("/")
+
+
 def redact(text: str) -> str:
     secrets = set(_remembered)
     for name, value in os.environ.items():
-        if _SECRET_NAME.search(name.upper()) and not value.startswith("/"):
+        if is_secret(name, value):
             secrets.add(value)
         elif "://" in value:
             secrets |= _secrets_in(value)

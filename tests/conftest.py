@@ -116,3 +116,9 @@ def needs():
         return found
 
     return check
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"shared_cache", "needs"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.environments)

@@ -83,15 +83,18 @@ def reciprocal(folder):
     return save(folder, "reciprocal", build(nodes, inputs, [value("y", [4])], unit=np.float32(1)))
 
 
-def padded_pool(folder):
-    """onnxruntime 1.19.0 to 1.20.1 fuse the Pad away, and leave its zeros out of the average."""
+def padded_pool(folder, output_rank=True):
+    """onnxruntime 1.19.0 to 1.20.1 fuse the Pad away, and leave its zeros out of the average.
+
+    Without `output_rank`, the model fails onnx's checker too.
+    """
     pool = node("AveragePool", ["padded"], ["pooled"], kernel_shape=[2, 2], strides=[2, 2], pads=[0] * 4)
     nodes = [
         node("Abs", ["x"], ["size"]),
         node("Pad", ["size", "border", "nought"], ["padded"], mode="constant"),
     ]
     nodes += [pool, node("Neg", ["pooled"], ["y"])]
-    ends = [value("x", [1, 2, 2, 2])], [value("y", [1, 2, 2, 2])]
+    ends = [value("x", [1, 2, 2, 2])], [value("y", [1, 2, 2, 2] if output_rank else None)]
     x = numbers(1, 2, 2, 2)
     model = build(nodes, *ends, border=[0, 0, 1, 1] * 2, nought=np.float32(0))
     return save(folder, "pool", model, {"x": x}, {"y": -x / 4})

@@ -45,10 +45,11 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _between_states(arguments: argparse.Namespace) -> "Results":
+    from harness.blame.search import Scope
     from harness.cli import common
     from harness.errors import InputError
-    from harness.jobs import bisect_run, single
-    from harness.jobs.bisect_pair import Scope
+    from harness.jobs import single
+    from harness.jobs.bisect.states import bisect_states
     from harness.spec import pins, states
 
     question = common.question(arguments)
@@ -59,11 +60,11 @@ def _between_states(arguments: argparse.Namespace) -> "Results":
         raise InputError(
             f"--with pins {name}, which --good or --bad is to vary", "leave it out of one of them"
         )
-    images = {}
+    images: list[pins.Pin] = []
     for name, value in ends[0].values.items():
         other = ends[1].values.get(name)
         if isinstance(value, pins.Pin) and isinstance(other, pins.Pin) and value.image and other.image:
-            images[name] = [value, *(pins.image_pin(name, x, "--between") for x in arguments.between), other]
+            images += [value, *(pins.image_pin(name, x, "--between") for x in arguments.between), other]
     if arguments.between and not images:
         raise InputError("--between needs ends that are images", "as in --good tensorrt=image:NAME")
     out = common.out_folder(arguments, f"bisect-{question.model.name}")
@@ -72,22 +73,24 @@ def _between_states(arguments: argparse.Namespace) -> "Results":
         good = good.with_setup(environment="good")
         bad = bad.with_setup(environment="bad")
         with common.delivering_on_interrupt(arguments, out, engine, progress):
-            results = bisect_run.bisect_states(
+            results = bisect_states(
                 engine, good, bad, Scope(arguments.all, None, images), [*dict.fromkeys(notes + more)]
             )
     return common.deliver(results, arguments, out, engine)
 
 
 def _of_matrix(arguments: argparse.Namespace) -> "Results":
+    from harness.blame.prober import Measurements
     from harness.cli import common
-    from harness.jobs import bisect_run
-    from harness.jobs.matrix_run import MatrixRun, plan_matrix
+    from harness.jobs.bisect.matrix import bisect_matrix
+    from harness.jobs.run.matrix_run import MatrixRun, plan_matrix
 
     matrix = common.matrix_in_place_of_model(arguments, "a model needs --good and --bad")
     out = common.out_folder(arguments, f"bisect-{matrix.name}")
     with common.running(arguments) as (engine, progress):
-        job = MatrixRun(engine, plan_matrix(engine, matrix), flags=common.option_flags(arguments))
+        plan, repeated = plan_matrix(engine, matrix), common.option_flags(arguments)
+        job = MatrixRun(Measurements(engine), plan, flags=repeated, done=progress.done)
         progress.expect([cell.model.name for cell in job.cells])
         with common.delivering_on_interrupt(arguments, out, engine, progress):
-            results = bisect_run.bisect_matrix(job, job.run(progress.done), arguments.all)
+            results = bisect_matrix(engine, job, arguments.all)
     return common.deliver(results, arguments, out, engine)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import process
-from harness.analysis.wording import counted
 from harness.cache import Cache
 from harness.engine.session import Engine, Settings, open_engine
 from harness.errors import InputError
@@ -22,6 +21,7 @@ from harness.report.progress import Progress
 from harness.results.format import Results
 from harness.spec import options, reader, shipped, states
 from harness.spec.matrix import Matrix
+from harness.words import counted
 
 _OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
 
@@ -42,11 +42,12 @@ def running(arguments: argparse.Namespace, nightly: bool = False) -> Iterator[tu
         jobs=arguments.jobs or process.usable_cores(),
         offline=arguments.offline,
         refresh=nightly,
+        rerun=arguments.rerun,
         scheduler=getattr(arguments, "scheduler", None),
         dry=getattr(arguments, "dry_run", False),
     )
-    quiet = nightly and not sys.stderr.isatty()
-    with Progress(quiet).shown() as progress, open_engine(settings, progress.say) as engine:
+    quiet = nightly and not sys.stderr.isatty() and not arguments.verbose
+    with Progress(quiet).shown(arguments.verbose) as progress, open_engine(settings, progress.say) as engine:
         yield engine, progress
 
 
@@ -75,7 +76,7 @@ def question(arguments: argparse.Namespace) -> single.Question:
 
 
 def matrix_in_place_of_model(arguments: argparse.Namespace, otherwise: str) -> Matrix:
-    """`otherwise` is the hint for one who meant a model."""
+    """The matrix given to `bisect` or `explain`. `otherwise` is the hint for a user who meant a model."""
     if arguments.target.lower().endswith((".onnx", ".py")):
         raise InputError(f"{arguments.target} is not a matrix", otherwise)
     try:
@@ -99,7 +100,7 @@ def command_line(arguments: argparse.Namespace) -> str:
     for word in given:
         if word in _OF_THIS_MACHINE:
             next(given, None)
-        elif word != "--json" and word.partition("=")[0] not in _OF_THIS_MACHINE:
+        elif word not in ("--json", "--verbose") and word.partition("=")[0] not in _OF_THIS_MACHINE:
             words.append(redact(word))
     return shlex.join(words)
 

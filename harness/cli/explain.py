@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from harness.cli import common
-    from harness.jobs import explain_run, matrix_run, single
+    from harness.jobs import single
+    from harness.jobs.explain.explanation import explain
+    from harness.jobs.run import matrix_run
     from harness.spec.states import State
 
     matrix = common.matrix_in_place_of_model(arguments, "a model takes no --cell") if arguments.cell else None
@@ -38,7 +40,9 @@ def execute(arguments: argparse.Namespace) -> int:
             engine.use_references([cell])
         out = common.out_folder(arguments, f"explain-{cell.model.name}")
         with common.delivering_on_interrupt(arguments, out, engine, progress):
-            results = explain_run.explain(engine, cell, arguments.budget, out, list(notes))
+            results = explain(
+                engine, cell, arguments.budget, out, list(notes), matrix.known if matrix else ()
+            )
     common.deliver(results, arguments, out, engine)
     if results.cells[0].status == "N/A":
         return 3

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from harness.cli import flags
 
 if TYPE_CHECKING:
-    from harness.jobs.nightly_run import Tonight
+    from harness.jobs.nightly.night import Tonight
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from harness.analysis.nights import Watch
     from harness.cli import common
     from harness.engine import pruning
     from harness.errors import InputError
-    from harness.jobs.night_archive import Archive
-    from harness.jobs.nightly_run import run_night
+    from harness.jobs.nightly.archive import Archive
+    from harness.jobs.nightly.night import run_night
+    from harness.jobs.nightly.past import Past
     from harness.report import folder
     from harness.spec import options, pins, reader
 
@@ -58,10 +58,10 @@ def execute(arguments: argparse.Namespace) -> int:
     out = common.out_folder(arguments, matrix.name if matrix.name == "nightly" else f"nightly-{matrix.name}")
     archive = Archive(out)
     with archive.exclusive(), common.running(arguments, nightly=True) as (engine, progress):
-        earlier, name = archive.watch(), archive.new_name()
+        earlier, name = archive.past(), archive.new_name()
         repeated = common.option_flags(arguments)
         with common.delivering_on_interrupt(arguments, archive.unfinished, engine, progress):
-            tonight = run_night(engine, matrix, earlier or Watch(), name, arguments.keep_nights, repeated)
+            tonight = run_night(engine, matrix, earlier or Past(), name, arguments.keep_nights, repeated)
         results = tonight.results.model_copy(update={"command": common.command_line(arguments)})
         archive.add(name, results, tonight.watch, engine.steps.store.log, arguments.keep_nights)
         summary = _summary(tonight, out, baseline=earlier is None) if tonight.news or earlier is None else ""
@@ -86,5 +86,5 @@ def _summary(tonight: "Tonight", out: Path, baseline: bool) -> str:
     lines = [f"{results.name}: {'baseline set. ' if baseline else ''}{results.verdict}"]
     lines += [f"{change.kind.capitalize()}: {change.words}" for change in tonight.news[:10]]
     lines += [finding.summary for finding in results.findings if broken.intersection(finding.cells)][:10]
-    lines += [remark for remark in terminal.remarks(results) if baseline and remark.startswith("N/A")][:5]
+    lines += terminal.why_untested(results)[:5] if baseline else []
     return terminal.harmless("\n".join([*lines, f"Report: {out / 'index.html'}", ""]))

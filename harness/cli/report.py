@@ -12,9 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from harness.analysis import merging
     from harness.cli import common
     from harness.errors import MachineError
+    from harness.jobs.run import merging
     from harness.results.format import load_results
 
     parts = {name: load_results(Path(name)) for name in arguments.results}

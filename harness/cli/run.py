@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from harness.cli import flags
 
 if TYPE_CHECKING:
-    from harness.jobs.dry_run import Forecast
+    from harness.jobs.run.dry_run import Forecast
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -35,10 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from harness.blame.prober import Measurements
     from harness.cli import common
     from harness.errors import MachineError
-    from harness.jobs import advice, dry_run
-    from harness.jobs.matrix_run import MatrixRun, Selection, plan_matrix
+    from harness.jobs.run import advice, dry_run, matrix_run
     from harness.spec import options, reader
 
     name = arguments.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")
@@ -47,14 +47,15 @@ def execute(arguments: argparse.Namespace) -> int:
     part = f"-shard{arguments.shard[0]}" if arguments.shard else "-cell" if arguments.cell else ""
     out = common.out_folder(arguments, matrix.name + part)
     with common.running(arguments) as (engine, progress):
-        selection = Selection(arguments.model, arguments.cell, arguments.shard)
-        job = MatrixRun(engine, plan_matrix(engine, matrix), selection, common.option_flags(arguments))
+        selection = matrix_run.Selection(arguments.model, arguments.cell, arguments.shard)
+        plan, repeated = matrix_run.plan_matrix(engine, matrix), common.option_flags(arguments)
+        job = matrix_run.MatrixRun(Measurements(engine), plan, selection, repeated, progress.done)
         if arguments.dry_run:
             _show(dry_run.forecast(engine, job.cells), job.plan.notes, arguments.json)
             return 0
         progress.expect([cell.model.name for cell in job.cells])
         with common.delivering_on_interrupt(arguments, out, engine, progress):
-            results = advice.advise(job, job.run(progress.done))
+            results = advice.advise(engine, job, matrix_run.run(engine, job))
     code = common.grid_exit_code(common.deliver(results, arguments, out, engine))
     if code == 3:
         raise MachineError(f"not one cell could be tested: {results.cells[0].message}")

@@ -8,9 +8,11 @@ import threading
 from typing import Any
 
 from harness import process
+from harness.engine import variables
 from harness.engine.execution import Order
 from harness.engine.local import LocalScheduler
 from harness.engine.store import Outcome
+from harness.engine.variables import Variables
 from harness.envs import host
 from harness.envs.base import Say
 from harness.errors import InputError, MachineError
@@ -71,6 +73,11 @@ class DaskScheduler:
 
     def gpus(self) -> str:
         return self._gpus
+
+    def variables(self) -> Variables:
+        """The variables on which all the workers agree."""
+        first, *others = self._client.run(variables.current).values()
+        return {name: value for name, value in first.items() if all(x.get(name) == value for x in others)}
 
     def close(self) -> None:
         self._client.close()

@@ -63,7 +63,7 @@ def execute(order: Order) -> Outcome:
             outcome = _attempt(order, work)
         finally:
             files.remove_tree(work)
-        if not all(order.store.holds(digest) for digest, _ in order.inputs.values()):
+        if not all(order.store.has(digest) for digest, _ in order.inputs.values()):
             raise InputLost
         if outcome.status == "OK":
             return outcome
@@ -85,47 +85,14 @@ def _attempt(order: Order, work: Path) -> Outcome:
         if not order.environment.discard_if_damaged(0):
             raise
         return Outcome("N/A", f"the environment's interpreter is gone: {error}", lasting=False)
-
-    def clean(text: str) -> str:
-        return _portable(text, order)
-
-    log = clean(_read(work / "log.txt")).replace(f'"{Path.home()}{os.sep}', f'"~{os.sep}')
-    try:
-        result = json.loads(_read(work / "result.json"))
-        result["notes"] = [clean(note) for note in result["notes"]]
-        result["modules"] = {
-            name: {k: clean(v) for k, v in x.items()} for name, x in result["modules"].items()
-        }
-    except ValueError:
-        result = None
-    message = clean((result or {}).get("message", ""))
-    failed = not result or result["status"] != "OK"
-    if (
-        (result and result["status"] == "fault")
-        or _disk_may_have_been_full(order, ended, failed)
-        or process.signal_name(ended.returncode) == "SIGXFSZ"
-        or (failed and _DISK_TROUBLE.search(message + log[-_LOG_TAIL:]))
-    ):
-        cause = message if result and result["status"] == "fault" else "the disk is full, or nearly"
-        raise MachineError(
-            f"{order.action} could not finish in {store.cache.root}: {cause}",
-            "`onnx-matrix cache prune` frees room",
-        )
-    if result and result["status"] == "bad input":
-        raise InputError(message)
+    log = _portable(_read(work / "log.txt"), order).replace(f'"{Path.home()}{os.sep}', f'"~{os.sep}')
+    result = _result(order, work)
+    _raise_if_not_the_steps_fault(order, ended, result, log)
     if log:
         files.write_atomically(store.log(order.key), log)
 
     if result and not ended.stopped:
-        result["message"] = message[:_MESSAGE_LIMIT]
-        outcome = Outcome(**result)
-        if outcome.status == "NG" and _NO_MEMORY.search(message):
-            outcome = replace(outcome, starved=True, lasting=False)
-        if outcome.kind == "import":
-            hint = "constrain its dependencies to those of its time (for example numpy<2), or set as_of"
-            if order.action == "export" and message.startswith("ModuleNotFoundError"):
-                hint = f"list it in the recipe's REQUIREMENTS; if another package needs it, {hint}"
-            outcome = replace(outcome, message=f"a package does not import; {hint}: {outcome.message}")
+        outcome = _from_result(order, result)
     else:
         outcome = _without_result(order, ended, begun=(work / "begun").exists(), log=log)
         outcome = replace(outcome, seconds=time.monotonic() - started)
@@ -135,7 +102,49 @@ def _attempt(order: Order, work: Path) -> Outcome:
         outcome = Outcome("N/A", words, seconds=outcome.seconds, modules=outcome.modules)
     made = sorted((work / "out").glob("*")) if outcome.status == "OK" else []
     outputs = {folder.name: store.put(folder) for folder in made}
-    return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, system=host.system_state())
+    asked = _read(work / "asked").splitlines()
+    return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, asked=asked, system=host.system_state())
+
+
+def _result(order: Order, work: Path) -> dict[str, Any]:
+    """What the worker wrote about the step. It is empty if the worker did not get that far."""
+    try:
+        result: dict[str, Any] = json.loads(_read(work / "result.json"))
+    except ValueError:
+        return {}
+    modules = {name: {k: _portable(v, order) for k, v in x.items()} for name, x in result["modules"].items()}
+    notes = [_portable(note, order) for note in result["notes"]]
+    message = "\n".join(_portable(text, order)[:_MESSAGE_LIMIT] for text in result.pop("messages", []))
+    return result | {"message": message, "notes": notes, "modules": modules}
+
+
+def _raise_if_not_the_steps_fault(order: Order, ended: Exit, result: dict[str, Any], log: str) -> None:
+    status, message = result.get("status"), result.get("message", "")
+    if (
+        status == "fault"
+        or _disk_may_have_been_full(order, ended, failed=status != "OK")
+        or process.signal_name(ended.returncode) == "SIGXFSZ"
+        or (status != "OK" and _DISK_TROUBLE.search(message + log[-_LOG_TAIL:]))
+    ):
+        cause = message if status == "fault" else "the disk is full, or nearly"
+        raise MachineError(
+            f"{order.action} could not finish in {order.store.cache.root}: {cause}",
+            "`onnx-matrix cache prune` frees room",
+        )
+    if status == "bad input":
+        raise InputError(message)
+
+
+def _from_result(order: Order, result: dict[str, Any]) -> Outcome:
+    outcome = Outcome(**result)
+    if outcome.status == "NG" and _NO_MEMORY.search(outcome.message):
+        outcome = replace(outcome, starved=True, lasting=False)
+    if outcome.kind == "import":
+        hint = "constrain its dependencies to those of its time (for example numpy<2), or set as_of"
+        if order.action == "export" and outcome.message.startswith("ModuleNotFoundError"):
+            hint = f"list it in the recipe's REQUIREMENTS; if another package needs it, {hint}"
+        outcome = replace(outcome, message=f"a package does not import; {hint}: {outcome.message}")
+    return outcome
 
 
 def _disk_may_have_been_full(order: Order, ended: Exit, failed: bool) -> bool:
@@ -147,7 +156,7 @@ def _disk_may_have_been_full(order: Order, ended: Exit, failed: bool) -> bool:
 
 
 def _portable(text: str, order: Order) -> str:
-    """Without credentials, and without the paths that differ from run to run and machine to machine."""
+    """The text without credentials, and without the paths that differ between runs and machines."""
     inside = r"[\\/](?:jobs[\\/]\w+|artefacts|environments)[\\/]\w+[\\/]"
     ours = [WORKER.parent, *([sys.prefix] if order.environment.info.kind == "own" else [])]
     places = [re.escape(str(order.store.cache.folder(""))) + inside, r"/onnx-matrix/in\d+/"]

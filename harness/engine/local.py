@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from harness import process
+from harness.engine import variables
 from harness.engine.execution import Order, execute
 from harness.engine.store import Outcome
+from harness.engine.variables import Variables
 from harness.envs import host
 from harness.envs.base import Say
 
@@ -21,6 +23,9 @@ class Scheduler(Protocol):
 
     def gpus(self) -> str:
         """The GPUs and drivers that steps may run on."""
+
+    def variables(self) -> Variables:
+        """The environment variables that every step gets."""
 
     def close(self) -> None: ...
 
@@ -56,6 +61,9 @@ class LocalScheduler:
 
     def gpus(self) -> str:
         return host.gpu()
+
+    def variables(self) -> Variables:
+        return variables.current()
 
     def close(self) -> None:
         pass

@@ -13,15 +13,15 @@ from harness.errors import Unavailable
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.results.format import EnvironmentInfo
-from harness.spec import tools
 from harness.spec.pins import label_order
+from harness.stages import registry
 
 
 class References:
     def __init__(
         self, provider: Provider, cells: Sequence[Cell], preferred: dict[str, Cell] | None = None
     ) -> None:
-        """`cells` are the whole matrix's; `preferred`, by model, goes before them all."""
+        """`cells` are the whole matrix's. `preferred` has, by model, a cell whose runtime is tried first."""
         self._provider = provider
         self._cells = cells
         self._preferred = preferred or {}
@@ -35,18 +35,18 @@ class References:
         return self._provide([self._preferred[model]] if model in self._preferred else []) + self._ordered
 
     def _runners(self) -> list[Cell]:
-        cells = list({cell.side("load"): cell for cell in self._cells}.values())
-        own = [cell for cell in cells if tools.is_onnxruntime(cell.side("load").runtime)]
+        cells = list({cell.loading: cell for cell in self._cells}.values())
+        own = [cell for cell in cells if registry.is_onnxruntime(cell.loading.runtime)]
         # A matrix of TensorRT alone still compares with onnxruntime.
         return own or [
-            replace(x, setup=replace(x.side("load"), runtime="onnxruntime"), loader=None) for x in cells[:1]
+            replace(x, setup=replace(x.loading, runtime="onnxruntime"), loader=None) for x in cells[:1]
         ]
 
     def _provide(self, cells: list[Cell]) -> list[Environment]:
         found = {}
         for cell in cells:
             with contextlib.suppress(Unavailable):
-                environment = self._provider.provide(requests.request(cell, "load")).environment
+                environment = self._provider.provide(requests.request(cell, registry.LOAD)).environment
                 found[environment.id] = environment
         return list(found.values())
 
@@ -54,7 +54,7 @@ class References:
 def runtime_in(info: EnvironmentInfo) -> tuple[str, str]:
     packages = info.packages
     return next(
-        ((x, packages[x]) for x in tools.RUNTIMES if tools.is_onnxruntime(x) and x in packages),
+        ((x, packages[x]) for x in registry.RUNTIMES if registry.is_onnxruntime(x) and x in packages),
         ("onnxruntime", ""),
     )
 

@@ -1,6 +1,7 @@
 """The one way to run something: every command measures through an `Engine`."""
 
 import contextlib
+import datetime
 import functools
 import threading
 import time
@@ -9,15 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import process
+from harness.blame.measured import Measured
 from harness.cache import Cache
-from harness.engine import stages, verdicts
+from harness.engine import stage_steps, verdicts
 from harness.engine.execution import InputLost
 from harness.engine.local import LocalScheduler, Scheduler
-from harness.engine.pipeline import Pipeline, Trace
+from harness.engine.pipeline import Pipeline
 from harness.engine.references import References
 from harness.engine.sources import Sources
-from harness.engine.steps import Steps
+from harness.engine.steps import Step, Steps
 from harness.engine.store import Store
+from harness.engine.trace import Trace
 from harness.envs import workers
 from harness.envs.base import Say
 from harness.envs.compiler import Compiler
@@ -28,7 +31,10 @@ from harness.index import config as index_config
 from harness.index.catalogue import Index
 from harness.plan import requests
 from harness.plan.cells import Cell
-from harness.results.format import CellResult, EnvironmentInfo
+from harness.plan.versions import Versions
+from harness.results.format import EnvironmentInfo
+from harness.spec.releases import Release
+from harness.stages.base import PassList, Role, Stage
 
 
 @dataclass(frozen=True)
@@ -37,9 +43,11 @@ class Settings:
     jobs: int
     offline: bool = False
     refresh: bool = False
-    """Ask the index again even what was asked today."""
+    """Ask the index again, even for what it answered today."""
     scheduler: str | None = None
     dry: bool = False
+    rerun: bool = False
+    """Ignore stored outcomes."""
 
 
 @contextlib.contextmanager
@@ -58,19 +66,20 @@ def open_engine(settings: Settings, say: Say) -> Iterator["Engine"]:
 
 
 class Engine:
+    """The real `Prober`."""
+
     def __init__(self, settings: Settings, scratch: Path, scheduler: Scheduler | None, say: Say) -> None:
         self.settings = settings
         self.started = time.time()
         self.scratch = scratch
-        self.say = say
+        self._say = say
+        self.width = settings.jobs
         cache, uv = settings.cache, Uv(index_config.discover(), settings.offline)
         self.index = Index(uv.index, cache, settings.offline)
-        self.steps = Steps(Store(cache), scratch, scheduler)
+        self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun)
         self.sources = Sources(self.steps, scratch)
-        compiler = Compiler(uv, cache, scratch, settings.refresh, stored_only=False)
+        compiler = Compiler(uv, cache, scratch, settings.refresh)
         self.provider = Provider(uv, self.index, cache, scratch, compiler, not settings.dry, say)
-        stored = Compiler(uv, cache, scratch, refresh=False, stored_only=True)
-        self._stored_provider = Provider(uv, self.index, cache, scratch, stored, False, say)
         self._references = References(self.provider, [])
         self.environments: dict[str, EnvironmentInfo] = {}
 
@@ -89,65 +98,65 @@ class Engine:
             assert model.path is not None
             file = self.sources.model(model.path, model.where)
             file = self.sources.part(file, model) if model.between else file
-            if "run" in cell.stages and (model.inputs or model.shapes):
+            if cell.has(Role.RUN) and (model.inputs or model.shapes):
                 try:
                     self.steps.outcome(
-                        stages.prepare(model, self.provider.own().environment, file, self.sources)
+                        stage_steps.prepare(model, self.provider.own().environment, file, self.sources)
                     )
                 except InputError as error:
                     raise InputError(f"{model.where}: {error}") from None
                 except InputLost:
                     continue
 
-    def resolutions(self, cell: Cell) -> dict[str, dict[str, str]]:
-        """By stage, the packages that the cell would run with."""
-        found = {}
+    def say(self, words: str) -> None:
+        self._say(words)
+
+    def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
+        return self.index.releases(package, until)
+
+    def has_python(self, python: str) -> bool:
+        return bool(self.provider.interpreters.installed(python))
+
+    def resolve(self, cell: Cell) -> Versions:
+        trace = Trace(cell)
         for stage in requests.environment_stages(cell):
             with contextlib.suppress(Unavailable):
-                found[stage] = self.provider.provide(requests.request(cell, stage)).environment.info.packages
-        return found
+                trace.provided[stage.name] = self.provider.provide(requests.request(cell, stage))
+        return Versions.of(verdicts.judge(trace), {x.id: x.info for x in trace.environments})
 
-    def trace(self, cell: Cell, priority: int = 0, again: Callable[[str], bool] = lambda key: False) -> Trace:
+    def pass_names(self, cell: Cell, stage: Stage, pass_list: PassList) -> dict[str, list[str]]:
+        """The names that an option of the stage's tool takes, each with the spellings that it may have."""
+        try:
+            environment = self.provider.provide(requests.request(cell, stage)).environment
+        except Unavailable:
+            return {}
+        tool = cell.tool(stage).name
+        step = Step(tool, pass_list.action, environment, {}, {}, f"list the passes of {tool}")
+        return dict(self.steps.outcome(step).details.get("passes", {}))
+
+    def trace(self, cell: Cell, priority: int = 0, fresh: bool = False) -> Trace:
         for _ in range(4):
             process.check_cancelled()
             with contextlib.suppress(InputLost):
-                trace = Pipeline(
-                    self.provider, self.steps, self.sources, self._references, cell, priority, again
-                ).run()
-                found = [x.provided.environment for x in trace.passages if x.provided]
-                found += [x.environment for x in trace.provided.values()]
-                for environment in filter(None, [*found, trace.reference_environment]):
-                    self.environments[environment.id] = environment.info
+                parts = self.provider, self.steps, self.sources, self._references
+                trace = Pipeline(*parts, cell, priority, fresh).run()
+                self.environments.update((x.id, x.info) for x in trace.environments)
                 return trace
         raise MachineError(f"files of {cell.model.name} keep changing or vanishing while they are used")
 
-    def measure(self, cell: Cell) -> CellResult:
-        return self.measure_all([cell])[0]
-
-    def remeasure(self, cell: Cell, except_steps: set[str]) -> CellResult:
-        """Past the cache."""
-        return verdicts.judge(self.trace(cell, again=lambda key: key not in except_steps))
-
-    def recall(self, cell: Cell) -> CellResult | None:
-        """The verdict, if the cache alone gives it."""
-        steps = Steps(self.steps.store, self.scratch, None)
-        result = verdicts.judge(
-            Pipeline(self._stored_provider, steps, self.sources, self._references, cell).run()
-        )
-        return None if steps.planned or result.status == "N/A" else result
-
-    def measure_all(
-        self, cells: Sequence[Cell], done: Callable[[CellResult], None] = lambda result: None
-    ) -> list[CellResult]:
-        """In parallel, the earlier cells first. `done` sees each result as it comes."""
+    def measure(
+        self, cells: Sequence[Cell], fresh: bool = False, done: Callable[[Measured], None] = lambda _: None
+    ) -> list[Measured]:
         # Most threads wait for a step that their cells share, so there are many more than cores.
-        width = 256 if self.settings.scheduler else max(32, 8 * self.settings.jobs)
+        threads = 256 if self.settings.scheduler else max(32, 8 * self.settings.jobs)
         lock = threading.Lock()
 
-        def measure(cell: Cell, priority: int) -> CellResult:
-            result = verdicts.judge(self.trace(cell, priority))
+        def measure(cell: Cell, priority: int) -> Measured:
+            trace = self.trace(cell, priority, fresh)
+            seconds = sum(passage.outcome.seconds for passage in trace.passages)
+            measured = Measured(cell, verdicts.judge(trace), self.environments, seconds)
             with lock:
-                done(result)
-            return result
+                done(measured)
+            return measured
 
-        return process.in_parallel((functools.partial(measure, x, at) for at, x in enumerate(cells)), width)
+        return process.in_parallel((functools.partial(measure, x, at) for at, x in enumerate(cells)), threads)

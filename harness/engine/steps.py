@@ -1,18 +1,19 @@
 """Key a step, and run it unless its outcome is known."""
 
 import functools
-import re
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from harness import files
+from harness.engine import variables
 from harness.engine.execution import InputLost, Order
 from harness.engine.local import Scheduler
 from harness.engine.store import Artefact, Outcome, Store
+from harness.engine.worker_code import code_digest
 from harness.envs import host
-from harness.envs.base import WORKER, Environment
+from harness.envs.base import Environment
 from harness.errors import Unavailable
 from harness.once import Once
 
@@ -31,36 +32,26 @@ class Step:
     memory_estimate: int = 200 << 20
     device: str | None = None
     """For a step that wants a GPU, the GPUs and drivers that there are."""
+    repeat: int = 0
+    """Numbers the further executions of one step, so that each has a record of its own."""
 
     @functools.cached_property
     def key(self) -> str:
         inputs = {name: (artefact.digest, artefact.entry) for name, artefact in self.inputs.items()}
-        code = _code_digest(self.module)
-        return files.digest(
-            [code, self.action, self.environment.id, inputs, self.options, self.limits, self.device]
-        )[:32]
-
-
-@functools.cache
-def _code_digest(module: str) -> str:
-    """Of the task's file and all of the worker that it imports."""
-    sources = [WORKER / "tasks" / f"{module}.py", WORKER / "step.py"]
-    for source in sources:
-        for base, names in re.findall(
-            r"^ *from \.+(\w*) import (.*)", source.read_text(encoding="utf-8"), re.MULTILINE
-        ):
-            imported = (WORKER / f"{name.strip()}.py" for name in (base or names).split(","))
-            sources += [path for path in imported if path not in sources]
-    return files.digest([source.read_text(encoding="utf-8") for source in sources])
+        what = [code_digest(self.module), self.action, self.environment.id, inputs]
+        return files.digest([*what, self.options, self.limits, self.device, self.repeat])[:32]
 
 
 class Steps:
     """Without a scheduler nothing runs: a step that is not stored is only noted as `planned`."""
 
-    def __init__(self, store: Store, scratch: Path, scheduler: Scheduler | None) -> None:
+    def __init__(self, store: Store, scratch: Path, scheduler: Scheduler | None, rerun: bool = False) -> None:
         self.store = store
         self._scratch = scratch
         self._scheduler = scheduler
+        self._rerun = rerun
+        self._variables = scheduler.variables() if scheduler else variables.current()
+        self._fingerprint = variables.fingerprint(self._variables)
         self._outcomes: Once[Outcome] = Once()
         self._locks: Once[threading.Lock] = Once()
         self.seen: dict[str, Outcome] = {}
@@ -71,16 +62,18 @@ class Steps:
     def gpus(self) -> str:
         return self._scheduler.gpus() if self._scheduler else host.gpu()
 
-    def outcome(self, step: Step, priority: int = 0) -> Outcome:
+    def outcome(self, step: Step, priority: int = 0, fresh: bool = False) -> Outcome:
+        """With `fresh`, a stored outcome counts only if it had the present environment variables."""
         try:
-            return self._outcomes.get(step.key, lambda: self._stored(step) or self._execute(step, priority))
+            found = self._outcomes.get(step.key, lambda: self._stored(step) or self._execute(step, priority))
         except InputLost:
             self._outcomes.forget(step.key)
             raise
-
-    def afresh(self, step: Step, priority: int = 0) -> Outcome:
-        """Run it again, past the cache, and leave its record as it is."""
-        return self._execute(step, priority, remember=False)
+        if fresh and found.variables != self._fingerprint:
+            with self._locks.get(step.key, threading.Lock):
+                if (found := self.outcome(step, priority)).variables != self._fingerprint:
+                    self._outcomes.put(step.key, found := self._execute(step, priority))
+        return found
 
     def artefact(self, step: Step, outcome: Outcome, name: str, entry: str) -> Artefact | None:
         if step.key in self.planned:
@@ -90,37 +83,58 @@ class Steps:
 
         def remake() -> None:
             with self._locks.get(step.key, threading.Lock):
-                if not self.store.holds(outcome.outputs[name]["digest"]):
-                    self._execute(step, 0)
-                    self._outcomes.forget(step.key)
+                if not self.store.has(outcome.outputs[name]["digest"]):
+                    self._outcomes.put(step.key, self._execute(step, 0))
 
         return Artefact(entry=entry, remake=remake, **outcome.outputs[name])
 
     def path(self, artefact: Artefact) -> Path:
-        """Its entry on disk, made again if it was pruned or damaged."""
-        if not self.store.holds(artefact.digest):
+        """The artefact's entry on disk. It is made again if it was pruned or damaged."""
+        if not self.store.has(artefact.digest):
             artefact.remake()
-            if not self.store.holds(artefact.digest):
+            if not self.store.has(artefact.digest):
                 raise InputLost
         return self.store.folder(artefact.digest) / artefact.entry
 
     def _stored(self, step: Step) -> Outcome | None:
-        outcome = self.store.outcome(step.key)
+        outcome = None if self._rerun else self.store.outcome(step.key)
         if not outcome or (outcome.status == "N/A" and outcome.system != host.system_state()):
+            return None
+        if outcome.read != variables.read_by(self._variables, outcome.asked, step.environment.info):
             return None
         self.seen[step.key], self.titles[step.key] = outcome, step.title
         return outcome
 
-    def _execute(self, step: Step, priority: int, remember: bool = True) -> Outcome:
+    def _execute(self, step: Step, priority: int) -> Outcome:
         self.titles[step.key] = step.title
         if not self._scheduler:
             self.planned.add(step.key)
             return Outcome("OK", details={"cases": [{"shapes": {}, "made_up": False}]})
         for artefact in step.inputs.values():
             self.path(artefact)
+        try:
+            outcome = self._scheduler.run(self._order(step), priority, step.title)
+        except Unavailable as error:
+            return Outcome("N/A", str(error), lasting=False, variables=self._fingerprint)
+        asked = variables.worth_noting(outcome.asked)
+        read = variables.read_by(self._variables, asked, step.environment.info)
+        outcome = self.seen[step.key] = replace(outcome, asked=asked, read=read, variables=self._fingerprint)
+        self.executions.append(step.key)
+        if outcome.lasting:
+            self.store.remember(step.key, outcome)
+        if step.repeat and outcome.status == "OK":
+            self._forget_if_starved(replace(step, repeat=0))
+        return outcome
+
+    def _forget_if_starved(self, step: Step) -> None:
+        """A time-out that did not come again says nothing of the versions, so the next job tries anew."""
+        if (stored := self.store.outcome(step.key)) and stored.starved:
+            self.store.forget(step.key)
+
+    def _order(self, step: Step) -> Order:
         memory = step.limits.get("memory")
-        order = Order(
-            key=step.key if remember else f"{step.key}-again",
+        return Order(
+            key=step.key,
             store=self.store,
             scratch=self._scratch,
             environment=step.environment,
@@ -133,13 +147,3 @@ class Steps:
             memory_estimate=step.memory_estimate,
             gpu=bool(step.device),
         )
-        try:
-            outcome = self._scheduler.run(order, priority, step.title)
-        except Unavailable as error:
-            return Outcome("N/A", str(error), lasting=False)
-        self.executions.append(step.key)
-        if remember:
-            self.seen[step.key] = outcome
-            if outcome.lasting:
-                self.store.remember(step.key, outcome)
-        return outcome

@@ -41,10 +41,16 @@ class Outcome:
     outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each artefact's digest and size."""
     starved: bool = False
-    """It ran out of time or memory, or was killed, which its neighbours may have caused."""
+    """The step ran out of time or memory, or was killed, which the steps beside it may have caused."""
     lasting: bool = True
-    """False where the machine had a hand in it, so that it must not be stored."""
+    """False if the machine may have caused the outcome, which must then not be stored."""
     system: str = ""
+    asked: list[str] = field(default_factory=list)
+    """The names of the environment variables that the step's Python asked for."""
+    read: str = ""
+    """A hash of the variables that the step is known to depend on."""
+    variables: str = ""
+    """A hash of all the variables that the step ran under."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,9 @@ class Store:
 
     def remember(self, key: str, outcome: Outcome) -> None:
         files.write_record(self._record(key), asdict(outcome))
+
+    def forget(self, key: str) -> None:
+        self._record(key).unlink(missing_ok=True)
 
     def _record(self, key: str) -> Path:
         return self.cache.folder("steps") / key[:2] / f"{key}.json"
@@ -71,7 +80,7 @@ class Store:
         """Move a folder, which lies in the cache, into the store. Gives its digest and size."""
         digest = _tree_digest(folder)
         size = sum(size for _, size, _ in _listing(folder))
-        if not self.holds(digest):
+        if not self.has(digest):
             for path in folder.rglob("*"):
                 if path.is_file():
                     path.chmod(stat.S_IRUSR | stat.S_IRGRP | stat.S_IROTH)
@@ -83,7 +92,7 @@ class Store:
                     folder.rename(self.folder(digest))
         return {"digest": digest, "size": size}
 
-    def holds(self, digest: str) -> bool:
+    def has(self, digest: str) -> bool:
         """Whether the artefact is there and whole. It is then safe from pruning; a damaged one is removed."""
         folder = self.folder(digest)
         if not self.cache.claim(folder):
@@ -105,6 +114,6 @@ def _listing(folder: Path) -> list[list[Any]]:
 
 
 def _tree_digest(folder: Path) -> str:
-    """For a model of one file, what `sha256sum` prints."""
+    """The hash of a folder. For a model of one file it is the hash that `sha256sum` prints."""
     hashes = {name: files.file_digest(folder / name) for name, _, _ in _listing(folder)}
     return hashes[MODEL] if list(hashes) == [MODEL] else files.digest(hashes)

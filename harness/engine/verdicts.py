@@ -1,61 +1,68 @@
 """From what happened to a cell to its verdict."""
 
-from harness.analysis import signatures
-from harness.analysis.wording import shapes_in_words
-from harness.engine.pipeline import Passage, Trace
+from harness import files
+from harness.blame import signatures
+from harness.engine.trace import Passage, Trace
+from harness.plan import requests
 from harness.plan.cells import coordinates
 from harness.results.format import CellResult, EnvironmentInfo, ShapeResult, StageResult, Status
-from harness.spec import tools
-from harness.spec.matrix import STAGES
 from harness.spec.pins import SKIP, fulfils, label_order
+from harness.stages import registry
+from harness.stages.base import Role
+from harness.words import shapes_in_words
 
-_DISTRIBUTIONS = {"google.protobuf": ["protobuf"]}
-for _name, _tool in (tools.SIMPLIFIERS | tools.RUNTIMES).items():
-    if _tool.name != "tensorrt":  # Its distributions number their releases unlike the module.
-        _DISTRIBUTIONS.setdefault(_tool.name, []).append(_name)
+# By imported module, the packages whose version it should report.
+_PACKAGES = {
+    "google.protobuf": ("protobuf",),
+    **{tool.name: tool.packages for tool in registry.SIMPLIFIERS.values()},
+    **{tool.name: tool.packages for tool in registry.RUNTIMES.values() if tool.reports_own_version},
+}
+_NO_STAGE = "none of the stages that were asked for applies to this cell; add load to `stages`"
 
 
 def _deciding(passages: list[Passage]) -> Passage | None:
     """The first stage that is NG, or else the first that could not run."""
     failed = [passage for passage in passages if passage.outcome.status != "OK"]
-    return min(failed, key=lambda x: (x.outcome.status != "NG", STAGES.index(x.stage)), default=None)
+    return min(failed, key=lambda x: x.outcome.status != "NG", default=None)
 
 
 def _status(passage: Passage | None) -> tuple[Status, str | None, str]:
-    return (passage.outcome.status, passage.stage, passage.outcome.message) if passage else ("OK", None, "")
+    if not passage:
+        return "OK", None, ""
+    return passage.outcome.status, passage.stage.name, passage.outcome.message
+
+
+def _signature(passage: Passage | None) -> str | None:
+    if not passage or (outcome := passage.outcome).status != "NG":
+        return None
+    return signatures.signature(passage.stage.name, outcome.kind, outcome.message, outcome.operator)
 
 
 def judge(trace: Trace) -> CellResult:
     cell, deciding = trace.cell, _deciding(trace.passages)
-    status, stage, message = _status(deciding)
-    if not trace.passages:
-        status, message = (
-            "N/A",
-            "none of the stages that were asked for applies to this cell; add load to `stages`",
-        )
+    status, stage, message = _status(deciding) if trace.passages else ("N/A", None, _NO_STAGE)
     failure = deciding.outcome if deciding and status == "NG" else None
-    pins = coordinates(cell.setup)
-    loading_pins = coordinates(cell.loader) if cell.loader else {}
+    owners = requests.environment_stages(cell)
     return CellResult(
         id=cell.id,
         model=cell.model.name,
         status=status,
         stage=stage,
         message=message,
-        signature=signatures.signature(stage or "", failure.kind, message, failure.operator)
-        if failure
-        else None,
+        signature=_signature(deciding),
         versions=_versions(trace),
-        runtime=cell.tool("load").name if "load" in cell.stages else None,
+        runtime=cell.runtime.name if cell.has(Role.LOAD) else None,
         environment=None if cell.loader else cell.setup.environment or None,
         produced_by=cell.setup.environment if cell.loader else None,
         loaded_by=cell.loader.environment if cell.loader else None,
         shapes=_shapes(trace),
         node=(failure.node or signatures.node_in(message)) if failure else None,
-        pins=pins,
-        loading_pins=loading_pins,
+        pins=coordinates(cell.setup),
+        loading_pins=coordinates(cell.loader) if cell.loader else {},
         used=_used(trace),
-        install=list(dict.fromkeys([*cell.setup.install, *cell.side("load").install])),
+        install=list(dict.fromkeys([*cell.setup.install, *cell.loading.install])),
+        extras={x.name: extras for x in owners if (extras := requests.extras(cell, x))},
+        tools={x.name: cell.package(x) for x in owners},
         environments={name: provided.environment.id for name, provided in trace.provided.items()},
         stages=[_stage(trace, passage) for passage in trace.passages],
         declared=trace.declared if len(trace.cases) > 1 else {},
@@ -65,14 +72,16 @@ def judge(trace: Trace) -> CellResult:
         notes=_notes(trace),
         position=cell.position,
         slot=cell.slot,
+        origin=cell.origin,
     )
 
 
 def _stage(trace: Trace, passage: Passage) -> StageResult:
     outcome, provided = passage.outcome, passage.provided
     several = passage.case is not None and len(trace.cases) > 1
+    makes_model = passage.stage.role.makes_model and outcome.status == "OK"
     return StageResult(
-        stage=passage.stage,
+        stage=passage.stage.name,
         status=outcome.status,
         message=outcome.message,
         step=passage.step,
@@ -80,6 +89,10 @@ def _stage(trace: Trace, passage: Passage) -> StageResult:
         as_of=provided.as_of if provided else None,
         case=shapes_in_words(trace.cases[passage.case or 0].shapes) if several else "",
         output=(outcome.outputs.get("model") or outcome.outputs.get("outputs") or {}).get("digest"),
+        made=files.digest(outcome.outputs)[:16] if makes_model else None,
+        kind=outcome.kind,
+        signature=_signature(passage),
+        variables=outcome.variables or None,
     )
 
 
@@ -99,46 +112,43 @@ def _shapes(trace: Trace) -> list[ShapeResult]:
 
 
 def _versions(trace: Trace) -> dict[str, str]:
-    """What was stated, and what the packages that do the work really were."""
+    """The versions that were stated, and the real ones of the packages that do the work."""
     cell = trace.cell
-    versions = {"python": cell.side("load").python}
-    versions |= {pin.package: pin.label for pin in cell.setup.pins}
-    main = {
-        "export": ["torch", "onnx"],
-        "simplify": ["onnx", "onnxruntime", cell.setup.simplifier or ""],
-        "check": ["onnx"],
-    }
-    main["load"] = [cell.side("load").runtime]
-    found: dict[str, str] = {}
-    for stage, provided in trace.provided.items():
-        packages = provided.environment.info.packages
-        searched = [hold.pin.package for hold in cell.setup.holds if hold.firm]
-        found |= {name: packages[name] for name in (*main[stage], *searched) if name in packages}
-    stated = {pin.package: pin.label for pin in cell.setup.frozen if pin.package in tools.UNDER_TEST}
+    pinned = {pin.package: pin.label for pin in cell.setup.pins}
+    stated = {pin.package: pin.label for pin in cell.setup.frozen if pin.package in registry.UNDER_TEST}
     if cell.loader and (runtime := cell.loader.pin(cell.loader.runtime)):
         stated[runtime.package] = runtime.label
-    skipped = [
-        *cell.setup.skipped,
-        *([cell.setup.simplifier] if cell.model.options.get("simplify", {}).get("skip") else []),
-    ]
-    return versions | stated | found | dict.fromkeys(filter(None, skipped), SKIP)
+    left_out = [cell.package(stage) for stage in cell.asked if stage.optional_tool and cell.leaves_out(stage)]
+    skipped = dict.fromkeys(filter(None, [*cell.setup.skipped, *left_out]), SKIP)
+    searched = {pin.package: pin.label for pin in (*cell.setup.searched, *cell.loading.searched)}
+    return {"python": cell.loading.python} | pinned | stated | _working_versions(trace) | searched | skipped
+
+
+def _working_versions(trace: Trace) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, provided in trace.provided.items():
+        stage, packages = trace.cell.stage(name), provided.environment.info.packages
+        tool = trace.cell.tool(stage)
+        shown = [
+            *tool.shown_with,
+            *(x for x in tool.needs if x in registry.UNDER_TEST),
+            trace.cell.package(stage),
+        ]
+        found |= {x: packages[x] for x in shown if x in packages}
+    return found
 
 
 def _used(trace: Trace) -> list[str]:
+    cell = trace.cell
     local = any(provided.environment.info.kind != "image" for provided in trace.provided.values())
     used = {"python", "interpreter"} if local else set()
-    for stage, provided in trace.provided.items():
-        setup, info = trace.cell.side(stage), provided.environment.info
-        for pin in (*setup.pins, *setup.frozen, *(hold.pin for hold in setup.holds if hold.firm)):
-            installed = info.packages.get(pin.package)
-            if pin.image:
-                reached = info.location.startswith(f"{pin.image} ")
-            else:
-                reached = info.kind != "image" and fulfils(installed or "", pin.label)
-            if reached:
+    for name, provided in trace.provided.items():
+        setup, info = cell.side(cell.stage(name)), provided.environment.info
+        for pin in (*setup.pins, *setup.frozen, *setup.searched):
+            installed = info.kind != "image" and fulfils(info.packages.get(pin.package, ""), pin.label)
+            if info.image == pin.image if pin.image else installed:
                 used.add(pin.package)
-    stated = {**coordinates(trace.cell.setup), **coordinates(trace.cell.side("load"))}
-    return [name for name in stated if name in used]
+    return [name for name in coordinates(cell.setup) | coordinates(cell.loading) if name in used]
 
 
 def _notes(trace: Trace) -> list[str]:
@@ -157,10 +167,10 @@ def _notes(trace: Trace) -> list[str]:
 
 
 def _impostors(modules: dict[str, dict[str, str]], info: EnvironmentInfo) -> list[str]:
-    """Where what was imported differs from what the metadata claims."""
+    """Notes on imported modules whose version is not the one that the metadata claims."""
     notes = []
     for module, found in modules.items():
-        claims = {x: info.packages[x] for x in _DISTRIBUTIONS.get(module, [module]) if x in info.packages}
+        claims = {x: info.packages[x] for x in _PACKAGES.get(module, (module,)) if x in info.packages}
         real = label_order(found["version"])
         differing = [
             name

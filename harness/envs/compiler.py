@@ -43,12 +43,11 @@ class Answer:
 
 
 class Compiler:
-    def __init__(self, uv: Uv, cache: Cache, scratch: Path, refresh: bool, stored_only: bool) -> None:
+    def __init__(self, uv: Uv, cache: Cache, scratch: Path, refresh: bool) -> None:
         self._uv = uv
         self._folder = cache.folder("resolutions")
         self._scratch = scratch
         self._refresh = refresh
-        self._stored_only = stored_only
         self._answers: Once[Answer] = Once()
         self._slots = threading.Semaphore(4)
 
@@ -65,8 +64,6 @@ class Compiler:
         lasting = record and question.cutoff and "lines" in record
         current = record and record["day"] == str(today()) and not self._refresh
         if record is None or not (lasting or current or self._uv.offline):
-            if self._stored_only:
-                raise Unavailable("not resolved yet")
             with self._slots:
                 record = {"day": str(today()), **self._compile(question, interpreter)}
             files.write_record(path, record)

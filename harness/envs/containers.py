@@ -71,7 +71,7 @@ def open_image(
             break
     if not record:
         raise Unavailable(f"the image {name} does not start Python 3.6 or later; put a python3 on its PATH")
-    info = EnvironmentInfo(kind="image", location=f"{name} ({image_id})", **record["found"])
+    info = EnvironmentInfo(kind="image", location=f"{name} ({image_id})", image=name, **record["found"])
     return ContainerEnvironment(files.digest([image_id, gpu])[:16], info, image_id, record["command"], gpu)
 
 
@@ -179,6 +179,9 @@ def _run(image_id: str, python: str, gpu: bool, job: Job) -> Exit:
 
 
 def _attend(client: Any, job: Job, **settings: Any) -> Exit:
+    process.commands.debug(
+        "in %s: %s", settings["image"], " ".join(settings["entrypoint"] + settings["command"])
+    )
     container = client.containers.create(**settings)
     log = CappedLog(str(job.work / "log.txt"))
 

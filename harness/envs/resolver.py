@@ -12,10 +12,11 @@ from harness.errors import Unavailable
 from harness.index import listing
 from harness.index.catalogue import Index, today
 from harness.once import Once
-from harness.spec import pins, tools
+from harness.spec import pins
 from harness.spec.pins import Pin, required_name
 from harness.spec.releases import minor
 from harness.spec.setup import Request
+from harness.stages import tensorrt
 
 _SHORTLY = datetime.timedelta(days=2)
 _A_SEASON = datetime.timedelta(days=120)
@@ -39,7 +40,7 @@ class Resolver:
 
     def resolve(self, request: Request, interpreter: Interpreter) -> Resolution:
         """Only the pins that reach the environment go to uv, so cells that differ in others share it."""
-        named = {pin.package for pin in (*request.pins, *request.yielding, *request.held)}
+        named = {pin.package for pin in (*request.pins, *request.yielding, *request.preferred)}
         named |= {required_name(text) for text in request.constraints}
         reached = {required_name(text) for text in request.requirements}
         while True:
@@ -47,7 +48,7 @@ class Resolver:
                 request,
                 pins=tuple(pin for pin in request.pins if pin.package in reached),
                 yielding=tuple(pin for pin in request.yielding if pin.package in reached),
-                held=tuple(pin for pin in request.held if pin.package in reached),
+                preferred=tuple(pin for pin in request.preferred if pin.package in reached),
                 constraints=tuple(text for text in request.constraints if required_name(text) in reached),
             )
             resolution = self._resolved.get(narrowed, lambda: self._resolve(narrowed, interpreter))  # noqa: B023
@@ -56,6 +57,30 @@ class Resolver:
             reached |= resolution.packages.keys()
 
     def _resolve(self, request: Request, interpreter: Interpreter) -> Resolution:
+        firm = self._firm_pins(request)
+        soft = _soft_pins(request, firm)
+        days = self._days(request, firm)
+        day, answer = self._first_solution(request, interpreter, firm, soft, days)
+        lines = {name: line for name, line in answer.lines.items() if name not in request.excludes}
+        packages = self._labels(lines, [*soft, *firm])
+
+        notes = []
+        if not self._dated():
+            notes.append(
+                "the index gives no upload dates, so no date was applied: unpinned packages are today's"
+            )
+        if day != days[0] and request.as_of:
+            notes.append(f"a pin is newer than {request.as_of}, so its dependencies are as of {answer.day}")
+        beaten = [p for p in request.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)]
+        if beaten:
+            changes = (f"{pin.package} {packages[pin.package]} for {pin.label}" for pin in beaten)
+            notes.append(
+                "in export, the recipe's requirements win over the freeze file: " + ", ".join(changes)
+            )
+        return Resolution(packages, tuple(sorted(lines.values())), answer.day, tuple(notes))
+
+    def _firm_pins(self, request: Request) -> list[Pin]:
+        """The pins that cannot give way. Raises `Unavailable` if one of them has no wheel."""
         firm = list(request.pins)
         for text in (*request.requirements, *request.constraints):
             parsed = Requirement(text)
@@ -66,51 +91,33 @@ class Resolver:
         unopposed = [x for x in request.yielding if x.package in asked and x.version in asked[x.package]]
         for pin in (*firm, *unopposed):
             self._check_installable(pin, request.python)
-        taken = {pin.package for pin in firm}
-        soft = [
-            x
-            for x in {p.package: p for p in (*request.held, *request.yielding)}.values()
-            if x.package not in taken
-        ]
-        soft = [
-            pin for pin in soft if not pin.wheel or minor(request.python) in listing.pythons_for(pin.filename)
-        ]
+        return firm
 
-        notes = []
-        days = self._days(request, firm)
-        if days == [None] and not self._dated():
-            notes.append(
-                "the index gives no upload dates, so no date was applied: unpinned packages are today's"
-            )
+    def _first_solution(
+        self,
+        request: Request,
+        interpreter: Interpreter,
+        firm: list[Pin],
+        soft: list[Pin],
+        days: list[datetime.date | None],
+    ) -> tuple[datetime.date | None, Answer]:
         refusal = Unsatisfiable()
         for day in days:
             try:
-                answer = self._solve(request, interpreter, firm, soft, day)
-                break
+                return day, self._solve(request, interpreter, firm, soft, day)
             except Unsatisfiable as error:
                 refusal = error
-        else:
-            raise Unavailable(f"the pins cannot be installed together; change one of them: {refusal}")
-        if day != days[0] and request.as_of:
-            notes.append(f"a pin is newer than {request.as_of}, so its dependencies are as of {answer.day}")
+        raise Unavailable(f"the pins cannot be installed together; change one of them: {refusal}")
 
-        lines = {name: line for name, line in answer.lines.items() if name not in request.excludes}
+    def _labels(self, lines: dict[str, str], pinned: list[Pin]) -> dict[str, str]:
+        """Each installed package's label, from its line of the lock file."""
         packages = {name: line.partition("==")[2] for name, line in lines.items()}
-        for pin in (*soft, *firm):
+        for pin in pinned:
             if pin.wheel and not packages.get(pin.package, "absent"):
                 packages[pin.package] = pin.label
             elif any(part in lines for part in self._parts(pin)):
                 packages[pin.package] = pin.version
-        packages = {name: label or "from a URL" for name, label in packages.items()}
-        beaten = [p for p in request.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)]
-        if beaten:
-            changes = (f"{pin.package} {packages[pin.package]} for {pin.label}" for pin in beaten)
-            notes.append(
-                "in export, the recipe's requirements win over the freeze file: " + ", ".join(changes)
-            )
-        return Resolution(
-            dict(sorted(packages.items())), tuple(sorted(lines.values())), answer.day, tuple(notes)
-        )
+        return {name: label or "from a URL" for name, label in sorted(packages.items())}
 
     def _check_installable(self, pin: Pin, python: str) -> None:
         if pin.wheel:
@@ -148,7 +155,7 @@ class Resolver:
         return (release.wheels.get(minor(python)) or release.day) if release else None
 
     def _parts(self, pin: Pin) -> tuple[str, ...]:
-        if pin.wheel or not tools.wheel_stems(pin.package):
+        if pin.wheel or not tensorrt.wheel_stems(pin.package):
             return ()
         release = self._index.release(pin.package, pin.version)
         return release.parts if release else ()
@@ -194,3 +201,12 @@ class Resolver:
 
     def _line(self, pin: Pin) -> str:
         return f"{pin.package} @ {self._wheels.path(pin).as_uri()}" if pin.wheel else str(pin)
+
+
+def _soft_pins(request: Request, firm: list[Pin]) -> list[Pin]:
+    """The pins that may give way, without wheels that do not fit the Python."""
+    taken = {pin.package for pin in firm}
+    soft = {pin.package: pin for pin in (*request.preferred, *request.yielding) if pin.package not in taken}
+    return [
+        x for x in soft.values() if not x.wheel or minor(request.python) in listing.pythons_for(x.filename)
+    ]

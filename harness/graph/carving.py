@@ -31,6 +31,32 @@ class Choices:
 
 
 @dataclass
+class _Part:
+    nodes: list[onnx.NodeProto]
+    inputs: list[onnx.ValueInfoProto] = field(default_factory=list)
+    weights: list[onnx.TensorProto] = field(default_factory=list)
+    feed: dict[str, Array] = field(default_factory=dict)
+
+    def add_input(
+        self,
+        name: str,
+        value: Array,
+        dims: list[int | str] | None,
+        declared: onnx.ValueInfoProto | None = None,
+    ) -> None:
+        if dims is None and value.ndim:
+            # A valid model declares its inputs' ranks, so a Reshape to a shape that is an input hides it.
+            parts = {f"{name}:values": value.ravel(), f"{name}:shape": np.array(value.shape, np.int64)}
+            self.nodes.insert(0, helper.make_node("Reshape", list(parts), [name]))
+            self.inputs += [_info(part, array.dtype, [None]) for part, array in parts.items()]
+            self.feed |= parts
+        else:
+            sizes = [x if isinstance(x, int) else None for x in dims or ()]
+            self.inputs.append(declared or _info(name, value.dtype, sizes))
+            self.feed[name] = value
+
+
+@dataclass
 class Carver:
     model: onnx.ModelProto
     values: dict[str, Array] = field(default_factory=dict)
@@ -65,7 +91,7 @@ class Carver:
         return sorted(found)
 
     def exposing(self, kept: Collection[int]) -> onnx.ModelProto:
-        """These nodes, which must include their ancestors, with every tensor an output."""
+        """A model of these nodes in which every tensor is an output. They must include their ancestors."""
         nodes = [self.nodes[at] for at in sorted(kept)]
         outputs = (onnx.ValueInfoProto(name=name) for node in nodes for name in node.output if name)
         return cutting.assemble(
@@ -76,49 +102,42 @@ class Carver:
         self, kept: Collection[int], choices: Choices
     ) -> tuple[onnx.ModelProto, dict[str, Array]] | None:
         """The model and its inputs; None if it would be cut at a tensor of which too little is known."""
-        nodes = [self.nodes[at] for at in sorted(kept)]
-        made = dict.fromkeys(name for node in nodes for name in node.output if name)
+        part = _Part([self.nodes[at] for at in sorted(kept)])
+        made = dict.fromkeys(name for node in part.nodes for name in node.output if name)
         taken = dict.fromkeys(name for at in sorted(kept) for name in self._taken[at])
-        inputs, weights, feed = [], [], dict[str, Array]()
-        for name in (name for name in taken if name not in made):
-            constant = self.constants.get(name)
-            if constant and name not in choices.invented | choices.as_inputs:
-                weights.append(onnx.TensorProto())
-                weights[-1].CopyFrom(constant)
-                weights[-1].name = name
-                continue
-            value = self._value(name, choices)
-            if value is None:
-                return None
-            cut = name in self.producer and not constant
-            frozen = (
-                choices.frozen_shapes and cut and value.dtype.kind in "iub" and value.size <= _CONSTANT_SIZE
-            )
-            dims = (
-                reading.dims_of(self._inferred.get(name))
-                if cut and choices.vague_inputs
-                else list(value.shape)
-            )
-            if name not in choices.as_inputs and (constant or frozen):
-                weights.append(numpy_helper.from_array(value, name))
-            elif dims is None and value.ndim:
-                # A valid model declares its inputs' ranks, so a Reshape to a shape that is an input hides it.
-                parts = {f"{name}:values": value.ravel(), f"{name}:shape": np.array(value.shape, np.int64)}
-                nodes.insert(0, helper.make_node("Reshape", list(parts), [name]))
-                inputs += [_info(part, array.dtype, [None]) for part, array in parts.items()]
-                feed |= parts
-            else:
-                feed[name] = value
-                original = None if cut or constant else self._declared.get(name)
-                inputs.append(
-                    original
-                    or _info(name, value.dtype, [x if isinstance(x, int) else None for x in dims or ()])
-                )
-        ends = [name for name in made if name not in taken or name in self._declared]
-        outputs = [self._output(name, choices) for name in ends]
+        if not all(self._supply(part, name, choices) for name in taken if name not in made):
+            return None
+        outputs = [
+            self._output(name, choices) for name in made if name not in taken or name in self._declared
+        ]
         if not all(outputs):
             return None
-        return cutting.assemble(self.model, nodes, inputs, filter(None, outputs), weights), feed
+        return cutting.assemble(
+            self.model, part.nodes, part.inputs, filter(None, outputs), part.weights
+        ), part.feed
+
+    def _supply(self, part: _Part, name: str, choices: Choices) -> bool:
+        """Give the part a tensor that none of its nodes makes, as a weight or as an input."""
+        constant = self.constants.get(name)
+        if constant and name not in choices.invented | choices.as_inputs:
+            part.weights.append(onnx.TensorProto())
+            part.weights[-1].CopyFrom(constant)
+            part.weights[-1].name = name
+            return True
+        value = self._value(name, choices)
+        if value is None:
+            return False
+        cut = name in self.producer and not constant
+        frozen = choices.frozen_shapes and cut and value.dtype.kind in "iub" and value.size <= _CONSTANT_SIZE
+        if name not in choices.as_inputs and (constant or frozen):
+            part.weights.append(numpy_helper.from_array(value, name))
+        elif cut and choices.vague_inputs:
+            part.add_input(name, value, reading.dims_of(self._inferred.get(name)))
+        else:
+            part.add_input(
+                name, value, list(value.shape), None if cut or constant else self._declared.get(name)
+            )
+        return True
 
     def _value(self, name: str, choices: Choices) -> Array | None:
         value = (
@@ -155,9 +174,7 @@ class Carver:
         return _info(name, np.dtype(known[0]), known[1] if choices.exact_outputs else [None] * len(known[1]))
 
     def floats(self, kept: Collection[int]) -> Mapping[str, int]:
-        """The weights and inputs of these nodes that may be the user's own, each with its bytes in the
-        file.
-        """
+        """The weights and inputs of these nodes that may be the user's own, with their sizes in the file."""
         made = {name for at in kept for name in self.nodes[at].output}
         found = {}
         for name in (name for at in kept for name in self._taken[at] if name not in made):

@@ -26,18 +26,40 @@ def assemble(
 
 
 def cut_between(path: Path, inputs: Sequence[str], outputs: Sequence[str], where: str) -> onnx.ModelProto:
-    """External data stays where it is, and the part still refers to it."""
-    model = reading.read_model(path, where)
+    """The part of the model between these tensors. It refers to external data where that lies."""
+    model, where = reading.read_model(path, where), f"{where}: between"
     graph = model.graph
-    types = reading.value_types(reading.with_shapes(model).graph)
-    producers = {name: at for at, node in enumerate(graph.node) for name in node.output}
-    weights = {tensor.name: tensor for tensor in graph.initializer}
-    known = [*producers, *(value.name for value in graph.input)]
-    for name in (*inputs, *outputs):
-        if name not in producers and name not in known:
-            raise InputError(f"{where}: between: the model has no tensor {name!r}", nearest(name, known))
-
+    _check_names(graph, [*inputs, *outputs], where)
     ends = list(outputs) or [value.name for value in graph.output]
+    kept, needed = _computing(graph, inputs, ends)
+    if (unused := [name for name in inputs if name not in needed]) or not kept:
+        raise InputError(
+            f"{where}: the outputs are not computed from {(unused or list(inputs) or ends)[0]!r}"
+        )
+
+    needed -= set(inputs)
+    weights = [tensor for tensor in graph.initializer if tensor.name in needed]
+    needed -= {tensor.name for tensor in weights}
+    types = reading.value_types(reading.with_shapes(model).graph)
+    begins = [
+        _typed(name, types, where) for name in (*inputs, *(x.name for x in graph.input if x.name in needed))
+    ]
+    finishes = (types.get(name, onnx.ValueInfoProto(name=name)) for name in ends)
+    return assemble(model, (graph.node[at] for at in sorted(kept)), begins, finishes, weights)
+
+
+def _check_names(graph: onnx.GraphProto, names: Sequence[str], where: str) -> None:
+    known = [*(name for node in graph.node for name in node.output), *(value.name for value in graph.input)]
+    for name in names:
+        if name not in known:
+            raise InputError(f"{where}: the model has no tensor {name!r}", nearest(name, known))
+
+
+def _computing(
+    graph: onnx.GraphProto, inputs: Sequence[str], ends: Sequence[str]
+) -> tuple[set[int], set[str]]:
+    """The nodes and the tensors that it takes to compute `ends` when `inputs` are given."""
+    producers = {name: at for at, node in enumerate(graph.node) for name in node.output}
     needed, kept, waiting = set(ends), set(), list(ends)
     while waiting:
         name = waiting.pop()
@@ -46,23 +68,10 @@ def cut_between(path: Path, inputs: Sequence[str], outputs: Sequence[str], where
             taken = set(reading.inputs_of(graph.node[producers[name]])) - needed
             needed |= taken
             waiting += taken
-    unused = [name for name in inputs if name not in needed]
-    if unused or not kept:
-        raise InputError(
-            f"{where}: between: the outputs are not computed from {(unused or list(inputs) or ends)[0]!r}"
-        )
-    begins = [
-        *inputs,
-        *(x.name for x in graph.input if x.name in needed and x.name not in (*inputs, *weights)),
-    ]
-    for name in begins:
-        if name not in types or not types[name].type.WhichOneof("value"):
-            cause = f"the type of {name!r} cannot be inferred"
-            raise InputError(f"{where}: between: {cause}", "cut at a tensor before it")
-    return assemble(
-        model,
-        (graph.node[at] for at in sorted(kept)),
-        (types[name] for name in begins),
-        (types.get(name, onnx.ValueInfoProto(name=name)) for name in ends),
-        (tensor for name, tensor in weights.items() if name in needed and name not in inputs),
-    )
+    return kept, needed
+
+
+def _typed(name: str, types: dict[str, onnx.ValueInfoProto], where: str) -> onnx.ValueInfoProto:
+    if name not in types or not types[name].type.WhichOneof("value"):
+        raise InputError(f"{where}: the type of {name!r} cannot be inferred", "cut at a tensor before it")
+    return types[name]

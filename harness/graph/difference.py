@@ -10,16 +10,42 @@ from harness.results.format import DrawnNode, GraphDifference
 
 _MOST_CHANGES = 30
 _NEAR = 3
+Node = tuple[int, int]
+"""0 for the good graph or 1 for the bad, and the node's place in it."""
 
 
 def difference(good: onnx.ModelProto, bad: onnx.ModelProto, focus: Collection[str] = ()) -> GraphDifference:
     """With `focus`, names of nodes or tensors, only the changes near them are listed, if there are any."""
-    before, after = View(reading.inlined(good)), View(reading.inlined(bad))
-    twins = _Matcher(before, after).match()
-    back = {theirs: ours for ours, theirs in twins.items()}
+    views = View(reading.inlined(good)), View(reading.inlined(bad))
+    twins = _Matcher(*views).match()
+    counterparts = twins, {theirs: ours for ours, theirs in twins.items()}
+    changes, words = _changes(*views, twins)
+    named = [view.find(focus) for view in views]
+    centres = [
+        named[side] or [counterparts[1 - side][x] for x in named[1 - side] if x in counterparts[1 - side]]
+        for side in (0, 1)
+    ]
+    near = _near(views, centres, changes, words)
+    shown = (near or list(words))[:_MOST_CHANGES]
+    if not shown:
+        return GraphDifference(changes=_changed_ends(*views))
+    drawn = centres if near else _first_change(shown, counterparts[1])
+    return GraphDifference(
+        changes=[*(words[key] for key in shown), *_changed_ends(*views)],
+        before=_drawing(views[0], drawn[0], changes[0], []),
+        after=_drawing(views[1], drawn[1], changes[1], centres[1]),
+        elsewhere=len(words) - len(shown),
+    )
+
+
+def _changes(
+    before: View, after: View, twins: dict[int, int]
+) -> tuple[list[dict[int, str]], dict[Node, str]]:
+    """For each graph, the kind of change of each node that has one; and each change in words."""
+    matched = set(twins.values())
     changes = [
         dict.fromkeys((at for at in before.nodes if at not in twins), "gone"),
-        dict.fromkeys((at for at in after.nodes if at not in back), "added"),
+        dict.fromkeys((at for at in after.nodes if at not in matched), "added"),
     ]
     words = {(0, at): f"Gone: {before.describe(at)}{before.successors_in_words(at)}." for at in changes[0]}
     words |= {(1, at): f"Added: {after.describe(at)}{after.successors_in_words(at)}." for at in changes[1]}
@@ -27,32 +53,31 @@ def difference(good: onnx.ModelProto, bad: onnx.ModelProto, focus: Collection[st
         if change := _compare(before, after, ours, theirs, twins):
             changes[0][ours] = changes[1][theirs] = change[0]
             words[1, theirs] = change[1]
-    ends = [
-        f"The {side} changed: {a} became {b}."
-        for side, a, b in zip(("inputs", "outputs"), before.ends(), after.ends(), strict=True)
-        if a != b
-    ]
+    return changes, words
 
-    centres = [before.find(focus), after.find(focus)]
-    centres = [
-        centres[0] or [back[x] for x in centres[1] if x in back],
-        centres[1] or [twins[x] for x in centres[0] if x in twins],
-    ]
-    # The nearest first; at the same distance, what is gone before what follows from it.
-    distances = [view.distances(centres[side], _NEAR, _NEAR) for side, view in enumerate((before, after))]
-    near = {key: distances[key[0]][key[1]] for key in words if key[1] in distances[key[0]]}
-    ranked = sorted(near, key=lambda key: near[key] - 2 * (changes[key[0]][key[1]] in ("gone", "added")))
-    shown = (ranked or list(words))[:_MOST_CHANGES]
-    failing = [list(found) for found in centres]
-    if shown and shown[0] not in near:  # Draw the first change instead.
-        side, at = next((key for key in shown if key[0] == 1 and key[1] in back), shown[0])
-        centres = [[back[at]], [at]] if side and at in back else [[], [at]] if side else [[at], []]
-    return GraphDifference(
-        changes=[*(words[key] for key in shown), *ends],
-        before=_drawing(before, centres[0], changes[0], []) if shown else [],
-        after=_drawing(after, centres[1], changes[1], failing[1]) if shown else [],
-        elsewhere=len(words) - len(shown),
-    )
+
+def _changed_ends(before: View, after: View) -> list[str]:
+    ends = zip(("inputs", "outputs"), before.ends(), after.ends(), strict=True)
+    return [f"The {side} changed: {a} became {b}." for side, a, b in ends if a != b]
+
+
+def _near(
+    views: tuple[View, View], centres: list[list[int]], changes: list[dict[int, str]], changed: Iterable[Node]
+) -> list[Node]:
+    """The changed nodes near the centres, the nearest first, and causes before their effects."""
+    distances = [view.distances(centres[side], _NEAR, _NEAR) for side, view in enumerate(views)]
+    ranks = {
+        (side, at): distances[side][at] - 2 * (changes[side][at] in ("gone", "added"))
+        for side, at in changed
+        if at in distances[side]
+    }
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _first_change(shown: list[Node], back: dict[int, int]) -> list[list[int]]:
+    """For each graph, the node to draw the picture around. A node that both graphs have is preferred."""
+    side, at = next((key for key in shown if key[0] == 1 and key[1] in back), shown[0])
+    return [[back[at]] if at in back else [], [at]] if side else [[at], []]
 
 
 def _compare(
@@ -132,7 +157,7 @@ class _Matcher:
         self._taken: set[int] = set()
 
     def match(self) -> dict[int, int]:
-        """From the surest evidence to the weakest. Names come late: between two exports they shift."""
+        """Match nodes by the surest evidence first. Names come late, since they shift between two exports."""
         everything = list(self._before.nodes), list(self._after.nodes)
         self._pair(*everything, lambda view, at: (view.upstream[at], view.downstream[at]))
         self._pair(*everything, lambda view, at: view.upstream[at])

@@ -86,11 +86,7 @@ def _rank_mismatch(node: onnx.NodeProto, types: Types) -> str | None:
 def _reshape(
     title: str, dims: list[int | str] | None, target: list[int], allow_zero: bool
 ) -> Iterator[GraphHint]:
-    source = (
-        "its input"
-        if dims is None
-        else str([x if isinstance(x, int) else "?" for x in dims]).replace("'", "")
-    )
+    source = "its input" if dims is None else _in_words(dims)
     if dims is not None and not allow_zero and 0 in target[len(dims) :]:
         yield GraphHint("reshape-size", f"{title}: {target} copies an axis that {source} does not have")
         return
@@ -98,10 +94,19 @@ def _reshape(
     if -1 in target and (0 in sizes or not all(isinstance(x, int) for x in sizes)):
         when = "is" if 0 in sizes else "would be, if a copied axis were 0,"
         yield GraphHint("reshape-empty", f"{title}: the -1 in {target} {when} ambiguous for {source}")
-    elif dims is not None and all(isinstance(x, int) for x in dims):
-        have, want = (math.prod(int(x) for x in group) for group in (dims, sizes))
-        if have % want if -1 in target else have != want:
-            yield GraphHint("reshape-size", f"{title}: {target} cannot hold {source}")
+    elif dims is not None and not _can_fit(dims, sizes, has_free_axis=-1 in target):
+        yield GraphHint("reshape-size", f"{title}: {target} cannot hold {source}")
+
+
+def _in_words(dims: list[int | str]) -> str:
+    return f"[{', '.join(str(x) if isinstance(x, int) else '?' for x in dims)}]"
+
+
+def _can_fit(dims: list[int | str], sizes: list[int | str], has_free_axis: bool) -> bool:
+    if not all(isinstance(x, int) for x in dims):
+        return True
+    have, want = (math.prod(int(x) for x in group) for group in (dims, sizes))
+    return not have % want if has_free_axis else have == want
 
 
 def _fixed_batches(

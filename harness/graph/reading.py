@@ -101,7 +101,7 @@ def tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
 
 
 def inputs_of(node: onnx.NodeProto) -> list[str]:
-    """With the tensors that its subgraphs take from outside."""
+    """The node's inputs, with the tensors that its subgraphs take from outside."""
     names = [name for name in node.input if name]
     for graph in subgraphs(node):
         own = {value.name for value in (*graph.input, *graph.initializer)}
@@ -149,7 +149,7 @@ def type_name(value: onnx.ValueInfoProto) -> str:
 
 
 def inlined(model: onnx.ModelProto) -> onnx.ModelProto:
-    """With its functions' bodies in place of their calls, where onnx can do that."""
+    """The model with its functions' bodies in place of their calls, where onnx can do that."""
     if model.functions:
         with contextlib.suppress(Exception):
             return onnx.inliner.inline_local_functions(model)

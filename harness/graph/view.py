@@ -68,12 +68,16 @@ class View:
         self.sources = {at: [self._source(name) for name in names] for at, names in self._taken.items()}
         self._children: dict[int, list[int]] = {at: [] for at in self.nodes}
         self.upstream: dict[int, int] = {}
+        self.downstream: dict[int, int] = {}
+        self._hash_surroundings()
+
+    def _hash_surroundings(self) -> None:
+        """Give each node a hash of all that lies above it, and one of all that lies below."""
         for at in self.nodes:
             above = tuple((self.upstream.get(x[1]), x[2]) if x[0] == "node" else x for x in self.sources[at])
             self.upstream[at] = hash((self.local(at), above))
             for parent in self.parents(at):
                 self._children[parent].append(at)
-        self.downstream: dict[int, int] = {}
         for at in reversed(self.nodes):
             below = tuple(sorted(self.downstream.get(child, 0) for child in self._children[at]))
             ends = tuple(self._outputs.index(name) for name in self.nodes[at].output if name in self._outputs)
@@ -107,7 +111,7 @@ class View:
         ]
 
     def distances(self, centres: list[int], up: int, down: int) -> dict[int, int]:
-        """Of the nodes around the centres, the nearest first."""
+        """The distance of each node around the centres, the nearest first."""
         found, above, below = dict.fromkeys(centres, 0), centres, centres
         for distance in range(max(up, down)):
             above = [x for at in above for x in self.parents(at) if x not in found] if distance < up else []

@@ -13,8 +13,8 @@ from harness.errors import MachineError
 from harness.index import listing
 from harness.index.config import IndexConfig
 from harness.once import Once
-from harness.spec import tools
 from harness.spec.releases import Release
+from harness.stages import tensorrt
 
 _SETTLED = datetime.timedelta(days=30)  # By then a release has all the wheels that it will get.
 Listing = tuple[datetime.date, dict[Version, Release]]
@@ -76,7 +76,7 @@ class Index:
         return self._fetched.get(package, fetch)
 
     def _with_parts(self, package: str, releases: list[Release]) -> list[Release]:
-        for stem in tools.wheel_stems(package):
+        for stem in tensorrt.wheel_stems(package):
             parts = f"{stem}-bindings", f"{stem}-libs"
             wheels = {part.version: part.wheels for part in listing.fetch(parts[0], self._config)}
             releases = [

@@ -1,1 +1,1 @@
-"""What the commands do: each job measures through the engine and gives `Results`."""
+"""What the commands do: one folder for each, and beside them what they share."""

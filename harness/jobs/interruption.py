@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from harness.analysis.conclusions import PARTIAL
+from harness.jobs.conclusions import PARTIAL
 from harness.results.format import Results
 
 

@@ -8,22 +8,24 @@ from harness.engine.session import Engine
 from harness.errors import InputError, nearest
 from harness.plan import grid
 from harness.plan.cells import Cell
-from harness.spec import schema, tools
-from harness.spec.matrix import DEFAULT_STAGES, STAGES, Matrix, Model, NamedEnvironment, with_prerequisites
+from harness.spec import schema
+from harness.spec.matrix import Matrix, Model, NamedEnvironment
 from harness.spec.models import build_model, check_export_options
 from harness.spec.options import Options
 from harness.spec.reader import python_version
 from harness.spec.states import State
+from harness.stages import registry
+from harness.stages.base import Stage
 
 
 @dataclass(frozen=True)
 class Question:
-    """What is the same for every state."""
+    """The part of a command line that is the same for every state."""
 
     model: Model
     common: State
     python: str | None
-    stages: tuple[str, ...] | None
+    stages: tuple[Stage, ...] | None
     as_of: datetime.date | None
 
 
@@ -49,14 +51,14 @@ def read_model(name: str, inputs: str | None, expected: str | None, forced: Opti
     return model
 
 
-def read_stages(text: str | None) -> tuple[str, ...] | None:
+def read_stages(text: str | None) -> tuple[Stage, ...] | None:
     if text is None:
         return None
     names = [name.strip().lower() for name in text.split(",")]
     for name in names:
-        if name not in STAGES:
-            raise InputError(f"--stages {text}: unknown stage {name!r}", nearest(name, STAGES))
-    return with_prerequisites(names)
+        if name not in registry.STAGES:
+            raise InputError(f"--stages {text}: unknown stage {name!r}", nearest(name, registry.STAGES))
+    return registry.chain(registry.STAGES[name] for name in names)
 
 
 def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell, tuple[str, ...]]:
@@ -75,8 +77,8 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
             ),
         ),
         constraints=question.common.constraints,
-        stages=question.stages or DEFAULT_STAGES,
-        always_simplify="simplify" in (question.stages or ()),
+        stages=question.stages or registry.DEFAULT_STAGES,
+        always_simplify=registry.SIMPLIFY in (question.stages or ()),
     )
     plan = grid.expand(matrix, engine.index, engine.installed)
     # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not
@@ -87,7 +89,7 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
             x.setup.simplifier in state.values,
             x.setup.runtime in state.values,
             x.setup.simplifier in values,
-            not tools.is_onnxruntime(x.setup.runtime),
+            not registry.is_onnxruntime(x.setup.runtime),
             x.position,  # Of a range, the newest.
         ),
     )

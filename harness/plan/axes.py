@@ -8,11 +8,11 @@ from typing import Protocol
 from packaging.specifiers import SpecifierSet
 
 from harness.errors import InputError, nearest
-from harness.spec import tools
 from harness.spec.pins import SKIP, AxisValue, Choice, Pin, as_version
 from harness.spec.releases import Release
+from harness.stages import registry
 
-_COMMON = (*sorted(tools.UNDER_TEST), "torch", "torchvision", "numpy", "protobuf")
+_COMMON = (*sorted(registry.UNDER_TEST), "torch", "torchvision", "numpy", "protobuf")
 
 
 class Catalogue(Protocol):

@@ -1,61 +1,106 @@
 """A cell: one model under one set of versions."""
 
 import functools
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from harness import files
-from harness.spec import options, tools
+from harness.spec import options
 from harness.spec.matrix import Model
 from harness.spec.options import Options
 from harness.spec.pins import SKIP
 from harness.spec.setup import Setup
+from harness.stages import registry
+from harness.stages.base import Role, Runtime, Stage, Tool
 
-PRODUCING = ("export", "simplify")
+
+@dataclass(frozen=True)
+class Repeat:
+    """One more execution of some of a cell's stages. The others keep their stored outcomes."""
+
+    number: int
+    stages: tuple[str, ...]
+    until: str
+    """Only this stage and those that lead to it are run."""
 
 
 @dataclass(frozen=True)
 class Cell:
     model: Model
     setup: Setup
-    asked: tuple[str, ...]
-    """The stages that were asked for."""
+    asked: tuple[Stage, ...]
+    """The stages that were asked for, in the order in which they run."""
     loader: Setup | None = None
     """In a crossed matrix, what checks, loads and runs the model that `setup` produced."""
     slot: str = ""
     position: int = 0
+    repeat: Repeat | None = None
+    origin: str = ""
+    """For a probe or a repeat: a hash of what was asked for, by which merged shards find it again."""
 
     @functools.cached_property
     def id(self) -> str:
-        """The same on every machine, wherever the files lie."""
+        """The cell's public label, which is the same on every machine.
+
+        It leaves out the date, the constraints and `install`, so use `key` to tell cells apart.
+        """
         given = {stage: values for stage, values in self.model.options.items() if stage != "export"}
-        sides = [_identity(setup) for setup in (self.setup, self.loader) if setup]
-        return files.digest([self.model.name, self.model.variant, sides, self.asked, given])[:10]
+        sides = [_label(setup) for setup in (self.setup, self.loader) if setup]
+        parts = [self.model.name, self.model.variant, sides, [stage.name for stage in self.asked], given]
+        return files.digest([*parts, self.repeat] if self.repeat else parts)[:10]
 
     @functools.cached_property
-    def stages(self) -> tuple[str, ...]:
+    def key(self) -> Hashable:
+        """Equal for two cells of one job only if they ask for the same measurement."""
+        return self.id, self.setup, self.loader
+
+    @functools.cached_property
+    def stages(self) -> tuple[Stage, ...]:
         """The stages that apply to this model and these versions."""
-        simplifies = self.setup.simplifier and not self.model.options.get("simplify", {}).get("skip")
-        later = [stage for stage in self.asked if stage != "export" and (stage != "simplify" or simplifies)]
-        return ("export", *later) if self.model.recipe else tuple(later)
+        source = (registry.EXPORT,) if self.model.recipe else ()
+        found = (*source, *(x for x in self.asked if x.role is not Role.SOURCE and self._applies(x)))
+        if not self.repeat:
+            return found
+        needed = registry.leading_to(self.repeat.until, [stage.name for stage in found])
+        return tuple(stage for stage in found if stage.name in needed)
 
-    def side(self, stage: str) -> Setup:
-        return self.setup if stage in PRODUCING else self.loader or self.setup
+    def _applies(self, stage: Stage) -> bool:
+        return bool(self.package(stage) or not stage.optional_tool) and not self.leaves_out(stage)
 
-    def tool(self, stage: str) -> tools.Tool:
-        if stage == "simplify":
-            return tools.SIMPLIFIERS[self.setup.simplifier or ""]
-        return tools.RUNTIMES[self.side(stage).runtime]
+    def leaves_out(self, stage: Stage) -> bool:
+        return stage.role is Role.TRANSFORM and bool(self.model.options.get(stage.name, {}).get("skip"))
 
-    def tool_options(self, stage: str) -> dict[str, Any]:
-        """Those that the stage's tool takes. What changes nothing is left out, so steps are shared."""
-        given = self.model.options.get("simplify" if stage == "simplify" else "load", {})
-        neutral = {"optimization": "all", "perform_optimization": True, "providers": ["CPUExecutionProvider"]}
-        return {
-            key: value
-            for key, value in given.items()
-            if key in self.tool(stage).options and (value != neutral[key] if key in neutral else value)
-        }
+    def stage(self, name: str) -> Stage:
+        return next(stage for stage in self.stages if stage.name == name)
+
+    def has(self, role: Role) -> bool:
+        return any(stage.role is role for stage in self.stages)
+
+    def side(self, stage: Stage) -> Setup:
+        return self.setup if stage.role.makes_model else self.loading
+
+    @property
+    def loading(self) -> Setup:
+        """The setup of the stages that take the finished model."""
+        return self.loader or self.setup
+
+    @property
+    def runtime(self) -> Runtime:
+        return registry.RUNTIMES[self.loading.runtime]
+
+    def package(self, stage: Stage) -> str:
+        """The package that does the stage's work; empty if none does."""
+        setup = self.side(stage)
+        offered = [package for tool in stage.tools for package in tool.packages]
+        chosen = next((x for x in (setup.simplifier, setup.runtime) if x and x in offered), "")
+        return chosen or ("" if stage.optional_tool else next(iter(offered), ""))
+
+    def tool(self, stage: Stage) -> Tool:
+        return stage.tool(self.package(stage))
+
+    def tool_options(self, stage: Stage) -> dict[str, Any]:
+        return self.tool(stage).own_options(self.model.options.get(stage.shares_options or stage.name, {}))
 
     def with_setup(self, **changes: Any) -> "Cell":
         return replace(self, setup=replace(self.setup, **changes))
@@ -63,17 +108,33 @@ class Cell:
     def with_options(self, extra: Options) -> "Cell":
         return replace(self, model=replace(self.model, options=options.merge(self.model.options, extra)))
 
+    def up_to(self, name: str) -> "Cell":
+        """The cell with only the named stage and those that lead to it."""
+        needed = registry.leading_to(name, [stage.name for stage in self.asked])
+        return replace(self, asked=tuple(stage for stage in self.asked if stage.name in needed))
+
+    def repeated(self, repeat: Repeat) -> "Cell":
+        origin = files.digest([self.origin or self.id, repeat])[:16]
+        return replace(self, repeat=repeat, origin=origin, slot="")
+
 
 @functools.lru_cache(maxsize=4096)
-def _identity(setup: Setup) -> str:
-    holds = [(hold.stage, hold.pin.package, hold.pin.label, hold.firm) for hold in setup.holds]
-    return files.digest([coordinates(setup), setup.environment, setup.runtime, holds])
+def _label(setup: Setup) -> str:
+    exact: list[object] = [
+        [
+            x.stage,
+            x.extras,
+            *([(pin.package, pin.label) for pin in pins] for pins in (x.required, x.preferred)),
+        ]
+        for x in setup.exact
+    ]
+    exact += [setup.constraints, setup.as_of] if exact else []
+    return files.digest([coordinates(setup), setup.environment, setup.runtime, exact])
 
 
 def coordinates(setup: Setup) -> dict[str, str]:
     """Where a setup lies in the grid."""
     found = {"python": setup.python}
-    found |= {pin.package: pin.label for pin in (*setup.frozen, *setup.pins)}
-    found |= {hold.pin.package: hold.pin.label for hold in setup.holds if hold.firm}
+    found |= {pin.package: pin.label for pin in (*setup.frozen, *setup.pins, *setup.searched)}
     found |= dict.fromkeys(setup.skipped, SKIP)
     return found | ({"interpreter": setup.environment} if setup.interpreter else {})

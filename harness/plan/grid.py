@@ -10,12 +10,13 @@ from harness import files
 from harness.errors import InputError, Unavailable
 from harness.plan.axes import Catalogue, Lookup, Point
 from harness.plan.cells import Cell
-from harness.spec import pins, tools
+from harness.spec import pins
 from harness.spec.freeze import Entry
 from harness.spec.matrix import Matrix, NamedEnvironment
 from harness.spec.pins import Pin
 from harness.spec.releases import minor
 from harness.spec.setup import Setup
+from harness.stages import registry
 
 MAX_CELLS = 50_000
 
@@ -78,7 +79,8 @@ def _least_columns(matrix: Matrix, environment: NamedEnvironment) -> int:
     """A lower bound that needs no index, so that a huge matrix is refused at once."""
     sizes = {name: len(set(values)) for name, values in (environment.axes | matrix.axes).items()}
     groups = [
-        [sizes.pop(name) for name in group if name in sizes] for group in (tools.RUNTIMES, tools.SIMPLIFIERS)
+        [sizes.pop(name) for name in group if name in sizes]
+        for group in (registry.RUNTIMES, registry.SIMPLIFIERS)
     ]
     return math.prod([*sizes.values(), *(max(group, default=1) for group in groups)])
 
@@ -121,74 +123,89 @@ def _columns_under(
     matrix: Matrix, environment: NamedEnvironment, python: str, entries: dict[str, Entry], lookup: Lookup
 ) -> Iterator[_Column]:
     axes = {name: lookup.points(values, python) for name, values in (environment.axes | matrix.axes).items()}
-    frozen = {name: entry.pin for name, entry in entries.items() if entry.pin and name not in axes}
-    if not environment.interpreter:
-        frozen |= {name: lookup.exact(pin) for name, pin in frozen.items() if name in tools.UNDER_TEST}
-    ranges = [
-        f"{name}{entry.specifier}" for name, entry in entries.items() if entry.specifier and name not in axes
-    ]
-    install = [name for text, _ in matrix.install for name in (entries if text == "freeze" else [text])]
-    base = Setup(
+    base = _base(matrix, environment, python, entries, lookup)
+    simplifiers = _simplifiers(matrix, axes, entries)
+    offered = dict.fromkeys(
+        [*(name for name in axes if name in registry.SIMPLIFIERS), *(x for x, _ in simplifiers if x)]
+    )
+    for chosen, runtime, simplifier in _combinations(axes, _runtimes(axes, entries), simplifiers):
+        stated = {name: pin for name in axes if name in chosen and (pin := chosen[name].pin)}
+        setup = replace(
+            base,
+            pins=tuple(stated.values()),
+            frozen=tuple(x for x in base.frozen if x.package == simplifier or x.package not in offered),
+            simplifier=simplifier,
+            runtime=runtime,
+            skipped=tuple(name for name in offered if name != simplifier),
+        )
+        yield _column(matrix, setup, chosen)
+
+
+def _column(matrix: Matrix, setup: Setup, chosen: dict[str, Point]) -> _Column:
+    expressions = {setup.runtime: "", **{name: point.expression for name, point in chosen.items()}}
+    shared = ((pin.package, pin.label) for pin in setup.pins if pin.package in matrix.axes)
+    return _Column(setup, tuple(sorted(expressions.items())), tuple(sorted(shared)))
+
+
+def _base(
+    matrix: Matrix, environment: NamedEnvironment, python: str, entries: dict[str, Entry], lookup: Lookup
+) -> Setup:
+    """What all of an environment's columns have in common. An axis wins over a freeze file's entry."""
+    kept = [entry for name, entry in entries.items() if name not in environment.axes | matrix.axes]
+    checked = () if environment.interpreter else registry.UNDER_TEST
+    ranges = [f"{entry.package}{entry.specifier}" for entry in kept if entry.specifier]
+    return Setup(
         python=python,
+        frozen=tuple(lookup.exact(x.pin) if x.package in checked else x.pin for x in kept if x.pin),
         constraints=(*(text for text, _ in matrix.constraints), *ranges),
         as_of=matrix.as_of,
         environment=environment.name,
         interpreter=environment.interpreter,
         isolated=matrix.isolated,
-        install=tuple(install),
+        install=tuple(
+            name for text, _ in matrix.install for name in (entries if text == "freeze" else [text])
+        ),
     )
-    simplifiers = _simplifiers(matrix, axes, entries)
-    others = {
-        name: points for name, points in axes.items() if name not in {*tools.RUNTIMES, *tools.SIMPLIFIERS}
-    }
-    offered = dict.fromkeys(
-        [*(name for name in axes if name in tools.SIMPLIFIERS), *(x for x, _ in simplifiers if x)]
-    )
-    combinations = itertools.product(
-        itertools.product(*others.values()), _runtimes(axes, entries), simplifiers
-    )
-    for points, (runtime, on), (simplifier, by) in combinations:
+
+
+def _combinations(
+    axes: dict[str, list[Point]],
+    runtimes: list[tuple[str, Point | None]],
+    simplifiers: list[tuple[str | None, Point | None]],
+) -> Iterator[tuple[dict[str, Point], str, str | None]]:
+    """Each column's points on the axes, its runtime and its simplifier."""
+    tools = {*registry.RUNTIMES, *registry.SIMPLIFIERS}
+    others = {name: points for name, points in axes.items() if name not in tools}
+    for points, (runtime, on), (simplifier, by) in itertools.product(
+        itertools.product(*others.values()), runtimes, simplifiers
+    ):
         chosen = dict(zip(others, points, strict=True)) | ({runtime: on} if on else {})
         chosen |= {simplifier: by} if simplifier and by else {}
         # Under another runtime, a simplifier still folds constants with onnxruntime.
-        if simplifier and not tools.is_onnxruntime(runtime) and len(axes.get("onnxruntime", ())) == 1:
+        if simplifier and not registry.is_onnxruntime(runtime) and len(axes.get("onnxruntime", ())) == 1:
             chosen.setdefault("onnxruntime", axes["onnxruntime"][0])
-        stated = {name: point.pin for name, point in chosen.items() if point.pin}
-        setup = replace(
-            base,
-            pins=tuple(stated[name] for name in axes if name in stated),
-            frozen=tuple(pin for name, pin in frozen.items() if name == simplifier or name not in offered),
-            simplifier=simplifier,
-            runtime=runtime,
-            skipped=tuple(name for name in offered if name != simplifier),
-        )
-        expressions = tuple(
-            sorted({runtime: "", **{name: point.expression for name, point in chosen.items()}}.items())
-        )
-        shared = tuple(sorted((name, pin.label) for name, pin in stated.items() if name in matrix.axes))
-        yield _Column(setup, expressions, shared)
+        yield chosen, runtime, simplifier
 
 
 def _runtimes(axes: dict[str, list[Point]], entries: dict[str, Entry]) -> list[tuple[str, Point | None]]:
-    """Runtimes are alternatives to each other, not a cross product."""
+    """The runtimes with their releases. A cell has one runtime, so their axes add up and do not multiply."""
     stated: list[tuple[str, Point | None]] = [
-        (x, point) for x in axes if x in tools.RUNTIMES for point in axes[x]
+        (name, point) for name in axes if name in registry.RUNTIMES for point in axes[name]
     ]
-    present = [x for x in entries if tools.is_onnxruntime(x)] or [x for x in entries if x in tools.RUNTIMES][
-        :1
-    ]
-    return stated or [(name, None) for name in present or ["onnxruntime"]]
+    present = [name for name in entries if name in registry.RUNTIMES]
+    chosen = list(filter(registry.is_onnxruntime, present)) or present[:1] or ["onnxruntime"]
+    return stated or [(name, None) for name in chosen]
 
 
 def _simplifiers(
     matrix: Matrix, axes: dict[str, list[Point]], entries: dict[str, Entry]
 ) -> list[tuple[str | None, Point | None]]:
-    """So are simplifiers, with one column for none."""
-    stated = [(name, point) for name in axes if name in tools.SIMPLIFIERS for point in axes[name]]
+    """The simplifiers with their releases. A cell has at most one, so all the `skip`s make one column."""
+    stated = [(name, point) for name in axes if name in registry.SIMPLIFIERS for point in axes[name]]
     found: list[tuple[str | None, Point | None]] = list(
         dict.fromkeys((name, point) if point.pin else (None, None) for name, point in stated)
     )
-    present = sorted(filter(tools.is_onnxsim, entries), key=len)
-    if present and not any(tools.is_onnxsim(name) for name, _ in stated):
+    present = sorted(filter(registry.is_onnxsim, entries), key=len)
+    if present and not any(registry.is_onnxsim(name) for name, _ in stated):
         found.insert(0, (present[0], None))
     return found or [("onnxsim" if matrix.always_simplify else None, None)]

@@ -2,8 +2,10 @@
 
 import textwrap
 
-from harness.results.format import Results
+from harness.plan.versions import Environments
+from harness.results.format import CellResult, Results
 from harness.spec.pins import SKIP, as_version
+from harness.stages import registry
 
 MARK = "# Written by onnx-matrix."
 
@@ -13,32 +15,27 @@ def as_constraints(results: Results) -> str | None:
         return None
     sets = results.recommendation.sets
     chosen = next((x for x in sets if x.workaround), sets[0])
-    cell = results.by_id().get(chosen.cell)
-    # Beside the pins, what they were measured with, wherever the stages agree. A recipe pins export.
-    seen: dict[str, set[str]] = {}
-    for stage, key in cell.environments.items() if cell else ():
-        if stage != "export" and results.environments[key].kind != "image":
-            for name, label in results.environments[key].packages.items():
-                seen.setdefault(name, set()).add(label)
-    others = {
-        name: min(labels) for name, labels in seen.items() if len(labels) == 1 and name not in chosen.pins
-    }
-
-    def line(name: str, label: str) -> str:
-        if name in ("python", "interpreter") or not as_version(label):
-            return f"# {name}: " + ("left out" if label == SKIP else " ".join(label.split()))
-        return f"{name}=={label}"
+    cell = None if chosen.night else results.by_id().get(chosen.cell)
+    beside = measured_with(cell, results.environments) if cell else chosen.measured_with
+    others = [_line(name, label) for name, label in beside.items() if name not in chosen.pins]
 
     comments = textwrap.wrap(results.recommendation.words, 98)
     comments += textwrap.wrap(f"Needs: {chosen.workaround.python}", 200) if chosen.workaround else []
-    lines = [MARK, *(f"# {words}" for words in comments), *(line(*pin) for pin in chosen.pins.items())]
-    return (
-        "\n".join(
-            [
-                *lines,
-                *(["", "# What they were measured with:"] if others else []),
-                *(line(*pin) for pin in others.items()),
-            ]
-        )
-        + "\n"
-    )
+    lines = [MARK, *(f"# {words}" for words in comments), *(_line(*pin) for pin in chosen.pins.items())]
+    return "\n".join([*lines, *(["", "# What they were measured with:", *others] if others else []), ""])
+
+
+def measured_with(cell: CellResult, environments: Environments) -> dict[str, str]:
+    """The packages that have one version in all stages but export, which a recipe pins."""
+    seen: dict[str, set[str]] = {}
+    for stage, key in cell.environments.items():
+        if stage != registry.EXPORT.name and environments[key].kind != "image":
+            for name, label in environments[key].packages.items():
+                seen.setdefault(name, set()).add(label)
+    return {name: min(labels) for name, labels in seen.items() if len(labels) == 1}
+
+
+def _line(name: str, label: str) -> str:
+    if name in ("python", "interpreter") or not as_version(label):
+        return f"# {name}: " + ("left out" if label == SKIP else " ".join(label.split()))
+    return f"{name}=={label}"

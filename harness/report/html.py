@@ -9,9 +9,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from harness.analysis.signatures import headline
 from harness.report import drawings, grid_view, pivot, terminal
 from harness.results.format import CellResult, Results, Status
+from harness.words import headline
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MOST_HISTORY_ROWS = 300

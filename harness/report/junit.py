@@ -3,9 +3,9 @@
 import re
 from xml.etree import ElementTree
 
-from harness.analysis.signatures import headline
 from harness.report import pivot
 from harness.results.format import Results
+from harness.words import headline
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

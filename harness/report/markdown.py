@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from harness.analysis.signatures import headline
 from harness.report import pivot, terminal
 from harness.results.format import Finding, Results
+from harness.words import headline
 
 _MOST_ROWS = 200
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.results.format import CellResult
-from harness.spec import tools
+from harness.stages import registry
 
 ABSENT = "-"
 
@@ -24,7 +24,7 @@ def headings(cell: CellResult) -> dict[str, str]:
             if cell.loading_pins.get(x) == label and x in cell.versions
         }
     stated = cell.pins if cell.slot else cell.versions  # A search holds versions that it does not state.
-    return found | {x: label for x, label in stated.items() if x in cell.versions or x in tools.UNDER_TEST}
+    return found | {x: label for x, label in stated.items() if x in cell.versions or x in registry.UNDER_TEST}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Pivot:
 def pivot(cells: Sequence[CellResult]) -> Pivot:
     described = [headings(cell) for cell in cells]
     names = sorted(
-        dict.fromkeys(name for heading in described for name in heading), key=lambda x: x in tools.SIMPLIFIERS
+        dict.fromkeys(name for heading in described for name in heading),
+        key=lambda x: x in registry.SIMPLIFIERS,
     )
     values = {name: {heading.get(name, ABSENT) for heading in described} for name in names}
     axes = [name for name in names if len(values[name]) > 1]

@@ -1,6 +1,7 @@
 """What a job is doing: a live line on a terminal, plain lines in a log."""
 
 import contextlib
+import logging
 import sys
 import threading
 import time
@@ -8,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from harness import process
+from harness.redaction import redact
 from harness.report import terminal
 from harness.results.format import CellResult
 
@@ -24,13 +27,17 @@ class Progress:
         self._busy = False
 
     @contextlib.contextmanager
-    def shown(self) -> Iterator["Progress"]:
-        if self._quiet or not sys.stderr.isatty():
-            yield self
-            return
-        from rich.console import Console
+    def shown(self, verbose: bool = False) -> Iterator["Progress"]:
+        """With `verbose`, each command that is started gets a line."""
+        with contextlib.ExitStack() as stack:
+            if verbose:
+                process.commands.setLevel(logging.DEBUG)
+                process.commands.addHandler(handler := _CommandLines(self))
+                stack.callback(process.commands.removeHandler, handler)
+            if not self._quiet and sys.stderr.isatty():
+                from rich.console import Console
 
-        with Console(stderr=True).status("planning") as self._status:
+                self._status = stack.enter_context(Console(stderr=True).status("planning"))
             yield self
 
     def end(self) -> None:
@@ -39,7 +46,7 @@ class Progress:
             self._status.stop()
 
     def say(self, words: str) -> None:
-        """Something begins."""
+        """Show what begins."""
         self._busy = True
         if self._status:
             from rich.text import Text
@@ -51,7 +58,7 @@ class Progress:
             self.line(words)
 
     def line(self, words: str) -> None:
-        """A line that stays on the screen."""
+        """Print a line that stays on the screen."""
         if self._quiet:
             return
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
@@ -63,7 +70,7 @@ class Progress:
                 print(text, file=sys.stderr, flush=True)
 
     def expect(self, models: Sequence[str]) -> None:
-        """One name for each cell to come."""
+        """`models` has the model's name for each cell to come."""
         self._waiting = Counter(models)
 
     def done(self, cell: CellResult) -> None:
@@ -75,3 +82,12 @@ class Progress:
             marks = [x.status for x in sorted(row, key=lambda x: x.position)]
             summed = [f"{number} {status}" for status, number in Counter(marks).items()]
             self.line(f"{cell.model:<24}  " + "  ".join(marks if len(marks) <= 16 else summed))
+
+
+class _CommandLines(logging.Handler):
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self._progress = progress
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._progress.line(f"$ {redact(record.getMessage())}")

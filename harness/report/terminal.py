@@ -5,10 +5,9 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.signatures import headline
-from harness.analysis.wording import counted, shapes_in_words
 from harness.report import pivot
 from harness.results.format import Bisection, CellResult, Explanation, Finding, Results
+from harness.words import counted, headline, shapes_in_words
 
 WIDTH = 100
 _MOST_LINES = 120
@@ -55,12 +54,16 @@ def render(results: Results) -> str:
     return harmless("\n\n".join(filter(None, blocks)))
 
 
+def why_untested(results: Results) -> list[str]:
+    reasons = Counter(headline(cell.message) for cell in results.cells if cell.status == "N/A")
+    return [f"N/A in {counted(number, 'cell')}: {reason}" for reason, number in reasons.items()]
+
+
 def remarks(results: Results) -> list[str]:
     """Why cells are N/A, and every note, each said once."""
-    reasons = Counter(headline(cell.message) for cell in results.cells if cell.status == "N/A")
     notes = Counter(note for cell in results.cells for note in cell.notes)
     return [
-        *(f"N/A in {counted(number, 'cell')}: {reason}" for reason, number in reasons.items()),
+        *why_untested(results),
         *(f"Note: {name} is not used: no stage installs it." for name in results.unused),
         *(f"Note: {note}" for note in results.notes),
         *(f"Note ({counted(number, 'cell')}): {note}" for note, number in notes.items()),
@@ -170,13 +173,13 @@ def _finding(finding: Finding) -> str:
     lines.append(_wrap(_short(headline(finding.message), 600), "  > ", "  > "))
     lines += [_wrap(detail, "  ", "  ") for detail in finding.details]
     if finding.command:
-        verb = "Narrow it" if " bisect " in finding.command else "Find out why"
+        verb = {"bisect": "Narrow it", "explain": "Find out why", None: "Next"}[finding.command_does]
         lines += [f"  {verb}:", _command(finding.command)]
     return "\n".join(lines)
 
 
 def _command(command: str) -> str:
-    """Broken before its flags, in a way that a shell joins again."""
+    """The command broken before its flags, in a way that a shell joins again."""
     lines = ["   "]
     # Outside quotes: an even number of them follows.
     for part in re.split(r" (?=--\w[^']*(?:'[^']*'[^']*)*$)", command) if '"' not in command else [command]:

@@ -10,6 +10,12 @@ from harness.errors import InputError
 
 FORMAT = 1
 Status = Literal["OK", "NG", "N/A"]
+ReleaseState = Literal["OK", "NG", "other", "untestable", "not tried"]
+SuspectVerdict = Literal["culprit", "cleared", "undecided", "not used"]
+ChangeKind = Literal[
+    "newly broken", "no longer known", "fixed", "still broken", "newly untestable", "tested again",
+    "known no longer fails", "reference changed", "new baseline",
+]  # fmt: skip
 Kind = Literal["introduced", "fixed", "together", "ambiguous", "never_worked", "flaky"]
 
 
@@ -36,12 +42,14 @@ class EnvironmentInfo(Record):
     packages: dict[str, str]
     location: str = ""
     """An interpreter's path, or an image's name and digest."""
+    image: str = _absent_if_empty(default="")
+    """The image's name, as it was asked for."""
 
 
 class StepInfo(Record):
     seconds: float = 0
     log: str = ""
-    """Its end; the whole is `logs/KEY.log` beside the results."""
+    """The end of the log. The whole log is `logs/KEY.log` beside the results."""
     modules: dict[str, dict[str, str]] = {}
 
 
@@ -54,7 +62,15 @@ class StageResult(Record):
     as_of: str | None = None
     case: str = _absent_if_empty(default="")
     output: str | None = _absent_if_empty()
-    """The hash of what the stage wrote."""
+    """The hash of the model or the outputs that the stage wrote."""
+    made: str | None = _absent_if_empty()
+    """For a stage that makes a model: a hash of all that it hands on, example inputs included."""
+    kind: str = _absent_if_empty(default="")
+    """The exception's class, or a word such as Crash or Timeout."""
+    signature: str | None = _absent_if_empty()
+    known: bool = _absent_if_empty(default=False)
+    variables: str | None = _absent_if_empty()
+    """A hash of the environment variables that the step ran under."""
 
 
 class ShapeResult(Record):
@@ -88,8 +104,12 @@ class CellResult(Record):
     """The pins that reached a stage."""
     install: list[str] = _items()
     """What was installed beside the stages' own needs."""
+    extras: dict[str, list[str]] = _mapping()
+    """The same by stage, with the pinned packages that an environment has only because they are named."""
+    tools: dict[str, str] = _mapping()
+    """By stage, the package that does its work."""
     environments: dict[str, str] = {}
-    """By stage, also for the stages that were never reached."""
+    """By stage, the environment's id. Stages that were never reached have one too."""
     stages: list[StageResult] = []
     declared: dict[str, list[int | str]] = _mapping()
     """The inputs' declared dimensions, where several shapes ran."""
@@ -101,9 +121,9 @@ class CellResult(Record):
     command: str = ""
     position: int = 0
     slot: str = ""
-    """Stays the same from night to night, while `latest` moves."""
-    holds: tuple[str, str] | None = _absent_if_empty()
-    """For a probe: the cell that it repeats, and the cell whose unpinned packages it took."""
+    """Names the cell's place in the matrix file, which stays the same when `latest` moves on."""
+    origin: str = _absent_if_empty(default="")
+    """For a probe or a repeat: a hash of what was asked for, by which merged shards find it again."""
 
 
 class Window(Record):
@@ -137,12 +157,16 @@ class Finding(Record):
     cleared: list[str] = []
     unused: list[str] = _items()
     moved: dict[str, tuple[str, str]] = _mapping()
-    """What else differs across the boundary and could not be held: good side, bad side."""
+    """The other packages that differ across the boundary, with the good and the bad version of each."""
+    brings: dict[str, str] = _mapping()
+    """The packages that the bad release installs and the good one does not."""
     only_with: dict[str, list[str]] = _mapping()
     side: Literal["producer", "consumer"] | None = _absent_if_empty()
     dates: dict[str, str] = _mapping()
     counts: dict[str, dict[str, int]] = _mapping()
-    """For each side of a boundary that was run again: how often it ended in which way."""
+    """For each side of the boundary: how many separate executions ended in which way."""
+    unconfirmed: bool = _absent_if_empty(default=False)
+    """The finding is `ambiguous` because its two sides could not be executed often enough."""
     newest: Newest | None = _absent_if_empty()
     searched_on: str | None = _absent_if_empty()
     """The model that a bisection searched; the others only confirmed its boundary."""
@@ -157,12 +181,13 @@ class Finding(Record):
     summary: str = ""
     details: list[str] = []
     command: str = ""
+    command_does: Literal["bisect", "explain"] | None = _absent_if_empty()
 
 
 class ReleasePoint(Record):
     version: str
     date: str | None = None
-    state: Literal["OK", "NG", "other", "untestable", "not tried"]
+    state: ReleaseState
     order: int | None = None
     cell: str | None = None
     note: str = ""
@@ -172,7 +197,7 @@ class Suspect(Record):
     package: str
     good: str
     bad: str
-    verdict: Literal["culprit", "cleared", "undecided", "not used"]
+    verdict: SuspectVerdict
     evidence: str = ""
     cell: str | None = None
 
@@ -206,7 +231,7 @@ class DrawnNode(Record):
     change: Literal["same", "gone", "added", "rewired", "changed"] = "same"
     failing: bool = False
     inputs: list[str] = []
-    """Each in words: a shape, or a constant's value."""
+    """Each input in words: its shape, or its value if it is a constant."""
     parents: list[int] = []
 
 
@@ -239,6 +264,11 @@ class PinSet(Record):
     breaks: list[str] = []
     untested: list[str] = []
     workaround: Workaround | None = None
+    failing_stages: int = _absent_if_empty(default=0)
+    night: str | None = _absent_if_empty()
+    """The earlier night on which the set was measured."""
+    measured_with: dict[str, str] = _mapping()
+    """For an earlier night's set: the versions of the packages that it does not pin."""
 
 
 class Recommendation(Record):
@@ -254,10 +284,7 @@ class Hint(Record):
 
 
 class Change(Record):
-    kind: Literal[
-        "newly broken", "no longer known", "fixed", "still broken", "newly untestable", "tested again",
-        "known no longer fails", "reference changed",
-    ]  # fmt: skip
+    kind: ChangeKind
     words: str
     cells: list[str] = []
 
@@ -266,7 +293,7 @@ class Night(Record):
     name: str
     as_of: str | None = None
     statuses: dict[str, Status] = {}
-    """By slot."""
+    """By cell id and by slot."""
     versions: dict[str, str] = {}
 
 
@@ -329,6 +356,8 @@ class Results(Record):
     unused: list[str] = []
     probes: list[CellResult] = []
     """Cells outside the grid, run to settle a finding."""
+    repeats: list[CellResult] = _items()
+    """Further executions of cells and probes, run to tell a regression from a flaky step."""
     releases: dict[str, dict[str, str | None]] = {}
     """For each axis, in order, the releases that the index knows, each with its day."""
     environments: dict[str, EnvironmentInfo] = {}

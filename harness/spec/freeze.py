@@ -13,10 +13,11 @@ from packaging.markers import InvalidMarker, Marker
 from packaging.utils import canonicalize_name
 
 from harness.errors import InputError
-from harness.spec import pins, tools
+from harness.spec import pins
 from harness.spec.pins import Pin
 from harness.spec.releases import minor
 from harness.spec.text import locate, read_text, shown
+from harness.stages import registry
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -145,7 +146,7 @@ class _Reader:
             self._add(Pin(name, parts[1], where=where), marker)
 
     def _leave_out(self, name: str, where: str, reason: str) -> None:
-        if canonicalize_name(name) in tools.UNDER_TEST:  # Any verdict would be about something else.
+        if canonicalize_name(name) in registry.UNDER_TEST:  # Any verdict would be about something else.
             hint = f"replace the line with {name}==VERSION, or with {name} @ its wheel's URL or path"
             raise InputError(f"{where}: {name} cannot be installed again: {reason}", hint)
         self.notes.append(f"{where}: left out {name}: {reason}")

@@ -1,7 +1,7 @@
 """A matrix, as typed values."""
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,20 +11,10 @@ from harness.spec.freeze import Freeze
 from harness.spec.options import Options
 from harness.spec.pins import AxisValue, label_order
 from harness.spec.recipes import Recipe
-
-STAGES = ("export", "simplify", "check", "load", "run", "compare")
-DEFAULT_STAGES = tuple(stage for stage in STAGES if stage != "check")
+from harness.stages.base import Stage
+from harness.stages.registry import DEFAULT_STAGES
 
 Axes = dict[str, tuple[AxisValue, ...]]
-
-
-def with_prerequisites(stages: Iterable[str]) -> tuple[str, ...]:
-    wanted = set(stages)
-    if "compare" in wanted:
-        wanted.add("run")
-    if "run" in wanted:
-        wanted.add("load")
-    return tuple(stage for stage in STAGES if stage in wanted)
 
 
 @dataclass(frozen=True)
@@ -32,7 +22,7 @@ class Model:
     name: str
     where: str
     source: str = ""
-    """What names it on a command line."""
+    """The word that names the model on a command line."""
     path: Path | None = None
     recipe: Recipe | None = None
     inputs: Path | None = None
@@ -40,9 +30,9 @@ class Model:
     shapes: tuple[dict[str, list[int]], ...] = ()
     between: tuple[tuple[str, ...], tuple[str, ...]] | None = None
     options: Options = field(default_factory=dict)
-    """With the matrix's and the command line's merged in."""
+    """The model's options, merged with the matrix's and the command line's."""
     variant: str = ""
-    """Tells apart a search's own versions of one model."""
+    """Tells apart the copies of one model that a search makes, such as an earlier night's."""
 
 
 @dataclass(frozen=True)
@@ -93,10 +83,10 @@ class Matrix:
     environments: tuple[NamedEnvironment, ...] = ()
     cross: bool = False
     constraints: tuple[tuple[str, str], ...] = ()
-    """Each with its place in the file; so too `install`."""
+    """Each requirement, here and in `install`, comes with its place in the file."""
     install: tuple[tuple[str, str], ...] = ()
     isolated: bool = False
-    stages: tuple[str, ...] = DEFAULT_STAGES
+    stages: tuple[Stage, ...] = DEFAULT_STAGES
     known: tuple[Known, ...] = ()
     always_simplify: bool = False
     """Simplify with onnxsim even where nothing names it."""

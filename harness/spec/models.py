@@ -8,14 +8,15 @@ from harness.errors import InputError, nearest
 from harness.spec import options, schema
 from harness.spec.matrix import Model
 from harness.spec.options import Options
-from harness.spec.recipes import find_recipe
+from harness.spec.recipes import Recipe, find_recipe
 from harness.spec.text import existing_file, shown
+from harness.stages.options import LIMITS
 
 
 def build_model(
     entry: schema.ModelEntry, folder: Path, where: Callable[..., str], shared: Options, forced: Options
 ) -> Model:
-    """`shared` are the matrix's options and `forced` the command line's; `where` places a key."""
+    """`shared` has the matrix's options and `forced` the command line's. `where` gives a key's line."""
     if bool(entry.path) == bool(entry.recipe):
         raise InputError(f"{where()}: a model needs either `path` or `recipe`")
     if entry.expected and not entry.inputs:
@@ -25,43 +26,53 @@ def build_model(
         for key, text in (("path", entry.path), ("inputs", entry.inputs), ("expected", entry.expected))
     )
     recipe = find_recipe(entry.recipe, folder, where("recipe")) if entry.recipe else None
-    own = options.plain(entry.options)
-    merged = options.merge(shared, own, forced)
-    allowed = [*options.LIMITS, *(recipe.options if recipe else ())]
-    for key in own.get("export", {}):
-        if key not in allowed:
-            raise InputError(
-                f"{where('options', 'export', key)}: unknown option {key!r}", nearest(key, allowed)
-            )
-    export = {key: value for key, value in merged.get("export", {}).items() if key in allowed}
-    merged["export"] = export
-    for key in recipe.file_options if recipe else ():
-        if text := export.get(key, recipe and recipe.options.get(key)):
-            base = Path.cwd() if key in forced.get("export", {}) else folder
-            export[key] = os.fspath(existing_file(str(text), base, where("options", "export", key)))
-
-    source = entry.recipe or ""
-    if recipe and (
-        recipe.sources[0].parent == folder.absolute() and recipe.sources[0].stem == Path(source).stem
-    ):
-        source = shown(recipe.sources[0])
+    source = shown(path) if path else _recipe_source(entry.recipe or "", recipe, folder)
     return Model(
         name=entry.name or (path.stem if path else Path(source).name.removesuffix(".py")),
         where=where(),
-        source=shown(path) if path else source,
+        source=source,
         path=path,
         recipe=recipe,
         inputs=inputs,
         expected=expected,
         shapes=tuple(entry.shapes),
         between=(tuple(entry.between.inputs), tuple(entry.between.outputs)) if entry.between else None,
-        options=merged,
+        options=_merged_options(options.plain(entry.options), recipe, folder, where, shared, forced),
     )
+
+
+def _recipe_source(name: str, recipe: Recipe | None, folder: Path) -> str:
+    """A recipe beside the matrix is named by its path, so that a command finds it from another folder."""
+    file = recipe.sources[0] if recipe else None
+    return shown(file) if file and file.parent == folder.absolute() and file.stem == Path(name).stem else name
+
+
+def _merged_options(
+    own: Options,
+    recipe: Recipe | None,
+    folder: Path,
+    where: Callable[..., str],
+    shared: Options,
+    forced: Options,
+) -> Options:
+    merged = options.merge(shared, own, forced)
+    allowed = [*LIMITS, *(recipe.options if recipe else ())]
+    for key in own.get("export", {}):
+        if key not in allowed:
+            raise InputError(
+                f"{where('options', 'export', key)}: unknown option {key!r}", nearest(key, allowed)
+            )
+    export = {key: value for key, value in merged.get("export", {}).items() if key in allowed}
+    for key in recipe.file_options if recipe else ():
+        if text := export.get(key, recipe and recipe.options.get(key)):
+            base = Path.cwd() if key in forced.get("export", {}) else folder
+            export[key] = os.fspath(existing_file(str(text), base, where("options", "export", key)))
+    return merged | {"export": export}
 
 
 def check_export_options(given: Options, models: Sequence[Model], where: Callable[[str], str]) -> None:
     """An option for all models must be one that some recipe has."""
-    allowed = [*options.LIMITS, *(key for model in models if model.recipe for key in model.recipe.options)]
+    allowed = [*LIMITS, *(key for model in models if model.recipe for key in model.recipe.options)]
     for key in given.get("export", {}):
         if key not in allowed:
             raise InputError(

@@ -7,20 +7,14 @@ from harness.errors import InputError
 from harness.spec import schema, yaml_tree
 
 Options = dict[str, dict[str, Any]]
-LIMITS = ("timeout", "memory")
-_TOLERANCES = {"rtol": 1e-3, "atol": 1e-4}
 
 
 def plain(given: schema.StageOptions) -> Options:
-    """Only what was set, as JSON values."""
+    """The options that were set, as JSON values."""
     options: Options = given.model_dump(exclude_none=True)
     if given.export:
         options["export"].update(yaml_tree.typed(given.export.model_extra))
     return options
-
-
-def tolerances(options: Options) -> dict[str, float]:
-    return {key: options.get("compare", {}).get(key, default) for key, default in _TOLERANCES.items()}
 
 
 def merge(*layers: Options) -> Options:

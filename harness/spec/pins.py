@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -15,8 +16,8 @@ from packaging.version import InvalidVersion, Version
 
 from harness import files, redaction
 from harness.errors import InputError
-from harness.spec import tools
 from harness.spec.text import existing_file
+from harness.stages import registry
 
 SKIP = "skip"
 
@@ -45,7 +46,7 @@ class Pin:
         return wheel_filename(self.wheel)
 
     def __str__(self) -> str:
-        """As `--with` takes it."""
+        """The pin as `--with` takes it."""
         if self.wheel:
             fragment = f"#sha256={self.sha256}" if self.sha256 else ""
             return f"{self.package} @ {redaction.redact(self.wheel)}{fragment}"
@@ -54,7 +55,7 @@ class Pin:
 
 @dataclass(frozen=True)
 class Choice:
-    """What stands for releases yet to be looked up, `latest` or a range, or for none: `skip`."""
+    """An axis value that names no single build: `latest`, a range, or `skip`."""
 
     package: str
     expression: str
@@ -70,6 +71,7 @@ def package_name(text: str, where: str) -> str:
     return canonicalize_name(text.strip())
 
 
+@functools.lru_cache(maxsize=8192)
 def as_version(text: str) -> Version | None:
     try:
         return Version(text)
@@ -92,8 +94,8 @@ def fulfils(installed: str, wanted: str) -> bool:
 def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
     text = text.strip()
     if text.lower() == SKIP:
-        if package not in tools.SIMPLIFIERS:
-            hint = "only a simplifier can be skipped: " + ", ".join(tools.SIMPLIFIERS)
+        if package not in registry.SIMPLIFIERS:
+            hint = "only a simplifier can be skipped: " + ", ".join(registry.SIMPLIFIERS)
             raise InputError(f"{where}: {package} cannot be `skip`", hint)
         return Choice(package, SKIP, where)
     if text.lower() == "latest":
@@ -174,7 +176,7 @@ def requirement(text: str, where: str) -> Requirement:
 
 @functools.cache
 def required_name(text: str) -> str:
-    """Of a requirement that has been checked."""
+    """The package that a requirement names. The requirement must be valid."""
     return canonicalize_name(Requirement(text).name)
 
 
@@ -183,3 +185,10 @@ def exact_version(parsed: Requirement) -> str | None:
         if specifier.operator in ("==", "===") and (version := as_version(specifier.version)):
             return str(version)
     return None
+
+
+def pin_of(package: str, label: str, known: Iterable[Pin] = ()) -> Pin | None:
+    """The pin that a label stands for. A wheel's or an image's label needs its pin among `known`."""
+    if as_version(label):
+        return Pin(package, label.partition("+")[0])
+    return next((pin for pin in known if (pin.package, pin.label) == (package, label)), None)

@@ -8,18 +8,11 @@ from pathlib import Path
 from harness.errors import InputError, nearest
 from harness.spec import options, pins, schema, shipped, yaml_tree
 from harness.spec.freeze import Freeze, read_freeze
-from harness.spec.matrix import (
-    DEFAULT_STAGES,
-    Axes,
-    Known,
-    Matrix,
-    Model,
-    NamedEnvironment,
-    with_prerequisites,
-)
+from harness.spec.matrix import Axes, Known, Matrix, Model, NamedEnvironment
 from harness.spec.models import build_model, check_export_options
 from harness.spec.options import Options
 from harness.spec.text import existing_file, locate, read_text
+from harness.stages import registry
 
 MAX_BYTES = 1 << 20
 
@@ -68,7 +61,8 @@ class _Reader:
             constraints=self._requirements(file.constraints, "constraints"),
             install=self._requirements(file.install, "install"),
             isolated=file.isolation == "cell",
-            stages=with_prerequisites(file.stages or DEFAULT_STAGES),
+            stages=registry.chain(map(registry.STAGES.__getitem__, file.stages or ()))
+            or registry.DEFAULT_STAGES,
             known=tuple(self._known(number, models) for number in range(len(file.known))),
         )
 

@@ -2,24 +2,17 @@
 
 import datetime
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, create_model, model_validator
 
 from harness.errors import InputError, nearest
 from harness.spec.yaml_tree import Document
+from harness.stages import registry
+from harness.stages.base import Stage
+from harness.stages.options import Lower, Many, Section, Shape
 
-Stage = Literal["export", "simplify", "check", "load", "run", "compare"]
-T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _lowered(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _day(value: Any) -> Any:
@@ -29,91 +22,32 @@ def _day(value: Any) -> Any:
     return datetime.date(*map(int, parts.groups()))
 
 
-Lower = BeforeValidator(_lowered)
-# One value may stand in place of a list of one.
-Many = Annotated[list[T], BeforeValidator(_listed), Field(json_schema_extra={"x-one-or-many": True})]
 Day = Annotated[datetime.date, BeforeValidator(_day)]
-Shape = list[Annotated[int, Field(ge=0)]]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_empty_keys(cls, value: Any) -> Any:
-        """A key with nothing after it, as when its entries are commented out, is not there."""
-        if not isinstance(value, dict):
-            return value
-        return {k: v for k, v in value.items() if v is not None or k not in cls.model_fields}
-
-
-class Limits(Section):
-    timeout: Positive | None = None
-    """Seconds after which a step is ended, and NG."""
-    memory: Positive | None = None
-    """Gigabytes above which a step is ended, and NG."""
+def _options_of(stage: Stage) -> type[Section]:
+    """The stage's own options, and those of all its tools."""
+    tools = stage.tools if stage.shares_options is None else ()
+    bases = tuple(dict.fromkeys(tool.options for tool in tools if tool.options is not Section))
+    if not bases:
+        return stage.own_options
+    # A class has to stand before those that it is derived from.
+    ordered = sorted((*bases, stage.own_options), key=lambda base: -len(base.__mro__))
+    return create_model(f"{stage.name.title().replace('_', '')}Options", __base__=tuple(ordered))
 
 
-class ExportOptions(Limits):
-    """Beside the limits, the recipe's own options, such as opset, size, dynamic and checkpoint."""
+if TYPE_CHECKING:
+    StageName = str
 
-    model_config = ConfigDict(extra="allow")
-
-
-class SimplifyOptions(Limits):
-    skip: bool | None = None
-    """Leave the stage out."""
-    skipped_optimizers: Many[str] | None = None
-    """Passes to leave out (onnxsim, onnxoptimizer)."""
-    perform_optimization: bool | None = None
-    """false leaves out every pass (onnxsim)."""
-    skip_constant_folding: bool | None = None
-    skip_shape_inference: bool | None = None
-
-
-class Profile(Section):
-    min: Shape
-    opt: Shape
-    max: Shape
-
-    @model_validator(mode="after")
-    def _ordered(self) -> "Profile":
-        axes = zip(self.min, self.opt, self.max, strict=False)
-        if not len(self.min) == len(self.opt) == len(self.max) or any(not a <= b <= c for a, b, c in axes):
-            raise ValueError("min, opt and max need the same rank, and min <= opt <= max on every axis")
-        return self
-
-
-class LoadOptions(Limits):
-    optimization: Annotated[Literal["disabled", "basic", "extended", "all"], Lower] | None = None
-    """onnxruntime's graph optimisation level; the default is all."""
-    disabled_optimizers: Many[str] | None = None
-    """onnxruntime's optimisers to leave out."""
-    providers: Many[str] | None = None
-    """onnxruntime's execution providers; one that is missing makes the cell N/A."""
-    profile: dict[str, Profile] | None = None
-    """TensorRT's optimisation profile, by input."""
-    workspace: Positive | None = None
-    """TensorRT's workspace, in megabytes."""
-    precision: Annotated[Literal["fp32", "tf32", "fp16"], Lower] | None = None
-    """What TensorRT may compute in; the default is fp32."""
-
-
-class CompareOptions(Limits):
-    rtol: Tolerance | None = None
-    atol: Tolerance | None = None
-
-
-class StageOptions(Section):
-    export: ExportOptions | None = None
-    simplify: SimplifyOptions | None = None
-    check: Limits | None = None
-    load: LoadOptions | None = None
-    run: Limits | None = None
-    compare: CompareOptions | None = None
+    class StageOptions(Section):
+        export: Section | None = None
+else:
+    StageName = Literal[tuple(registry.STAGES)]
+    StageOptions = create_model(
+        "StageOptions",
+        __base__=Section,
+        **{name: (_options_of(stage) | None, None) for name, stage in registry.STAGES.items()},
+    )
 
 
 class Between(Section):
@@ -169,7 +103,7 @@ class EnvironmentEntry(Section):
 class KnownEntry(Section):
     message: str | None = None
     """Text that the failure's message contains."""
-    stage: Annotated[Stage, Lower] | None = None
+    stage: Annotated[StageName, Lower] | None = None
     model: Many[str] = []
     when: dict[str, str] = {}
     """For each package, a version or a range that the cell must be in."""
@@ -196,7 +130,7 @@ class MatrixFile(Section):
     """cell runs every stage in one environment."""
     install: Many[str] = []
     """Further packages to install in every environment; freeze stands for all of a freeze file's."""
-    stages: Annotated[Many[Annotated[Stage, Lower]], Field(min_length=1)] | None = None
+    stages: Annotated[Many[Annotated[StageName, Lower]], Field(min_length=1)] | None = None
     options: StageOptions = Field(default_factory=StageOptions)
     known: Many[KnownEntry] = []
     """Failures that are still run and shown, but do not change the exit code."""

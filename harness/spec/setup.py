@@ -7,13 +7,15 @@ from harness.spec.pins import Pin
 
 
 @dataclass(frozen=True)
-class Hold:
-    """A package kept at one version in one stage, as searches need it."""
+class StagePins:
+    """What a probe asks of one stage's environment."""
 
     stage: str
-    pin: Pin
-    firm: bool = False
-    """A hold that is not firm gives way where the environment cannot be had with it."""
+    required: tuple[Pin, ...] = ()
+    preferred: tuple[Pin, ...] = ()
+    """These give way where the environment cannot be installed with them."""
+    extras: tuple[str, ...] = ()
+    """Requirements to install beside the stage's own."""
 
 
 @dataclass(frozen=True)
@@ -33,23 +35,29 @@ class Setup:
     interpreter: str = ""
     isolated: bool = False
     install: tuple[str, ...] = ()
-    holds: tuple[Hold, ...] = ()
+    exact: tuple[StagePins, ...] = ()
+    """Only a probe has these. They take the place of `frozen` and `install`."""
 
     def pin(self, package: str) -> Pin | None:
         return next((pin for pin in (*self.pins, *self.frozen) if pin.package == package), None)
 
+    @property
+    def searched(self) -> tuple[Pin, ...]:
+        """The pins that a probe is about."""
+        return tuple(pin for stage in self.exact for pin in stage.required)
+
 
 @dataclass(frozen=True)
 class Request:
-    """An environment that a stage needs. A pin counts only if the resolution holds its package."""
+    """An environment that a stage needs. A pin applies only if the environment installs its package."""
 
     python: str
     requirements: tuple[str, ...]
     pins: tuple[Pin, ...] = ()
     yielding: tuple[Pin, ...] = ()
     """A freeze file's pins, where the requirements win over them."""
-    held: tuple[Pin, ...] = ()
-    """Kept where possible; unlike the others, they have no say in the date."""
+    preferred: tuple[Pin, ...] = ()
+    """Pins that give way to all the others, and have no say in the date."""
     constraints: tuple[str, ...] = ()
     excludes: tuple[str, ...] = ()
     as_of: datetime.date | None = None

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.spec import pins, tools
+from harness.spec import pins
 from harness.spec.freeze import Freeze, read_freeze
 from harness.spec.pins import AxisValue
+from harness.stages import registry
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def read_pins(texts: Iterable[str], flag: str) -> State:
         named = re.fullmatch(r"([A-Za-z0-9][\w.-]*)\s*(=image:|@|===?|=)\s*([^*,;]+)", text)
         if not named:
             parsed = pins.requirement(text, where)
-            if parsed.specifier and parsed.name not in {*tools.SIMPLIFIERS, *tools.RUNTIMES}:
+            if parsed.specifier and parsed.name not in {*registry.SIMPLIFIERS, *registry.RUNTIMES}:
                 constraints.append((str(parsed), where))
             else:
                 values[parsed.name] = pins.Choice(parsed.name, str(parsed.specifier) or "latest", where)

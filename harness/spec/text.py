@@ -1,18 +1,17 @@
 """Read a text file however it was saved."""
 
-import codecs
 import os
 import re
 from pathlib import Path
 
+import charset_normalizer
+
 from harness.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# In the order of preference. The last two are for files without a byte order mark.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1", "utf_16_le", "utf_16_be"]
+# Latin-1 has control characters, which YAML refuses, where Windows has punctuation.
+_CONTROLS = {code: bytes([code]).decode("cp1252", errors="replace") for code in range(0x80, 0xA0)}
 # What browsers, chat programs and word processors put into pasted text.
 _PASTED = str.maketrans(
     {"\u00a0": " ", "\u202f": " ", "\u3000": " ", "\u200b": "", "\ufeff": "", "\x1a": ""}
@@ -40,20 +39,20 @@ def read_text(path: Path, limit: int, named_at: str = "") -> str:
 
 
 def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    for encoding, high_bytes in (("utf-16-le", data[1::2]), ("utf-16-be", data[::2])):
-        if high_bytes.count(0) > len(data) / 4:
-            return data.decode(encoding, errors="replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    """The library's own ranking guesses at a language, and misreads some short UTF-8 files."""
+    readings = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    return str(min(readings, key=_unlikeliness)).translate(_CONTROLS)
+
+
+def _unlikeliness(reading: charset_normalizer.CharsetMatch) -> tuple[bool, bool, int]:
+    text = str(reading)
+    return "\n" not in text, "\0" in text, min(map(_ENCODINGS.index, reading.could_be_from_charset))
 
 
 def locate(text: str, folder: Path) -> Path:
-    """A path as typed in a file in `folder`, on Windows perhaps. Links stay as they are."""
+    """The path that a file in `folder` names, perhaps with Windows's backslashes. Links are not followed."""
     path = folder / os.path.expanduser(text)
     if "\\" in text and not os.path.exists(path):
         path = folder / text.replace("\\", "/")

@@ -20,6 +20,7 @@ def main() -> None:
     )
     assert spec is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    importlib.import_module(PACKAGE + ".variables").watch()
     if sys.argv[1] == "serve":
         importlib.import_module(PACKAGE + ".supervisor").serve(sys.argv[2:])
     else:

@@ -74,6 +74,11 @@ def _numbers(graph: Any, name: str, element_type: int, shape: List[int], random:
         # A few numbers on their own are mostly scales or thresholds.
         positive = size <= 4 or any(node.op_type in _NEED_POSITIVE for node, _ in uses)
         return random.uniform(0.5 if positive or "E8M0" in type_name else -1, 1, shape)
+    return _integers(graph, name, type_name, shape, random)
+
+
+def _integers(graph: Any, name: str, type_name: str, shape: List[int], random: Any) -> Any:
+    uses, size = _uses(graph, name), int(np.prod(shape))
     limits = [_extent(graph, node) for node, at in uses if node.op_type in _TAKE_INDICES and at == 1]
     if re.search("type_id|segment", name.lower()):
         return np.zeros(shape)

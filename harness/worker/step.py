@@ -9,9 +9,9 @@ import sys
 import tempfile
 import time
 import traceback
-from typing import Any, Dict, Optional
+from typing import Any, Dict
 
-from . import imported
+from . import chains, imported, variables
 from .protocol import BadInput, Failure, Task, Untestable
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENFILE)
@@ -26,6 +26,7 @@ def perform(work: str) -> None:
     with open(os.path.join(work, "task.json"), encoding="utf-8") as file:
         description = json.load(file)
     task = Task(work, description)
+    variables.note_in(os.path.join(work, "asked"))
     temporary = os.path.join(work, "tmp")
     os.makedirs(temporary, exist_ok=True)
     os.chdir(temporary)
@@ -54,35 +55,27 @@ def perform(work: str) -> None:
     sys.stderr.flush()
 
 
-def _from_network(error: Optional[BaseException], depth: int = 0) -> bool:
-    """As when a recipe downloads weights. Libraries wrap these errors, so look at the causes too."""
-    if error is None or depth > 20:
-        return False
-    kinds = {kind.__name__ for kind in type(error).__mro__}
-    return bool(
-        kinds & {"ConnectionError", "URLError", "gaierror", "SSLError", "ReadTimeout"}
-    ) or _from_network(error.__cause__ or error.__context__, depth + 1)
+def _from_network(error: BaseException) -> bool:
+    """Whether a download failed, as of a recipe's weights. Libraries wrap such errors in their own."""
+    kinds = {kind.__name__ for inner in chains.chain(error) for kind in type(inner).__mro__}
+    return bool(kinds & {"ConnectionError", "URLError", "gaierror", "SSLError", "ReadTimeout"})
 
 
 def _classify(error: BaseException, begun: bool) -> Dict[str, Any]:
-    text = str(error).strip()
-    described = type(error).__name__ + (": " + text if text else "")
+    own_words, chain = [str(error).strip()], chains.messages(error)
     if isinstance(error, OSError) and error.errno in _MACHINE_ERRORS:
-        return {"status": "fault", "message": described}
+        return {"status": "fault", "messages": chain}
     if _from_network(error):
-        return {
-            "status": "N/A",
-            "lasting": False,
-            "message": "the network failed; run it again: " + described,
-        }
+        words = "the network failed; run it again: " + chains.describe(error)
+        return {"status": "N/A", "lasting": False, "messages": [words]}
     if isinstance(error, BadInput):
-        return {"status": "bad input", "message": text}
+        return {"status": "bad input", "messages": own_words}
     if isinstance(error, Untestable):
-        return {"status": "N/A", "message": text}
+        return {"status": "N/A", "messages": own_words}
     if isinstance(error, Failure):
         found = {"kind": error.kind, "operator": error.operator, "node": error.node}
-        return dict(found, status="NG", message=text)
+        return dict(found, status="NG", messages=own_words)
     # Packages import lazily, so a missing module shows at any time. It is never the model's doing.
     if isinstance(error, ImportError) or not begun:
-        return {"status": "N/A", "kind": "import", "message": described}
-    return {"status": "NG", "kind": type(error).__name__, "message": described}
+        return {"status": "N/A", "kind": "import", "messages": chain}
+    return {"status": "NG", "kind": type(chains.root_cause(error)).__name__, "messages": chain}

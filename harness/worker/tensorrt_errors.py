@@ -31,6 +31,12 @@ def verdict(kind: str, complaints: List[Complaint], has_gpu: bool) -> Exception:
             return Failure(
                 kind, (f"Node ({node}) Op ({operator}): " if operator else "") + text, operator, node
             )
+    return _without_a_model_error(kind, causes, lines, has_gpu)
+
+
+def _without_a_model_error(
+    kind: str, causes: List[Complaint], lines: List[Complaint], has_gpu: bool
+) -> Exception:
     plugin = next((x for x in causes if _PLUGIN.search(x.text)), None)
     if plugin:
         which = f" for {plugin.operator}" if plugin.operator else ""

@@ -1,15 +1,19 @@
 """Compare outputs with a reference: names, types and shapes first, then values."""
 
-from typing import Any, Dict
+from typing import Any, Dict, List, Set
 
 import numpy as np
 
 from .. import detections, tensors
-from ..protocol import Failure, Task
+from ..protocol import Failure, Task, Untestable
+
+Arrays = Dict[str, Any]
 
 
 def compare(task: Task) -> None:
+    """Inputs named `seed…` are the reference's outputs under other seeds. What varies there is not judged."""
     actual, expected = (_load(task.inputs[name]) for name in ("outputs", "reference"))
+    others = [_load(path) for name, path in task.inputs.items() if name.startswith("seed")]
     rtol, atol = task.options["rtol"], task.options["atol"]
 
     def close(ours: Any, theirs: Any) -> Any:
@@ -17,33 +21,57 @@ def compare(task: Task) -> None:
             return np.isclose(ours, theirs, rtol=rtol, atol=atol, equal_nan=True)
         return ours == theirs
 
-    extra = [name for name in actual if name not in expected]
-    if any(name not in actual for name in expected) or (extra and not task.options["partial"]):
-        names = f"{list(actual)}, where the reference has {list(expected)}"
-        raise Failure("OutputNames", f"the output names changed: {names}")
-    if extra:
-        task.notes.append("not compared, since `expected` lacks them: " + ", ".join(extra))
-    for name, theirs in expected.items():
-        if _type(actual[name]) != _type(theirs):
-            types = f"{_type(actual[name])}, where the reference has {_type(theirs)}"
-            raise _failure(task, "OutputType", name, f"the type changed: {types}")
-    for name, theirs in expected.items():
-        if actual[name].shape != theirs.shape:
-            shapes = f"{list(actual[name].shape)}, where the reference has {list(theirs.shape)}"
-            raise _failure(task, "OutputShape", name, f"the shape changed: {shapes}")
-
+    _compare_names(task, actual, expected)
+    _compare_forms(task, actual, expected, others)
     actual, expected = _widen(actual), _widen(expected)
-    if not all(np.all(close(actual[name], theirs)) for name, theirs in expected.items()):
-        actual, notes = detections.align(actual, expected, close)
+    random = _random_outputs(expected, [_widen(other) for other in others], close)
+    steady = {name: theirs for name, theirs in expected.items() if name not in random}
+    if not all(np.all(close(actual[name], theirs)) for name, theirs in steady.items()):
+        actual, notes = detections.align(actual, steady, close)
         task.notes += notes
-    for name, theirs in expected.items():
+    for name, theirs in steady.items():
         _compare_values(task, name, actual[name], theirs, close)
+    if random:
+        raise Untestable(
+            "the reference differs from itself from run to run, as when a model draws random numbers, so "
+            f"the values of {', '.join(sorted(random))} cannot be compared; give `inputs` that turn the "
+            "noise off, or leave out compare"
+        )
     if not any(_informative(array, atol) for array in expected.values()):
         task.details["weak"] = True
         task.notes.append(
             "the comparison proved little: every output is empty or constant within the "
             "tolerance; give the model `inputs` that produce real results"
         )
+
+
+def _compare_names(task: Task, actual: Arrays, expected: Arrays) -> None:
+    extra = [name for name in actual if name not in expected]
+    if any(name not in actual for name in expected) or (extra and not task.options["partial"]):
+        names = f"{list(actual)}, where the reference has {list(expected)}"
+        raise Failure("OutputNames", f"the output names changed: {names}")
+    if extra:
+        task.notes.append("not compared, since `expected` lacks them: " + ", ".join(extra))
+
+
+def _compare_forms(task: Task, actual: Arrays, expected: Arrays, others: List[Arrays]) -> None:
+    for name, theirs in expected.items():
+        if _type(actual[name]) != _type(theirs):
+            types = f"{_type(actual[name])}, where the reference has {_type(theirs)}"
+            raise _failure(task, "OutputType", name, f"the type changed: {types}")
+    for name, theirs in expected.items():
+        fixed = all(name in other and other[name].shape == theirs.shape for other in others)
+        if actual[name].shape != theirs.shape and fixed:
+            shapes = f"{list(actual[name].shape)}, where the reference has {list(theirs.shape)}"
+            raise _failure(task, "OutputShape", name, f"the shape changed: {shapes}")
+
+
+def _random_outputs(expected: Arrays, others: List[Arrays], close: detections.Close) -> Set[str]:
+    def agrees(other: Arrays, name: str) -> bool:
+        alike = name in other and other[name].shape == expected[name].shape
+        return alike and bool(np.all(close(other[name], expected[name])))
+
+    return {name for name in expected if not all(agrees(other, name) for other in others)}
 
 
 def _load(path: str) -> Dict[str, Any]:

@@ -37,8 +37,8 @@ def load(task: Task) -> None:
 
 
 def run(task: Task) -> None:
-    if hasattr(onnxruntime, "set_seed"):  # A repeat shows whether the outputs depend on it.
-        onnxruntime.set_seed(2 if task.options.get("repeat") else 1)
+    if hasattr(onnxruntime, "set_seed"):  # Another seed shows whether the outputs are random.
+        onnxruntime.set_seed(task.options.get("seed", 1))
     session = _session(task)
     feed = _feed(task, session)
     outputs = session.get_outputs()

@@ -1,0 +1,1 @@
+"""Made-up worlds of packages with planted faults, in which blame is checked against the truth."""

@@ -1,1 +1,0 @@
-"""Signatures, findings and searches. Pure: what needs a measurement is given a probe."""

@@ -1,0 +1,104 @@
+"""One model's cells under one runtime, as points in a space of versions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from harness.blame import lines
+from harness.blame.lines import Boundary
+from harness.blame.measured import OK, Aspect, Measured
+from harness.blame.prober import ReleaseDays
+from harness.spec.pins import SKIP
+from harness.stages import registry
+
+
+class Axis(NamedTuple):
+    package: str
+    loading: bool = False
+    """Whether it belongs to the loading side of a crossed matrix."""
+
+    def __str__(self) -> str:
+        return f"{self.package} (loading)" if self.loading else self.package
+
+
+Place = dict[Axis, str]
+
+
+def grids(cells: Sequence[Measured], days: Mapping[str, ReleaseDays]) -> Iterator["Grid"]:
+    """The grids that have a failure."""
+    groups: dict[tuple[str, str | None], list[Measured]] = {}
+    for cell in cells:
+        groups.setdefault((cell.model, cell.result.runtime), []).append(cell)
+    return (Grid(group, days) for group in groups.values() if any(cell.failures for cell in group))
+
+
+class Grid:
+    def __init__(self, cells: list[Measured], days: Mapping[str, ReleaseDays]) -> None:
+        self.cells = cells
+        self._days = days
+        self._good: dict[Aspect, list[Measured]] = {}
+        self.crossed = any(cell.result.produced_by for cell in cells)
+        places = _crossed_places(cells) if self.crossed else _places(cells)
+        names = dict.fromkeys(axis for place in places for axis in place)
+        self.axes = [axis for axis in names if len({place.get(axis) for place in places}) > 1]
+        self.place = {
+            cell: {axis: place.get(axis, "") for axis in self.axes}
+            for cell, place in zip(cells, places, strict=True)
+        }
+
+    def days(self, axis: Axis) -> ReleaseDays:
+        return self._days.get(axis.package, {})
+
+    def good(self, aspect: Aspect) -> list[Measured]:
+        if aspect not in self._good:
+            self._good[aspect] = [cell for cell in self.cells if cell.verdict(aspect) == OK]
+        return self._good[aspect]
+
+    def boundaries(self, axis: Axis, aspect: Aspect) -> list[Boundary]:
+        """The boundaries on every line of cells that differ only on this axis."""
+        ranks = {x: lines.rank(x, self.days(axis)) for x in {place[axis] for place in self.place.values()}}
+        by_line: dict[tuple[str, ...], dict[str, Measured]] = {}
+        for cell, place in self.place.items():
+            if ranks[place[axis]] is not None:
+                line = by_line.setdefault(tuple(x for other, x in place.items() if other != axis), {})
+                if place[axis] not in line or not line[place[axis]].verdict(aspect):
+                    line[place[axis]] = cell
+        ordered = (sorted(line.items(), key=lambda point: ranks[point[0]]) for line in by_line.values())
+        return [boundary for line in ordered if len(line) > 1 for boundary in lines.boundaries(line, aspect)]
+
+    def differences(self, one: Measured, other: Measured) -> list[Axis]:
+        return [axis for axis in self.axes if self.place[one][axis] != self.place[other][axis]]
+
+
+def _places(cells: list[Measured]) -> list[Place]:
+    """A pin that applies in no stage of any cell cannot tell cells apart, and makes no axis."""
+    used = {name for cell in cells for name in cell.result.used}
+
+    def label(cell: Measured, name: str) -> str:
+        """A freeze file's pin may have given way to the recipe. Then the version that ran counts."""
+        stated = cell.result.pins[name]
+        return (
+            stated
+            if name in cell.result.used or stated == SKIP
+            else min(cell.versions.labels_of(name), default=stated)
+        )
+
+    return [{Axis(x): label(cell, x) for x in cell.result.pins if x in used} for cell in cells]
+
+
+def _crossed_places(cells: list[Measured]) -> list[Place]:
+    """A package that the two sides of some cell have in different versions makes an axis for each side."""
+
+    def installed(making: bool) -> set[str]:
+        stages = (item for cell in cells for item in cell.versions.stages.items())
+        return {
+            x for name, stage in stages if registry.role_of(name).makes_model == making for x in stage.labels
+        }
+
+    producing, loading = installed(making=True), installed(making=False)
+    sides = [(cell.result.pins, cell.result.loading_pins) for cell in cells]
+    split = {x for ours, theirs in sides for x in {*ours, *theirs} if ours.get(x) != theirs.get(x)}
+    return [
+        {axis: x for axis, x in place.items() if axis.package in producing or axis.package not in split}
+        | {Axis(name, loading=True): x for name, x in theirs.items() if name in loading & split}
+        for (_, theirs), place in zip(sides, _places(cells), strict=True)
+    ]

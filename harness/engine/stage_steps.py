@@ -1,0 +1,85 @@
+"""The step that a stage of a cell comes to."""
+
+from pathlib import Path
+from typing import Any
+
+from harness.engine.sources import Sources
+from harness.engine.steps import Step
+from harness.engine.store import Artefact
+from harness.envs.base import Environment
+from harness.plan.cells import Cell
+from harness.spec.matrix import Model
+from harness.stages import registry
+from harness.stages.base import Stage
+from harness.stages.onnxruntime import ONNXRUNTIME
+from harness.stages.options import LIMITS
+
+_MB = 1 << 20
+_LEAST_MEMORY = 200 * _MB
+
+
+def of_stage(
+    cell: Cell,
+    stage: Stage,
+    environment: Environment,
+    inputs: dict[str, Artefact],
+    options: dict[str, Any],
+    device: str | None = None,
+    action: str = "",
+) -> Step:
+    """`options` add to the tool's. `action` names another action of the tool than the stage's own."""
+    package = cell.package(stage)
+    version = environment.info.packages.get(package)
+    title = f"{action or stage.name} {cell.model.name}" + (f" with {package} {version}" if version else "")
+    return Step(
+        module=cell.tool(stage).name,
+        action=action or stage.name,
+        environment=environment,
+        inputs=inputs,
+        options=cell.tool_options(stage) | options,
+        title=title,
+        limits=_limits(cell.model, stage),
+        memory_estimate=_memory(cell.model, stage, inputs),
+        device=device,
+    )
+
+
+def recipe_call(model: Model, sources: Sources) -> tuple[dict[str, Artefact], dict[str, Any]]:
+    """The inputs and the options of the step that runs a model's recipe."""
+    recipe = model.recipe
+    assert recipe is not None
+    given = model.options.get(registry.EXPORT.name, {})
+    chosen = {key: given.get(key, default) for key, default in recipe.options.items()}
+    inputs = {"recipe": sources.recipe(model)} | ({} if model.between else _given(model, sources))
+    for key in recipe.file_options:
+        if chosen.get(key):
+            inputs[f"option:{key}"] = sources.file(Path(chosen.pop(key)), model.where)
+    return inputs, {"recipe": chosen, "shapes": [] if model.between else model.shapes}
+
+
+def prepare(model: Model, environment: Environment, file: Artefact, sources: Sources) -> Step:
+    inputs, title = {"model": file, **_given(model, sources)}, f"make inputs for {model.name}"
+    return Step("prepare", "prepare", environment, inputs, {"shapes": model.shapes}, title)
+
+
+def reference_run(model: Model, environment: Environment, file: Artefact, inputs: Artefact) -> Step:
+    given, options, stage = {"model": file, "inputs": inputs}, {"optimization": "disabled"}, registry.RUN
+    title, memory = f"run {model.name} for reference", _memory(model, stage, given)
+    return Step(
+        ONNXRUNTIME.name, stage.name, environment, given, options, title, _limits(model, stage), memory
+    )
+
+
+def _limits(model: Model, stage: Stage) -> dict[str, Any]:
+    return {key: value for key, value in model.options.get(stage.name, {}).items() if key in LIMITS}
+
+
+def _memory(model: Model, stage: Stage, inputs: dict[str, Artefact]) -> int:
+    if model.recipe and not stage.role.needs:
+        return int(model.recipe.memory_gb * 1024) * _MB
+    return _LEAST_MEMORY + stage.memory_per_byte * sum(artefact.size for artefact in inputs.values())
+
+
+def _given(model: Model, sources: Sources) -> dict[str, Artefact]:
+    paths = {"inputs": model.inputs, "expected": model.expected}
+    return {name: sources.file(path, model.where) for name, path in paths.items() if path}

@@ -1,0 +1,55 @@
+"""The record of what happened to a cell, from which its verdict is drawn."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.engine.store import Artefact, Outcome
+from harness.envs.base import Environment
+from harness.envs.provider import Provided
+from harness.plan.cells import Cell
+from harness.stages.base import Stage
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One stage of a cell, for one set of inputs."""
+
+    stage: Stage
+    outcome: Outcome
+    step: str | None = None
+    provided: Provided | None = None
+    case: int | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """One set of inputs, with the right outputs if the user or the recipe gave them."""
+
+    shapes: dict[str, list[int]]
+    made_up: bool
+    inputs: Artefact
+    expected: Artefact | None
+    framework: Artefact | None
+
+
+@dataclass
+class Trace:
+    cell: Cell
+    provided: dict[str, Provided] = field(default_factory=dict)
+    """By stage, the environments that could be had."""
+    passages: list[Passage] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    declared: dict[str, Any] = field(default_factory=dict)
+    source: str | None = None
+    original: Artefact | None = None
+    """The model before any transform."""
+    model: Artefact | None = None
+    """The model after the last transform that ran; None if that one failed."""
+    reference: str | None = None
+    reference_environment: Environment | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def environments(self) -> list[Environment]:
+        provided = [*(x.provided for x in self.passages if x.provided), *self.provided.values()]
+        return [*(x.environment for x in provided), *filter(None, [self.reference_environment])]

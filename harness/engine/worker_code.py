@@ -1,0 +1,36 @@
+"""The hash of the worker's code, which is a part of each step's key."""
+
+import ast
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import files
+from harness.envs.base import WORKER
+
+
+@functools.cache
+def code_digest(module: str) -> str:
+    """The hash of a task's file and of all the worker's files that it or the step's frame imports."""
+    return files.digest([source.read_text(encoding="utf-8") for source in sources(module)])
+
+
+def sources(module: str) -> list[Path]:
+    found = [WORKER / "tasks" / f"{module}.py", WORKER / "step.py"]
+    for source in found:
+        found += [path for path in _imported(source) if path not in found]
+    return found
+
+
+@functools.cache
+def _imported(source: Path) -> list[Path]:
+    return [path for path in dict.fromkeys(_candidates(source)) if path.is_file()]
+
+
+def _candidates(source: Path) -> Iterator[Path]:
+    for node in ast.walk(ast.parse(source.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = source.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            if node.module:
+                yield base.with_suffix(".py")
+            yield from (base / f"{alias.name}.py" for alias in node.names)

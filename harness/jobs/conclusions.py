@@ -1,0 +1,82 @@
+"""Put findings into results, each with its words and the command that takes it further."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from harness.blame import wording
+from harness.results.format import CellResult, Finding, Results
+from harness.spec.pins import SKIP, as_version
+from harness.words import counted, listed
+
+PARTIAL = "Partial: the run was interrupted."
+_MOST_PINS = 8
+
+
+def with_findings(results: Results, findings: Iterable[Finding], **fields: Any) -> Results:
+    """The finished results. `fields` are further ones to set."""
+    by_id = results.by_id()
+    described = [_described(finding, results, by_id) for finding in findings]
+    # What the user asked about comes before what a search met on its way.
+    asked = {x.signature for cell in results.cells if cell.slot for x in cell.stages}
+    described.sort(key=lambda x: (bool(asked) and x.signature not in asked, x.known, x.kind == "fixed"))
+    return results.model_copy(
+        update={"findings": described, "verdict": results.verdict or tally(results)} | fields
+    )
+
+
+def _described(finding: Finding, results: Results, by_id: dict[str, CellResult]) -> Finding:
+    words = {
+        "summary": wording.summary(finding),
+        "details": wording.details(finding, results, by_id),
+        "known": wording.is_known(finding, by_id),
+    }
+    return finding.model_copy(update=words | _next_command(finding, results, by_id))
+
+
+def tally(results: Results) -> str:
+    counts = Counter(cell.status for cell in results.cells)
+    known = sum(cell.known for cell in results.cells)
+    parts = [f"{counts[status]} {status}" for status in ("OK", "NG", "N/A") if counts[status]]
+    words = f"{counted(len(results.cells), 'cell')}: {', '.join(parts) or 'none'}"
+    words += f" ({known} of the NG known)." if known else "."
+    if results.shard:
+        words += f" This is shard {results.shard.index} of {results.shard.count}; `report` merges them."
+    if missing := results.missing_shards:
+        words += f" Incomplete: it lacks shard {listed(map(str, missing))}."
+    return f"{words} {PARTIAL}" if results.partial else words
+
+
+def _next_command(finding: Finding, results: Results, by_id: dict[str, CellResult]) -> dict[str, Any]:
+    """The command that narrows the finding, or that explains it if nothing is left to narrow."""
+    matrix = shlex.quote(results.matrix)
+    is_open = finding.pairs and (finding.untested or finding.kind in ("ambiguous", "together"))
+    in_grid = next((x for x in finding.cells if x in by_id and by_id[x].slot), None)
+    if not results.matrix or finding.kind == "flaky" or not in_grid:
+        return {"command": "", "command_does": None}
+    if not is_open or results.job == "bisect":
+        return {"command": f"onnx-matrix explain {matrix} --cell {in_grid}", "command_does": "explain"}
+    good, bad = (by_id[x] for x in finding.pairs[0])
+    start, ends = results.narrow_commands.get(bad.model), _ends_as_flags(good, bad)
+    command = " ".join([start, *ends]) if start and ends else f"onnx-matrix bisect {matrix}"
+    return {"command": command, "command_does": "bisect"}
+
+
+def _ends_as_flags(good: CellResult, bad: CellResult) -> list[str]:
+    """The two cells as `bisect` takes them; empty if only the matrix file can say what they are."""
+    used = {*good.used, *bad.used}
+    ours, theirs = (
+        {x: label for x, label in cell.pins.items() if x in used and label != SKIP} for cell in (good, bad)
+    )
+    plain = all(map(as_version, [*ours.values(), *theirs.values()])) and len(ours) <= _MOST_PINS
+    if not plain or bad.produced_by or ours.keys() != theirs.keys() or ours == theirs:
+        return []
+    differing = [name for name in ours if ours[name] != theirs[name]]
+    ends = [",".join(f"{name}=={side[name]}" for name in differing) for side in (ours, theirs)]
+    common = (_common_flag(name, label) for name, label in ours.items() if name not in differing)
+    return ["--good", ends[0], "--bad", ends[1], *common]
+
+
+def _common_flag(name: str, label: str) -> str:
+    return f"--python {label}" if name == "python" else f"--with {name}=={label}"

@@ -1,0 +1,1 @@
+"""`explain`: the stage and the pass behind a failure, a reduced model, and workarounds."""

@@ -1,0 +1,127 @@
+"""A folder to attach to a bug report, which repeats the failure without this tool."""
+
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import jinja2
+
+from harness import files, process
+from harness.blame import signatures
+from harness.blame.measured import Measured
+from harness.blame.signatures import Failure
+from harness.engine.session import Engine
+from harness.envs import workers
+from harness.envs.virtual import VirtualEnvironment
+from harness.errors import Unavailable
+from harness.plan import requests
+from harness.plan.cells import Cell
+from harness.redaction import redact
+from harness.spec.pins import pin_of
+from harness.spec.releases import minor
+from harness.spec.setup import StagePins
+from harness.stages import registry
+from harness.stages.base import Role
+from harness.words import headline
+
+NAME = "bug-report"
+_FILES = ("model.onnx", "inputs.npz", "requirements.txt", "repro.py", "README.md")
+
+
+def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: Path) -> str:
+    """Gives a sentence on whether the script was seen to repeat the failure."""
+    cell, folder = reduced.cell.up_to(failure.stage), out / NAME
+    assert cell.model.path is not None
+    folder.mkdir(parents=True, exist_ok=True)
+    clear(out)
+    shutil.copyfile(cell.model.path, folder / "model.onnx")
+    if cell.model.inputs:
+        shutil.copyfile(cell.model.inputs, folder / "inputs.npz")
+
+    environment = _one_environment(engine, cell, reduced)
+    if not environment:
+        return "It has no script, since one environment from the index cannot have all these stages."
+    wheels = {pin.package: str(pin) for pin in (*cell.setup.frozen, *cell.setup.pins) if pin.wheel}
+    pins = [wheels.get(line.partition(" ")[0], line) for line in environment.lines]
+    message = "\n".join(f"    {line}" for line in failure.message.splitlines())
+    texts = {
+        "repro.py": script(cell, pins),
+        "requirements.txt": "\n".join(pins) + "\n",
+        "README.md": "Run `uv run repro.py` in this folder. With the pins in `requirements.txt` it fails at "
+        f"{failure.stage}:\n\n{message}\n",
+    }
+    for name, text in texts.items():
+        files.write_atomically(folder / name, redact(text))
+    if _repeats(engine, environment, folder, reduced, failure):
+        return "Its script was run under those pins, and repeats the failure."
+    return "Its script was run under those pins, but did not fail in the same way."
+
+
+def script(cell: Cell, pins: list[str]) -> str:
+    """The reproducer. It ends before the first stage whose tool has no lines for one."""
+    blocks = {}
+    for stage in cell.stages:
+        if not (snippet := stage.script(cell.tool(stage), cell.tool_options(stage))):
+            break
+        blocks[stage.name] = snippet
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("harness.report"), trim_blocks=True, keep_trailing_newline=True
+    )
+    return templates.get_template("repro.py.jinja").render(
+        python=minor(cell.setup.python),
+        pins=[json.dumps(pin) for pin in pins],
+        imports=sorted(
+            {"faulthandler", "os", *(name for block in blocks.values() for name in block.imports)}
+        ),
+        blocks={json.dumps(f"stage: {name}"): block.code for name, block in blocks.items()},
+    )
+
+
+def clear(out: Path) -> None:
+    """Remove an earlier run's files, so that they are not taken for this one's."""
+    for name in _FILES:
+        (out / NAME / name).unlink(missing_ok=True)
+
+
+def _one_environment(engine: Engine, cell: Cell, measured: Measured) -> VirtualEnvironment | None:
+    """One for all the stages, with each package at its version in the stage nearest to the failure."""
+    stages = requests.environment_stages(cell)
+    ran = [measured.versions.stages[x.name] for x in stages if x.name in measured.versions.stages]
+    merged = {name: label for stage in ran for name, label in stage.labels.items() if name != "python"}
+    exact = StagePins(
+        stages[-1].name,
+        preferred=tuple(filter(None, (pin_of(x, label, cell.setup.pins) for x, label in merged.items()))),
+        extras=tuple(dict.fromkeys(text for stage in ran for text in stage.extras.values())),
+    )
+    pins = tuple(pin for pin in cell.setup.pins if pin.package in merged or pin.image)
+    whole = replace(cell.with_setup(isolated=True, interpreter="", pins=pins, exact=(exact,)), loader=None)
+    try:
+        environment = engine.provider.provide(requests.request(whole, stages[-1])).environment
+        environment.ensure(engine.say)
+    except Unavailable:
+        return None
+    return environment if isinstance(environment, VirtualEnvironment) else None
+
+
+def _repeats(
+    engine: Engine, environment: VirtualEnvironment, folder: Path, reduced: Measured, failure: Failure
+) -> bool:
+    engine.say("running the bug report's script")
+    command = [str(environment.python), str(folder.absolute() / "repro.py")]
+    kinds = {x.kind for x in reduced.result.stages if x.stage == failure.stage}
+    try:
+        done = process.run(
+            command, timeout=120, env=workers.variables(keep_python_path=False), cwd=engine.scratch
+        )
+    except subprocess.TimeoutExpired:
+        return "Timeout" in kinds
+    if not done.stdout.rpartition("stage: ")[2].startswith(failure.stage):
+        return False
+    if signal := process.signal_name(done.returncode):
+        return signal in failure.message
+    if registry.role_of(failure.stage) is Role.COMPARE:
+        return "AssertionError" in done.stderr
+    words = signatures.plain(headline(failure.message))[:300]
+    return done.returncode != 0 and words[-60:] in signatures.plain(done.stderr + done.stdout)

@@ -1,0 +1,181 @@
+"""`explain`: where the damage is done, by which pass, the smallest model that shows it, and the ways out."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.blame.measured import Measured, failure_of
+from harness.blame.prober import Measurements
+from harness.blame.signatures import Failure
+from harness.blame.wording import about_reference
+from harness.engine import stage_steps
+from harness.engine.session import Engine
+from harness.engine.store import MODEL, Artefact
+from harness.engine.trace import Trace
+from harness.graph import reading
+from harness.graph.difference import difference
+from harness.jobs import assembly, interruption
+from harness.jobs.explain import bug_folder
+from harness.jobs.explain.reduction import Reduced, failing_node, reduce_model
+from harness.jobs.explain.workarounds import Diagnosis, as_workaround
+from harness.jobs.run import known
+from harness.plan.cells import Cell
+from harness.results.format import Explanation, GraphDifference, Results
+from harness.spec.matrix import Known
+from harness.stages import registry
+from harness.stages.base import Role, Stage
+from harness.words import counted, headline, listed
+
+
+def explain(
+    engine: Engine, cell: Cell, budget: float, out: Path, notes: list[str], entries: Sequence[Known] = ()
+) -> Results:
+    """`budget` is in seconds from when the failure is seen. `entries` are the matrix's `known`."""
+    engine.check_files([cell])
+    measurements = Measurements(engine)
+
+    def results(verdict: str, diagnosis: Diagnosis | None = None, **fields: Any) -> Results:
+        workarounds = [as_workaround(*cure) for cure in diagnosis.ranked()] if diagnosis else []
+        about = {"job": "explain", "name": f"explain {cell.model.name}", "notes": notes, "verdict": verdict}
+        return assembly.of_search(engine, measurements, workarounds=workarounds, **about, **fields)
+
+    with interruption.keeping(lambda: results("Nothing was explained yet.")):
+        failing = measurements.one(cell)
+    if not failing.failures:
+        words = "is OK under these versions" if failing.result.status == "OK" else "could not be tested"
+        return results(f"{cell.model.name} {words}, so there is nothing to explain.")
+    diagnosis = Diagnosis(measurements, failing, _first_unknown(failing, entries), engine.pass_names)
+
+    def cut_short() -> Results:
+        words = f"The search for the cause of {cell.model.name}'s failure was not finished."
+        begun = Explanation(
+            model=cell.model.name, cell=cell.id, summary=words, tried=list(diagnosis.tried.values())
+        )
+        return results(words, diagnosis, explanations=[begun])
+
+    with interruption.keeping(cut_short):
+        found = _search(engine, diagnosis, budget, out)
+    reduced = f"{bug_folder.NAME}/{MODEL}" if found.bug_folder else None
+    return results(found.summary, diagnosis, explanations=[found], reduced=reduced)
+
+
+def _first_unknown(failing: Measured, entries: Sequence[Known]) -> Failure:
+    """Of a cell's failures, the first that `known` does not cover, or else the first."""
+    failed = [x for x in known.marked(failing.result, entries, "").stages if x.status == "NG"]
+    return failure_of(failing.result, min(failed, key=lambda stage: stage.known))
+
+
+def _search(engine: Engine, diagnosis: Diagnosis, budget: float, out: Path) -> Explanation:
+    deadline = time.monotonic() + budget
+
+    def go_on() -> bool:
+        return time.monotonic() < deadline
+
+    coarse = diagnosis.locate()
+    cure = coarse if diagnosis.cures else None
+    stage = diagnosis.cell.stage(coarse.stage) if coarse else None
+    trace = engine.trace(diagnosis.cell)
+    reduced = reduce_model(engine, trace, diagnosis, cure, go_on)
+    if stage:
+        diagnosis.refine(stage.name, reduced.cell if reduced else None, go_on)
+    node = failing_node(trace, diagnosis.failure.stage)
+    focus = [node] if node else reduced.nodes[-1:] if reduced else []
+    return Explanation(
+        model=diagnosis.failing.model,
+        cell=diagnosis.failing.id,
+        stage=stage.name if stage else None,
+        culprits=diagnosis.culprits,
+        summary=_summary(diagnosis, stage),
+        details=[*_about_failure(diagnosis), *_write_reduced(engine, diagnosis, reduced, bool(cure), out)],
+        tried=list(diagnosis.tried.values()),
+        difference=_difference(engine, trace, diagnosis, stage, focus) if stage else None,
+        **_reduced_fields(reduced),
+    )
+
+
+def _reduced_fields(reduced: Reduced | None) -> dict[str, Any]:
+    if not reduced:
+        return {}
+    sizes = {"reduced_nodes": reduced.node_count, "reduced_bytes": reduced.size}
+    return {"first_wrong_tensor": reduced.first_wrong, "bug_folder": bug_folder.NAME, **sizes}
+
+
+def _about_failure(diagnosis: Diagnosis) -> list[str]:
+    failure = diagnosis.failure
+    words = [f"It fails at {failure.stage}: {headline(failure.message)}"]
+    if registry.role_of(failure.stage) is Role.COMPARE:
+        words += about_reference([diagnosis.failing.result])
+    why_none = "none of those tried works." if diagnosis.tried else "no option bears on this failure."
+    return [
+        *words,
+        *diagnosis.details,
+        *([] if diagnosis.cures else [f"No workaround was found: {why_none}"]),
+    ]
+
+
+def _write_reduced(
+    engine: Engine, diagnosis: Diagnosis, reduced: Reduced | None, checked: bool, out: Path
+) -> list[str]:
+    if not reduced:
+        bug_folder.clear(out)
+        return ["No reduced model was found."]
+    (measured,) = engine.measure([reduced.cell])
+    failure = next(filter(diagnosis.failure.same_as, measured.failures), diagnosis.failure)
+    script = bug_folder.write_bug_folder(engine, measured, failure, out)
+    folder = f"The folder {bug_folder.NAME} has it, with its inputs and pins. {script}"
+    return [*_about_reduced(reduced, checked), folder]
+
+
+def _summary(diagnosis: Diagnosis, stage: Stage | None) -> str:
+    result, failed_at = diagnosis.failing.result, diagnosis.failure.stage
+    if not stage:
+        nothing = "no option that was tried changes that: no cause was found"
+        return f"{result.model} fails at {failed_at}, and {nothing}."
+    package = diagnosis.cell.package(stage)
+    shows = f", though it shows at {failed_at}" if failed_at != stage.name else ""
+    culprits = listed(diagnosis.culprits)
+    cause = f"It goes away without {culprits}." if culprits else "No single pass was found to be the cause."
+    return (
+        f"The damage is done {stage.where()}, in {package} {result.versions.get(package, '')}{shows}. {cause}"
+    )
+
+
+def _about_reduced(reduced: Reduced, checked: bool) -> list[str]:
+    good = "is OK on the good side" if checked else "has no good side to be checked on"
+    words = [
+        f"A reduced model of {counted(reduced.node_count, 'node')} and {reduced.size:,} bytes fails "
+        f"in the same way, and {good}. "
+        "Its first bad release may differ from the whole model's."
+    ]
+    words += [f"The first tensor that goes wrong is {reduced.first_wrong}."] if reduced.first_wrong else []
+    words += (
+        ["It has some of your weights: with made-up ones it did not fail."] if reduced.own_weights else []
+    )
+    return words + (
+        []
+        if reduced.finished
+        else ["The time budget ended the search; a larger --budget may shrink it further."]
+    )
+
+
+def _difference(
+    engine: Engine, bad: Trace, diagnosis: Diagnosis, stage: Stage, focus: list[str]
+) -> GraphDifference | None:
+    """From the graph with the stage's cheapest workaround to the graph that fails."""
+
+    def graph(trace: Trace) -> Artefact | None:
+        if stage.role.makes_model or not trace.model:
+            return trace.model
+        if not trace.cell.runtime.shows_optimised_graph:
+            return None
+        environment, inputs = trace.provided[stage.name].environment, {"model": trace.model}
+        step = stage_steps.of_stage(trace.cell, stage, environment, inputs, {}, action="optimized")
+        return engine.steps.artefact(step, engine.steps.outcome(step), "model", MODEL)
+
+    cure = next((measured for remedy, measured in diagnosis.ranked() if remedy.stage == stage.name), None)
+    before, after = (graph(engine.trace(cure.cell)), graph(bad)) if cure else (None, None)
+    if not before or not after:
+        return None
+    good_model, bad_model = (reading.read_model(engine.steps.path(artefact)) for artefact in (before, after))
+    return difference(good_model, bad_model, focus)

@@ -1,0 +1,1 @@
+"""`nightly`: run a matrix, compare it with the earlier nights, and bisect what broke."""

@@ -1,0 +1,132 @@
+"""What changed since the earlier nights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness.blame.measured import failure_of
+from harness.blame.signatures import Failure, plain
+from harness.jobs.nightly.past import Past, kin, place
+from harness.results.format import CellResult, Change, ChangeKind, Night
+from harness.results.nights import GoodNight, Memory
+from harness.words import counted, headline, listed
+
+_ORDER: tuple[ChangeKind, ...] = (
+    "newly broken", "no longer known", "newly untestable", "fixed", "tested again", "new baseline",
+    "still broken",
+)  # fmt: skip
+_NEW_BASELINE = "The change comes from an upgrade of onnx-matrix, and from no package."
+
+
+@dataclass
+class Comparison:
+    cells: dict[str, CellResult]
+    kinds: dict[str, ChangeKind] = field(default_factory=dict)
+    """By id, for the cells of which there is something to say."""
+    new_failures: dict[str, list[Failure]] = field(default_factory=dict)
+    """By id, the failures that a cell did not have when it was last tested."""
+    memories: dict[str, Memory] = field(default_factory=dict)
+
+    @property
+    def has_new_failure(self) -> bool:
+        """Whether the night exits 1."""
+        return any(
+            kind == "no longer known" or (kind == "newly broken" and not self.cells[key].known)
+            for key, kind in self.kinds.items()
+        )
+
+
+def compare(cells: Sequence[CellResult], past: Past) -> Comparison:
+    comparison, memories = Comparison({cell.id: cell for cell in cells}), past.watch.memories
+    slots = {cell.slot for cell in cells}
+    edited_away = [memory for memory in memories.values() if memory.slot not in slots]
+    for cell in cells:
+        before = memories.get(past.before(cell)) or _replaced_by(cell, edited_away)
+        failed = [x for x in cell.stages if x.status == "NG"]
+        # Each stage and each shape counts, so that a failure which lasts hides no new one.
+        if new := [x for stage in failed if not _had(before, cell, x := failure_of(cell, stage))]:
+            comparison.new_failures[cell.id] = new
+        if kind := "newly broken" if new else _other_kind(before, cell):
+            comparison.kinds[cell.id] = kind
+        tested = Memory(status=cell.status, tested=cell.status, failed=failed, known=cell.known)
+        comparison.memories[cell.id] = comparison.memories[cell.slot] = (
+            before if cell.status == "N/A" else tested
+        ).model_copy(
+            update={"status": cell.status, "slot": cell.slot, "place": place(cell), "kin": kin(cell)}
+        )
+    return comparison
+
+
+def _had(before: Memory, cell: CellResult, failure: Failure) -> bool:
+    as_text = " ".join(filter(None, [failure.stage, failure.case, plain(headline(failure.message))]))
+    earlier = (failure_of(cell, x) for x in before.failed if x.case == failure.case)
+    return as_text in before.failures or any(map(failure.same_as, earlier))
+
+
+def _replaced_by(cell: CellResult, edited_away: Sequence[Memory]) -> Memory:
+    """An edit can fix a cell. A failure under versions that are new to the matrix is always news."""
+    unseen = Memory(status="N/A")
+    if cell.status != "OK":
+        return unseen
+    ours, here = kin(cell), set(place(cell))
+    alike = (x for x in edited_away if x.kin == ours and x.status != "N/A")
+    return max(alike, key=lambda x: len(here.intersection(x.place)), default=unseen)
+
+
+def _other_kind(before: Memory, cell: CellResult) -> ChangeKind | None:
+    """The change of a cell that has no new failure."""
+    if cell.status == "N/A":
+        return "newly untestable" if before.status != "N/A" else None
+    if cell.status == "NG" and before.known and not cell.known:
+        return "no longer known"
+    if cell.status == "OK" and before.tested == "NG":
+        return "fixed"
+    if before.status == "N/A" and before.tested:
+        return "tested again"
+    return "still broken" if cell.status == "NG" else None
+
+
+def in_words(comparison: Comparison) -> list[Change]:
+    groups: dict[tuple[ChangeKind, str, bool], list[CellResult]] = {}
+    for key, kind in sorted(comparison.kinds.items(), key=lambda item: _ORDER.index(item[1])):
+        cell, new = comparison.cells[key], comparison.new_failures.get(key)
+        groups.setdefault(
+            (kind, new[0].signature if new else cell.signature or cell.message, cell.known), []
+        ).append(cell)
+    return [
+        Change(kind=kind, words=_words(kind, cells, comparison), cells=[cell.id for cell in cells])
+        for (kind, _, _), cells in groups.items()
+    ]
+
+
+def _words(kind: ChangeKind, cells: list[CellResult], comparison: Comparison) -> str:
+    first = cells[0]
+    shared = (
+        f"{x} {label}"
+        for x, label in first.versions.items()
+        if all(c.versions.get(x) == label for c in cells)
+    )
+    models = listed(dict.fromkeys(cell.model for cell in cells))
+    words = f"{counted(len(cells), 'known cell' if first.known else 'cell')} of {models}"
+    words += f" ({versions})" if (versions := ", ".join(shared)) else ""
+    words += f", now {first.status}" if kind == "new baseline" else ""
+    ending = next(iter(comparison.new_failures.get(first.id, ())), first)
+    words += f", at {ending.stage}: {headline(ending.message)[:300]}" if first.status != "OK" else "."
+    return f"{words.rstrip('.')}. {_NEW_BASELINE}" if kind == "new baseline" else words
+
+
+def last_good(name: str, as_of: str | None, cells: Sequence[CellResult], past: Past) -> dict[str, GoodNight]:
+    """What the next night gets as `Watch.last_good`."""
+    models, earlier = {cell.model for cell in cells}, past.watch.last_good
+    found = {key: x for key, x in earlier.items() if key == x.cell.slot and x.cell.model in models}
+    for cell in cells:
+        if cell.status == "OK":
+            found[cell.id] = found[cell.slot] = GoodNight(night=name, as_of=as_of, cell=cell)
+        elif night := earlier.get(past.before(cell)):
+            found[cell.id] = night
+    return found
+
+
+def night_of(name: str, as_of: str | None, cells: Sequence[CellResult]) -> Night:
+    statuses = {key: cell.status for cell in cells for key in (cell.id, cell.slot)}
+    versions = {cell.slot: ", ".join(f"{x} {label}" for x, label in cell.versions.items()) for cell in cells}
+    return Night(name=name, as_of=as_of, statuses=statuses, versions=versions)

@@ -1,0 +1,104 @@
+"""One night: run the matrix, compare with the earlier nights, and bisect what broke."""
+
+import functools
+from dataclasses import dataclass, replace
+
+from harness.blame.prober import Measurements
+from harness.engine.session import Engine
+from harness.engine.store import MODEL, Store
+from harness.errors import MachineError
+from harness.jobs import interruption
+from harness.jobs.bisect import newest_set
+from harness.jobs.nightly import baseline, changes, last_ok_set, references, search
+from harness.jobs.nightly.past import Past
+from harness.jobs.nightly.search import Inquiry
+from harness.jobs.run import known
+from harness.jobs.run.matrix_run import MatrixRun, plan_matrix
+from harness.results.format import Change, Results
+from harness.results.nights import Watch
+from harness.spec import recipes
+from harness.spec.matrix import Matrix, Model
+
+
+@dataclass(frozen=True)
+class Tonight:
+    results: Results
+    watch: Watch
+    news: list[Change]
+    """The changes that are worth a mail."""
+    new_failure: bool
+
+
+def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, flags: list[str]) -> Tonight:
+    past = replace(past, earlier_model=functools.partial(_earlier_model, engine.steps.store))
+    plan = plan_matrix(engine, matrix, float_newest=True)
+    engine.use_references(plan.cells, references.of_baseline(plan.cells, past.watch))
+    engine.check_files(plan.cells)
+    job, given = MatrixRun(Measurements(engine), plan, flags=flags), baseline.given_digests(matrix.models)
+    # The grid's own findings know nothing of the earlier nights, so a night that is cut short has none.
+    with interruption.keeping(lambda: job.results(engine, [], job="nightly", partial=True)):
+        if all(cell.result.status == "N/A" for cell in job.measure()):
+            reason = job.measure()[0].result.message
+            raise MachineError(f"not one cell could be tested, so this night does not count: {reason}")
+        inquiry = search.inquire(job, past, given)
+        advice = last_ok_set.better_of(newest_set.recommend(job, inquiry.claims), past, given)
+
+    watch, news, repeated = _handed_on(engine, matrix, past, inquiry, name)
+    watch = watch.model_copy(update={"given": given, "history": watch.history[-keep:]})
+    found = [*changes.in_words(inquiry.comparison), *news]
+    results = job.results(
+        engine,
+        [*inquiry.searched, *inquiry.lasting, *inquiry.unsearched],
+        job="nightly",
+        changes=[*found, *repeated],
+        history=watch.history,
+        bisections=inquiry.bisections,
+        recommendation=advice,
+    )
+    worth_a_mail = [change for change in found if change.kind != "still broken"]
+    return Tonight(results, watch, worth_a_mail, inquiry.comparison.has_new_failure)
+
+
+def _handed_on(
+    engine: Engine, matrix: Matrix, past: Past, inquiry: Inquiry, name: str
+) -> tuple[Watch, list[Change], list[Change]]:
+    """The next night's watch, then the new changes that are about no cell, then the old ones."""
+    cells, as_of = list(inquiry.comparison.cells.values()), str(matrix.as_of) if matrix.as_of else None
+    kept, news = references.handed_on(cells, engine.environments, past.watch)
+    stale = {
+        f"{x.message} {x.stage} {x.models} {x.when}": Change(
+            kind="known no longer fails",
+            words=f"the `known` entry at {x.where} matches no failure tonight, and can be removed.",
+        )
+        for x in known.stale(cells, matrix.known)
+    }
+    last_good = changes.last_good(name, as_of, cells, past)
+    # The last good model must outlast pruning, to be tried against the next one.
+    for digest in {night.cell.source for night in last_good.values() if night.cell.source}:
+        engine.steps.store.has(digest)
+    needed = {*kept.values(), *(key for x in last_good.values() for key in x.cell.environments.values())}
+    environments = past.watch.environments | engine.environments
+    watch = Watch(
+        tool=baseline.tool_digest(),
+        memories=inquiry.comparison.memories,
+        last_good=last_good,
+        references=kept,
+        environments={key: environments[key] for key in sorted(needed)},
+        findings=[*(x.model_copy(update={"bisected_on": name}) for x in inquiry.searched), *inquiry.lasting],
+        bisections=inquiry.bisections,
+        stale_known=list(stale),
+        history=[*past.watch.history, changes.night_of(name, as_of, cells)],
+    )
+    said = [stale.pop(key) for key in past.watch.stale_known if key in stale]
+    return watch, [*stale.values(), *news], said
+
+
+def _earlier_model(store: Store, model: Model, digest: str) -> Model:
+    if not store.has(digest):
+        return model
+    kept = store.folder(digest)
+    if model.recipe and (recipe := recipes.read_copy(kept / model.recipe.sources[0].name, model.recipe.name)):
+        return replace(model, recipe=recipe, variant=digest)
+    return (
+        replace(model, path=kept / MODEL, variant=digest) if model.path and (kept / MODEL).exists() else model
+    )

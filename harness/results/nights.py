@@ -1,0 +1,54 @@
+"""What `watch.json` has: all that a night hands on to the next."""
+
+from typing import Literal
+
+from harness.results.format import (
+    Bisection,
+    CellResult,
+    EnvironmentInfo,
+    Finding,
+    Night,
+    Record,
+    StageResult,
+    Status,
+)
+
+
+class Memory(Record):
+    """How a cell ended last night, and how it ended when it was last tested."""
+
+    status: Status
+    tested: Status | None = None
+    failed: list[StageResult] = []
+    failures: list[str] = []
+    """The first release stored the failures as this text, and has no `failed`."""
+    known: bool = False
+    slot: str = ""
+    place: list[str] = []
+    kin: str = ""
+
+
+class GoodNight(Record):
+    night: str
+    as_of: str | None
+    cell: CellResult
+
+
+class Watch(Record):
+    format: Literal[1] = 1
+    tool: str = ""
+    """A hash of the code of the onnx-matrix that ran the night."""
+    given: dict[str, str] = {}
+    """By model, a hash of its options, inputs and expected outputs."""
+    memories: dict[str, Memory] = {}
+    """By cell id. The last cell of each slot is also there under the slot."""
+    last_good: dict[str, GoodNight] = {}
+    """By cell id and by slot, the cell on the last night on which it was OK."""
+    references: dict[str, str] = {}
+    """By model, the environment that gave the baseline's reference outputs."""
+    environments: dict[str, EnvironmentInfo] = {}
+    findings: list[Finding] = []
+    """From earlier nights' bisections, for failures that last."""
+    bisections: list[Bisection] = []
+    stale_known: list[str] = []
+    history: list[Night] = []

@@ -1,0 +1,16 @@
+"""Polygraphy's constant folding."""
+
+from harness.stages.base import Snippet, Values
+from harness.stages.simplifier import Simplifier, SkipsShapeInference
+
+
+class Polygraphy(Simplifier):
+    name = "polygraphy"
+    packages = ("polygraphy",)
+    needs = ("onnx", "onnxruntime", "onnx-graphsurgeon")
+    options = SkipsShapeInference
+
+    def call(self, options: Values) -> Snippet:
+        how = f"do_shape_inference={not options}, allow_onnxruntime_shape_inference=False"
+        code = f"model = polygraphy.backend.onnx.fold_constants(model, {how})"
+        return Snippet(code, ("polygraphy.backend.onnx",))

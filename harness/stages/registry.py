@@ -1,0 +1,79 @@
+"""Every stage and every tool. A new transform, simplifier or runtime is one entry here."""
+
+import functools
+from collections.abc import Iterable, Sequence
+
+from harness.stages import check, compare, export, onnxoptimizer, onnxsim, onnxslim, polygraphy, tensorrt
+from harness.stages.base import Role, Runtime, Stage, Tool
+from harness.stages.onnxruntime import ONNXRUNTIME
+from harness.stages.runtime import Load, Run
+from harness.stages.transform import Transform
+
+_SIMPLIFIERS = (
+    onnxsim.Onnxsim(),
+    onnxslim.Onnxslim(),
+    onnxoptimizer.Onnxoptimizer(),
+    polygraphy.Polygraphy(),
+)
+_RUNTIMES = (
+    ONNXRUNTIME,
+    tensorrt.Tensorrt(),
+)
+
+EXPORT, CHECK, COMPARE = export.EXPORT, check.CHECK, compare.COMPARE
+SIMPLIFY = Transform("simplify", tools=_SIMPLIFIERS, by_default=True, optional_tool=True)
+LOAD, RUN = Load(tools=_RUNTIMES), Run(tools=_RUNTIMES)
+_TRANSFORMS = (SIMPLIFY,)
+
+STAGES = {stage.name: stage for stage in (EXPORT, *_TRANSFORMS, CHECK, LOAD, RUN, COMPARE)}
+DEFAULT_STAGES = tuple(stage for stage in STAGES.values() if stage.by_default)
+
+SIMPLIFIERS: dict[str, Tool] = {package: tool for tool in _SIMPLIFIERS for package in tool.packages}
+RUNTIMES: dict[str, Runtime] = {package: tool for tool in _RUNTIMES for package in tool.packages}
+UNDER_TEST = frozenset({"onnx", *SIMPLIFIERS, *RUNTIMES})
+
+
+def is_onnxsim(package: str) -> bool:
+    return package in onnxsim.Onnxsim.packages
+
+
+def is_onnxruntime(package: str) -> bool:
+    return package in ONNXRUNTIME.packages
+
+
+def chain(listed: Iterable[Stage]) -> tuple[Stage, ...]:
+    """The stages in the order in which they run, with those that they bring."""
+    wanted = list(dict.fromkeys(listed))
+    for stage in wanted:
+        if stage.brings and STAGES[stage.brings] not in wanted:
+            wanted.append(STAGES[stage.brings])
+    return tuple(sorted(wanted, key=lambda stage: stage.role.order))
+
+
+def role_of(name: str) -> Role:
+    """The role of a stage that stored results name. One that this release lacks is taken for a transform."""
+    return STAGES[name].role if name in STAGES else Role.TRANSFORM
+
+
+def leading_to(end: str, names: Sequence[str]) -> tuple[str, ...]:
+    """Of a cell's stages, `end` and those whose products it depends on. The cell need not have `end`."""
+    return _leading_to(end, tuple(dict.fromkeys(names)))
+
+
+@functools.cache
+def _leading_to(end: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    last = role_of(end)
+    earlier = names[: names.index(end)] if end in names else names
+    # Products are numbered in the order in which they are made from each other.
+    needed = last.needs.value if last.needs else 0
+    return (*(name for name in earlier if role_of(name).makes.value <= needed), *[end] * (end in names))
+
+
+def is_optional(name: str) -> bool:
+    """Whether some cells of a model may have the named stage while others do not."""
+    return name in STAGES and STAGES[name].optional_tool
+
+
+def environment_of(name: str) -> str | None:
+    """The stage whose environment the named one runs in. Compare runs in the harness's own."""
+    return {Role.RUN: LOAD.name, Role.COMPARE: None}.get(role_of(name), name)

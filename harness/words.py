@@ -1,0 +1,25 @@
+"""Small pieces of the sentences that every part of the product writes."""
+
+from collections.abc import Iterable
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """The items as "a, b and c". Those beyond `most` are only counted."""
+    items = list(items)
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def shapes_in_words(shapes: dict[str, list[int]]) -> str:
+    return ", ".join(f"{name} {'×'.join(map(str, shape)) or 'scalar'}" for name, shape in shapes.items())
+
+
+def headline(message: str) -> str:
+    """A message's first line, or its first two lines if the first only introduces the second."""
+    lines = [line.strip() for line in message.splitlines() if line.strip()] or [""]
+    return " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]

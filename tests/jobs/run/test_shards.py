@@ -1,0 +1,99 @@
+"""Shards, and a real Dask cluster."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+
+import graphs
+import psutil
+from graphs import DATED, EXPORT, PINS
+from helpers import SLEEPER, sleeper_pid, verdicts
+
+
+def test_merged_shards_equal_one_run_and_a_missing_one_is_named(tool):
+    models = [graphs.chain(tool.folder), graphs.tanh(tool.folder)]
+    whole = tool.run(models=models, packages=PINS | {"onnxsim": ["skip", "0.4.30", "0.4.31"]})
+    shards = [tool("run", "matrix.yaml", "--shard", f"{n}/4", out=f"s{n}") for n in range(1, 5)]
+    assert sorted(x["id"] for shard in shards for x in shard.cells) == sorted(x["id"] for x in whole.cells)
+    merged = tool("report", "s3", "s1", "s4/results.json", "s2", out="merged")
+    assert (merged.code, merged.cells, merged.findings) == (1, whole.cells, whole.findings)
+    partial = tool("report", "s1", "s2", "s4", out="partial")
+    assert (partial.code, partial.results["missing_shards"]) == (3, [3])
+    assert "shard 3 is missing" in partial.err
+    (tool.folder / "cut.json").write_text(json.dumps(shards[2].results | {"partial": True}))
+    cut_short = tool("report", "s1", "s2", "cut.json", "s4", out="cut-short")
+    assert (cut_short.code, "cut.json: this shard was interrupted" in cut_short.err) == (3, True)
+    assert {x["model"] for x in tool("run", "matrix.yaml", "--shard", "1/2", out="half").cells} == {"chain"}
+
+
+def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(tool):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    address = f"tcp://127.0.0.1:{port}"
+    models = [graphs.recipe(tool.folder, SLEEPER), graphs.chain(tool.folder, padding=2)]
+    tool.write(models=models, packages=PINS | {"onnxsim": ["0.4.30", "0.4.31"]})
+
+    with contextlib.ExitStack() as stack:
+
+        def dask(*words):
+            command = [
+                sys.executable,
+                "-m",
+                "dask",
+                *words,
+                "--host=127.0.0.1",
+                "--no-dashboard",
+                "--dashboard-address=127.0.0.1:0",
+            ]
+            child = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL, cwd=tool.folder))
+            stack.callback(child.kill)
+            return child
+
+        dask("scheduler", f"--port={port}")
+        workers = [
+            dask("worker", address, "--no-nanny", "--nthreads=1", "--resources=memory=8e9") for _ in range(2)
+        ]
+        with tool.start("run", "matrix.yaml", "--scheduler", address) as run:
+            ancestors = {x.pid for x in psutil.Process(sleeper_pid(tool.folder)).parents()}
+            (busy,) = [worker for worker in workers if worker.pid in ancestors]
+            busy.kill()
+            (tool.folder / "go").touch()
+            _, errors = run.communicate(timeout=600)
+    assert run.returncode == 1, errors
+    on_cluster = verdicts(tool("report", "out", out="copy"))
+    assert on_cluster == verdicts(tool.with_own_cache()("run", "matrix.yaml", out="local"))
+
+
+def test_shards_of_different_model_files_blame_no_release(tool, index):
+    index.publish("lib", "1.0"), index.publish("lib", "2.0")
+    matrix = {"models": ["custom"], "packages": {"lib": ["1.0", "2.0"]}, **DATED}
+    graphs.recipe(tool.folder, "pass", ["lib"])
+    tool.run("--shard", "1/2", out="s1", **matrix)
+    graphs.recipe(tool.folder, "assert False", ["lib"])
+    tool.run("--shard", "2/2", out="s2", **matrix)
+    merged = tool("report", "s1", "s2")
+    assert (merged.code, "different files of the model custom" in merged.err) == (2, True)
+
+
+def test_shards_agree_with_one_run_where_freeze_files_differ_in_an_unused_package(tool, index):
+    for number, day in ((1, "2024-11-01"), (2, "2024-11-10")):
+        index.publish("lib", f"{number}.0", day, requires=["dep"]), index.publish("dep", f"{number}.0", day)
+        (tool.folder / f"{number}.txt").write_text(f"lib=={number}.0\nflask=={number + 1}.0.0\n")
+    matrix = {
+        "models": [graphs.recipe(tool.folder, "assert v(lib) < (2,)", ["lib"])],
+        "environments": {"A": {"freeze": "1.txt"}, "B": {"freeze": "2.txt"}},
+        **EXPORT,
+    }
+    whole = tool.run(**matrix)
+    for n in (1, 2):
+        tool.run("--shard", f"{n}/2", out=f"s{n}", **matrix)
+    merged = tool("report", "s1", "s2", out="merged")
+    assert [x["summary"] for x in merged.findings] == [x["summary"] for x in whole.findings]
+
+
+def test_one_shard_of_one_exits_as_the_run(tool):
+    ran = tool.run("--shard", "1/1", out="s1", models=[graphs.recipe(tool.folder, "assert False")], **DATED)
+    assert (ran.code, tool("report", "s1").code) == (1, 1)
