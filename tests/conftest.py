@@ -58,11 +58,13 @@ class Tool:
 
     def command(self, *words, out="out"):
         words = [str(word) for word in words]
-        if words[0] in ("run", "bisect", "explain", "nightly", "report"):
+        at = words.index("--") if "--" in words else len(words)
+        words, after = words[:at], words[at:]
+        if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "report"):
             words += ["--out", out]
-        if words[0] in ("run", "bisect", "explain", "nightly", "cache"):
+        if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "cache"):
             words += ["--cache-dir", str(self.cache)]
-        return [*self.prefix, sys.executable, "-m", "harness", *words]
+        return [*self.prefix, sys.executable, "-m", "harness", *words, *after]
 
     def start(self, *words, out="out", **how):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

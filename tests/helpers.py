@@ -55,3 +55,9 @@ def gone(processes):
 
 def verdicts(done):
     return [(x["versions"], x["status"], x["message"]) for x in done.cells], done.findings
+
+
+def script(tool, source):
+    """Write the user's script, and give the command that runs it."""
+    (tool.folder / "check.py").write_text(source)
+    return ["python", "check.py"]

@@ -64,6 +64,9 @@ class FakeProber:
             for x in range(min(found.releases, self.today + 1))
         ]
 
+    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
+        return [name for name in self.world.packages if name != package]
+
     def release(self, package: str, version: str) -> Release | None:
         return next((x for x in self.releases(package) if x.version == version), None)
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from harness.blame.measured import Measured, Pair
 from harness.blame.signatures import Failure
 from harness.plan.versions import Change
-from harness.results.format import Kind, Newest, Window
+from harness.results.format import Cure, Kind, Newest, Window
 from harness.spec.pins import label_order
 
 T = TypeVar("T")
@@ -58,6 +58,9 @@ class Claim:
     unconfirmed: bool = False
     newest: Newest | None = None
     searched_on: str | None = None
+    asked_about: Measured | None = None
+    """The bad end of the bisection, if the claim is about that cell's failure."""
+    cures: tuple[Cure, ...] = ()
 
     @property
     def blamed(self) -> set[str]:

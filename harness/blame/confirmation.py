@@ -115,7 +115,8 @@ def _evidence(measurements: Measurements, edge: Edge, needed: int, pool_models: 
             return _Evidence(dict(zip(names, counted, strict=True)), steady=False, enough=False)
     measurements.refresh([] if _comparable(pair, [*goods, *bads]) else [[pair.good, pair.bad, *goods, *bads]])
     passed, failed = _count(pair, goods).get("OK", 0), _count(pair, bads).get("NG", 0)
-    counts = {names[0]: {"OK": executions + passed}, names[1]: {"NG": executions + failed}}
+    status = "N/A" if pair.failure.at_import else "NG"
+    counts = {names[0]: {"OK": executions + passed}, names[1]: {status: executions + failed}}
     repeated = min(passed, failed) if goods else failed
     enough = worth + repeated >= LEAST_PAIRS and _comparable(pair, [*goods, *bads])
     return _Evidence(counts, steady=True, enough=enough and all(map(_comparable, edge.pairs)))
@@ -177,7 +178,7 @@ def _repeats(measurements: Measurements, pair: Pair, rounds: int) -> tuple[list[
 
 
 def _up_to_failure(pair: Pair) -> Aspect:
-    return Aspect(pair.failure.stage, pair.aspect.case)
+    return replace(pair.aspect, end=pair.failure.stage, must_reach=False)
 
 
 def _steady(pair: Pair, goods: Sequence[Measured], bads: Sequence[Measured]) -> bool:

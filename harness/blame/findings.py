@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness.blame.claims import Claim
+from harness.blame.measured import OK, Aspect
 from harness.plan.versions import Change
 from harness.results.format import Finding
+from harness.stages import registry
+from harness.stages.base import Role
 
 
 def as_finding(claim: Claim) -> Finding:
@@ -23,11 +26,22 @@ def as_finding(claim: Claim) -> Finding:
         counts=dict(claim.counts),
         unconfirmed=claim.unconfirmed,
         newest=claim.newest,
+        cures=list(claim.cures),
+        at_import=claim.failure.at_import,
+        tests=_tests(claim),
         searched_on=claim.searched_on,
         pairs=[(pair.good.id, pair.bad.id) for pair in claim.pairs],
         cells=list(claim.cells),
         **_blame(claim),
     )
+
+
+def _tests(claim: Claim) -> list[str]:
+    if registry.role_of(claim.failure.stage) is not Role.TEST:
+        return []
+    alike = [x for x in claim.bad.failures if x.case and x.same_as(claim.failure)]
+    goods = [pair.good for pair in claim.pairs[:1]]
+    return [x.case for x in alike if all(good.verdict(Aspect(x.stage, x.case)) == OK for good in goods)]
 
 
 def _blame(claim: Claim) -> dict[str, Any]:

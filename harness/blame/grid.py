@@ -28,7 +28,7 @@ def grids(cells: Sequence[Measured], days: Mapping[str, ReleaseDays]) -> Iterato
     groups: dict[tuple[str, str | None], list[Measured]] = {}
     for cell in cells:
         groups.setdefault((cell.model, cell.result.runtime), []).append(cell)
-    return (Grid(group, days) for group in groups.values() if any(cell.failures for cell in group))
+    return (Grid(group, days) for group in groups.values() if any(cell.faults for cell in group))
 
 
 class Grid:

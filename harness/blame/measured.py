@@ -12,7 +12,7 @@ from harness.results.format import CellResult, StageResult
 from harness.spec.matrix import Model
 from harness.spec.setup import Setup
 from harness.stages import registry
-from harness.stages.base import Product
+from harness.stages.base import Product, Role
 
 OK: Final = "OK"
 Verdict = Literal["OK"] | Failure | None
@@ -30,6 +30,8 @@ class Aspect:
     case: str = ""
     must_reach: bool = False
     """Whether a cell without the stage `end` counts as untested."""
+    imports: bool = False
+    """Whether a tool that does not import counts as a failure. Otherwise its cell is untested."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,8 @@ class Measured:
     result: CellResult
     environments: Environments = field(repr=False)
     seconds: float = 0
+    passed: frozenset[str] | None = None
+    """The ids of pytest's tests that passed. Stored results do not have them."""
     _verdicts: dict[Aspect, Verdict] = field(default_factory=dict, repr=False, init=False)
 
     @classmethod
@@ -62,14 +66,20 @@ class Measured:
 
     @functools.cached_property
     def failures(self) -> list[Failure]:
-        """The cell's failures, each bug once."""
+        """The cell's failures, each bug once, but once for each of pytest's tests that it fails."""
         found: list[Failure] = []
         for failure in (failure_of(self.result, x) for x in self.result.stages if x.status == "NG"):
-            found += [] if any(map(failure.same_as, found)) else [failure]
+            is_test = registry.role_of(failure.stage) is Role.TEST
+            found += [failure] if is_test or not any(map(failure.same_as, found)) else []
         return found
 
+    @functools.cached_property
+    def faults(self) -> list[Failure]:
+        """The failures and the tools that do not import. Either can be a regression."""
+        return [*self.failures, *(failure_of(self.result, x) for x in self.result.stages if x.cannot_import)]
+
     def has(self, failure: Failure) -> bool:
-        return any(map(failure.same_as, self.failures))
+        return any(map(failure.same_as, self.faults))
 
     def verdict(self, aspect: Aspect) -> Verdict:
         if aspect not in self._verdicts:
@@ -79,12 +89,24 @@ class Measured:
     def _verdict(self, aspect: Aspect) -> Verdict:
         stages = self.result.stages
         names = registry.leading_to(aspect.end, [x.stage for x in stages])
-        one_case = any(x.case == aspect.case for x in stages) and aspect.case
-        seen = [x for x in stages if x.stage in names and (not one_case or x.case in ("", aspect.case))]
-        if failed := next((x for x in seen if x.status == "NG"), None):
+        seen = [x for x in stages if x.stage in names]
+        one_test = aspect.case and registry.role_of(aspect.end) is Role.TEST
+        if one_test or (aspect.case and any(x.case == aspect.case for x in stages)):
+            seen = [x for x in seen if _covers(x.case, aspect.case)]
+        if failed := next(
+            (x for x in seen if x.status == "NG" or (aspect.imports and x.cannot_import)), None
+        ):
             return failure_of(self.result, failed)
+        if one_test:
+            return OK if self._has_passed(aspect) else None
         untested = not seen or (aspect.must_reach and aspect.end not in names)
         return None if untested or any(x.status == "N/A" for x in seen) else OK
+
+    def _has_passed(self, aspect: Aspect) -> bool:
+        """A test that was skipped, or never reached, has not passed."""
+        if self.passed is None:
+            return any((x.stage, x.status) == (aspect.end, "OK") for x in self.result.stages)
+        return aspect.case in self.passed
 
     def fails_like(self, failure: Failure, aspect: Aspect) -> bool:
         verdict = self.verdict(aspect)
@@ -94,6 +116,7 @@ class Measured:
         """The widest aspect that this failure decides. One in which some cell is OK is preferred."""
         whole = self._last_stage_after(failure.stage)
         aspects = [Aspect(whole), Aspect(whole, failure.case), Aspect(failure.stage, failure.case, True)]
+        aspects = [replace(aspect, imports=failure.at_import) for aspect in aspects]
         deciding = [aspect for aspect in aspects if self.fails_like(failure, aspect)] or aspects[-1:]
         return next(filter(has_ok_cell, deciding), deciding[0])
 
@@ -109,11 +132,16 @@ class Measured:
         return tuple(x.step for x in self.result.stages if x.stage == stage)
 
 
+def _covers(case: str, asked: str) -> bool:
+    """A failure of the whole stage is every case's, and one in collecting a file is each of its tests'."""
+    return case in ("", asked) or asked.startswith((f"{case}::", f"{case}/"))
+
+
 def failure_of(cell: CellResult, stage: StageResult) -> Failure:
     # The first release stored a signature only for a cell's first failure.
     first = cell.signature if (stage.stage, stage.message) == (cell.stage, cell.message) else None
     found = stage.signature or first or signature(stage.stage, stage.kind, stage.message)
-    return Failure(stage.stage, found, stage.message, stage.case)
+    return Failure(stage.stage, found, stage.message, stage.case, stage.cannot_import)
 
 
 @dataclass(frozen=True)

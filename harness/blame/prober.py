@@ -37,6 +37,9 @@ class Prober(Protocol):
     def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
         """The package's releases, oldest first, and complete at least up to the day `until`."""
 
+    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
+        """The cell's packages that are in the traceback, depend on this one, or are needed by it."""
+
     def has_python(self, python: str) -> bool: ...
 
     def say(self, words: str) -> None:

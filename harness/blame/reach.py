@@ -12,7 +12,8 @@ from harness.spec.pins import label_order
 
 
 def failure_in(finding: Finding) -> Failure:
-    return Failure(finding.stage or "", finding.signature or "", finding.message)
+    case = next(iter(finding.tests), "")
+    return Failure(finding.stage or "", finding.signature or "", finding.message, case, finding.at_import)
 
 
 def accounts_for(finding: Finding, cell: Measured) -> bool:

@@ -104,7 +104,7 @@ class Line:
             prober.say(f"{self.package}: {span} left, about {halving.probes_left(gap)} probes to go")
 
         known = {at: token(self.verdict(label)) for at, label in enumerate(path) if label in self.measured}
-        halving.narrow(known, probe, prober.width, progress)
+        halving.narrow(known, probe, 1 if self.mixer.pair.bad.cell.is_serial else prober.width, progress)
 
     def under_python(self, python: str, keep_versions: bool) -> "Line":
         return replace(self, mixer=self.mixer.under_python(python, keep_versions), measured={})
@@ -130,9 +130,12 @@ class Line:
             verdict, order = self.verdict(label), list(self.measured).index(label) + 1
             state: ReleaseState = "NG" if self.fails(label) else "other"
             state = state if isinstance(verdict, Failure) else verdict or "untestable"
-            return ReleasePoint(
+            point = ReleasePoint(
                 version=label, date=day, state=state, order=order, cell=self.measured[label].id
             )
+            if isinstance(verdict, Failure) and verdict.at_import:
+                return point.model_copy(update={"state": "untestable", "note": "it does not import"})
+            return point
         if self.installable(label):
             note = "" if label in self.labels else "yanked"
             return ReleasePoint(version=label, date=day, state="not tried", note=note)

@@ -49,6 +49,9 @@ class Replay:
             if label_order(label)
         ]
 
+    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
+        return []
+
     def has_python(self, python: str) -> bool:
         return False
 

@@ -65,7 +65,11 @@ def bisect(measurements: Measurements, pair: Pair, scope: Scope) -> Answer:
     cleared, unused = (
         tuple(x.package for x in suspects if x.verdict == word) for word in ("cleared", "not used")
     )
-    asked = [replace(x, cleared=cleared, unused=unused) for x in made if x.failure.same_as(pair.failure)]
+    asked = [
+        replace(x, cleared=cleared, unused=unused, asked_about=pair.bad)
+        for x in made
+        if x.failure.same_as(pair.failure)
+    ]
     bisections = [
         Bisection(
             model=pair.bad.model,
@@ -99,7 +103,13 @@ def on_another_model(measurements: Measurements, found: Claim, pair: Pair, scope
         if shown.good.verdict(pair.aspect) != OK or not {x.name for x in shown.changes} <= allowed:
             return None
     return replace(
-        found, bad=bad, models=(bad.model,), cells=(bad.id,), pairs=edges[-1].pairs, edges=tuple(edges)
+        found,
+        asked_about=None,
+        bad=bad,
+        models=(bad.model,),
+        cells=(bad.id,),
+        pairs=edges[-1].pairs,
+        edges=tuple(edges),
     )
 
 

@@ -87,12 +87,16 @@ class Failure:
     signature: str
     message: str
     case: str = ""
+    at_import: bool = False
+    """The stage's tool did not import, so the stage is N/A."""
 
     def same_as(self, other: "Failure") -> bool:
         """Whether both are one bug. A later release may add sentences to a message, or quote it."""
         if self.signature == other.signature:
             return True
         if self.stage != other.stage or operator_in(self.message) != operator_in(other.message):
+            return False
+        if self.case != other.case and self.message.startswith("AssertionError"):
             return False
         return _extends(*sorted((_clauses(self.message), _clauses(other.message)), key=len))
 

@@ -11,6 +11,7 @@ from harness.blame.lines import Boundary
 from harness.blame.measured import OK, Aspect, Measured, Pair
 from harness.blame.prober import Measurements, ReleaseDays
 from harness.blame.signatures import Failure
+from harness.results.format import WRONG_NUMPY
 from harness.spec.pins import SKIP
 from harness.stages import registry
 
@@ -38,12 +39,15 @@ def _bugs(
     measurements: Measurements, cells: Sequence[Measured], days: Mapping[str, ReleaseDays]
 ) -> Iterator["_Bug"]:
     for grid in grids(cells, days):
-        kinds = signatures.kinds(failure for cell in grid.cells for failure in cell.failures)
+        kinds = signatures.kinds(failure for cell in grid.cells for failure in cell.faults)
         groups: dict[tuple[Aspect, str], dict[Measured, Failure]] = {}
         for cell in grid.cells:
-            for failure in cell.failures:
+            # That a release was built for another numpy says only that the matrix pairs them badly.
+            mismatched = {x.signature for x in cell.result.stages if x.kind == WRONG_NUMPY}
+            for failure in (x for x in cell.faults if x.signature not in mismatched):
                 aspect = cell.aspect_of(failure, lambda aspect: bool(grid.good(aspect)))  # noqa: B023
-                groups.setdefault((aspect, kinds[failure.signature]), {})[cell] = failure
+                if grid.good(aspect) or not failure.at_import:
+                    groups.setdefault((aspect, kinds[failure.signature]), {}).setdefault(cell, failure)
         found = {x: {axis: grid.boundaries(axis, x) for axis in grid.axes} for x in {x for x, _ in groups}}
         for (aspect, _), failing in groups.items():
             yield _Bug(measurements, grid, aspect, failing, found[aspect])

@@ -6,6 +6,7 @@ from harness.blame import reach
 from harness.blame.measured import failure_of
 from harness.plan.versions import ABSENT, MODEL
 from harness.results.format import CellResult, Finding, Results, ShapeResult
+from harness.spec import user_test
 from harness.spec.pins import label_order
 from harness.stages import registry
 from harness.stages.base import Role
@@ -31,8 +32,20 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
         *([finding.newest.words] if finding.newest else []),
         *([_SEARCHED.format(finding.searched_on)] if finding.searched_on and len(finding.models) > 1 else []),
         *([f"This was searched on the night {x}, and not since."] if (x := finding.bisected_on) else []),
-        f"{counted(len(finding.models), 'model')} affected: {listed(finding.models)}.",
+        *(f"Cure, tried and OK: upgrade {_upgrades(cure.versions)}." for cure in finding.cures),
+        *(
+            [f"{counted(len(finding.tests), 'test')} affected: {listed(finding.tests)}."]
+            * bool(finding.tests)
+        ),
+        *(
+            [f"{counted(len(finding.models), 'model')} affected: {listed(finding.models)}."]
+            * (finding.models != [user_test.NAME] or finding.stage != registry.TEST.name)
+        ),
     ]
+
+
+def _upgrades(versions: dict[str, str]) -> str:
+    return listed(f"{name} to {label}" for name, label in versions.items())
 
 
 def is_known(finding: Finding, by_id: dict[str, CellResult]) -> bool:
@@ -50,6 +63,7 @@ def _is_about_values(stage: str | None) -> bool:
 
 def summary(finding: Finding) -> str:
     failure = "a change in the output" if _is_about_values(finding.stage) else f"a failure at {finding.stage}"
+    failure = f"a failing import at {finding.stage}" if finding.at_import else failure
     if finding.kind in ("introduced", "fixed"):
         return _boundary(finding, failure)
     suspects = listed(f"{name} {label}" for name, label in finding.packages.items())
@@ -114,7 +128,11 @@ def _ends(finding: Finding, measured: Iterable[CellResult]) -> list[str]:
     if finding.untested:
         words.append(f"{listed(finding.untested, 12)} untested: the boundary may lie there.")
     window = finding.window
-    if window and {window.first_bad, window.last_bad} != {finding.first_bad or finding.last_bad}:
+    if (
+        window
+        and not finding.at_import
+        and {window.first_bad, window.last_bad} != {finding.first_bad or finding.last_bad}
+    ):
         ends = label_order(window.first_bad), label_order(window.last_bad)
         labels = {
             x.versions.get(finding.package or "", "")

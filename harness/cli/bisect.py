@@ -1,6 +1,7 @@
 """Find the package and the release between a good state and a bad one."""
 
 import argparse
+import os
 from typing import TYPE_CHECKING
 
 from harness.cli import flags
@@ -12,10 +13,11 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "target",
+        nargs="?",
         metavar="MODEL|MATRIX",
         help="a recipe's name or an .onnx file; or a matrix, to narrow its findings",
     )
-    parser.add_argument("--good", metavar="STATE", help="pins (a==1,b==2), a freeze file or a date")
+    parser.add_argument("--good", metavar="STATE", help="pins (a==1,b==2), a freeze file, a date, or auto")
     parser.add_argument("--bad", metavar="STATE", help="the same, for where it fails")
     parser.add_argument("--all", action="store_true", help="test every release, and report every window")
     parser.add_argument(
@@ -25,14 +27,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="IMAGE",
         help="where the ends are images: those between them, from good to bad",
     )
+    parser.epilog = "Your own test goes last, as in: --good a.txt --bad b.txt -- python repro.py"
     flags.add_one_model(parser)
     flags.add_running(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from harness.cli import common
     from harness.errors import InputError
     from harness.report import markdown
 
+    common.settle_target(arguments)
     if bool(arguments.good) != bool(arguments.bad):
         raise InputError("--good and --bad go together", "as in --good onnxsim==0.4.33 --bad onnxsim==0.4.36")
     results = _between_states(arguments) if arguments.good else _of_matrix(arguments)
@@ -50,13 +55,18 @@ def _between_states(arguments: argparse.Namespace) -> "Results":
     from harness.errors import InputError
     from harness.jobs import single
     from harness.jobs.bisect.states import bisect_states
+    from harness.jobs.bisect.stepping_back import earlier_cells
     from harness.spec import pins, states
 
     question = common.question(arguments)
-    ends = [states.read_state(arguments.good, "--good"), states.read_state(arguments.bad, "--bad")]
+    auto = arguments.good == "auto" and not os.path.isfile("auto")
+    first = states.State() if auto else states.read_state(arguments.good, "--good")
+    ends = [first, states.read_state(arguments.bad, "--bad")]
     if ends[0] == ends[1]:
         raise InputError("--good and --bad are the same")
-    for name in question.common.values.keys() & (ends[0].values.keys() | ends[1].values.keys()):
+    model = question.model
+    shared = question.common.for_test(not model.is_only_a_test) if model.test else question.common
+    for name in shared.values.keys() & (ends[0].values.keys() | ends[1].values.keys()):
         raise InputError(
             f"--with pins {name}, which --good or --bad is to vary", "leave it out of one of them"
         )
@@ -69,12 +79,14 @@ def _between_states(arguments: argparse.Namespace) -> "Results":
         raise InputError("--between needs ends that are images", "as in --good tensorrt=image:NAME")
     out = common.out_folder(arguments, f"bisect-{question.model.name}")
     with common.running(arguments) as (engine, progress):
-        (good, notes), (bad, more) = (single.single_cell(engine, question, end) for end in ends)
-        good = good.with_setup(environment="good")
+        (good, notes), (bad, more) = (
+            single.single_cell(engine, question, end) for end in (ends[auto], ends[1])
+        )
         bad = bad.with_setup(environment="bad")
+        goods = earlier_cells(engine, question, bad) if auto else [good.with_setup(environment="good")]
         with common.delivering_on_interrupt(arguments, out, engine, progress):
             results = bisect_states(
-                engine, good, bad, Scope(arguments.all, None, images), [*dict.fromkeys(notes + more)]
+                engine, goods, bad, Scope(arguments.all, None, images), [*dict.fromkeys(notes + more)]
             )
     return common.deliver(results, arguments, out, engine)
 

@@ -19,8 +19,9 @@ from harness.redaction import redact
 from harness.report import folder, terminal
 from harness.report.progress import Progress
 from harness.results.format import Results
-from harness.spec import options, reader, shipped, states
+from harness.spec import models, options, reader, recipes, shipped, states
 from harness.spec.matrix import Matrix
+from harness.stages import registry
 from harness.words import counted
 
 _OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
@@ -63,20 +64,53 @@ def delivering_on_interrupt(
         raise
 
 
+def settle_target(arguments: argparse.Namespace) -> None:
+    """With no MODEL before it, a single word after `--` that names a model or a matrix is that."""
+    if not arguments.target and len(arguments.command) == 1 and _names_a_target(arguments.command[0]):
+        arguments.target, arguments.command = arguments.command[0], []
+    if not arguments.target and not arguments.command:
+        hint = "name a model or a matrix, or end the command line with: -- python YOUR_SCRIPT.py"
+        raise InputError("there is nothing to test: MODEL|MATRIX or a command is required", hint)
+
+
+def _names_a_target(word: str) -> bool:
+    is_data = os.path.isfile(word) and not word.endswith((".py", ".sh")) and not os.access(word, os.X_OK)
+    if is_data or word.lower().endswith((".onnx", ".yaml", ".yml")):
+        return True
+    with contextlib.suppress(InputError):
+        return bool(recipes.find_recipe(word, Path.cwd(), ""))
+    with contextlib.suppress(InputError):
+        return not os.path.isfile(word) and bool(shipped.find_matrix(word))
+    return False
+
+
 def question(arguments: argparse.Namespace) -> single.Question:
+    forced = options.from_arguments(arguments.option)
+    if arguments.target:
+        model = single.read_model(arguments.target, arguments.inputs, arguments.expected, forced)
+    elif arguments.inputs or arguments.expected:
+        raise InputError("--inputs and --expected are for a model, and none is named")
+    else:
+        model = models.test_alone(forced, "COMMAND")
+    if arguments.command:
+        model = models.with_test(model, arguments.command, Path.cwd(), "--option test.files")
+    stages = single.read_stages(arguments.stages)
     return single.Question(
-        single.read_model(
-            arguments.target, arguments.inputs, arguments.expected, options.from_arguments(arguments.option)
-        ),
+        model,
         states.read_pins(arguments.pins, "--with"),
         arguments.python,
-        single.read_stages(arguments.stages),
+        stages,
         states.read_day(arguments.as_of, "--as-of") if arguments.as_of else None,
+        always_simplify=registry.SIMPLIFY in (stages or ()),
     )
 
 
 def matrix_in_place_of_model(arguments: argparse.Namespace, otherwise: str) -> Matrix:
     """The matrix given to `bisect` or `explain`. `otherwise` is the hint for a user who meant a model."""
+    if arguments.command:
+        raise InputError(
+            "a command after -- does not go with a matrix", f"{otherwise}; a matrix has the key `test`"
+        )
     if arguments.target.lower().endswith((".onnx", ".py")):
         raise InputError(f"{arguments.target} is not a matrix", otherwise)
     try:
@@ -98,7 +132,9 @@ def command_line(arguments: argparse.Namespace) -> str:
     """The command as given, without what only concerns this machine."""
     words, given = ["onnx-matrix"], iter(arguments.words)
     for word in given:
-        if word in _OF_THIS_MACHINE:
+        if word == "--":
+            words += [word, *map(redact, given)]
+        elif word in _OF_THIS_MACHINE:
             next(given, None)
         elif word not in ("--json", "--verbose") and word.partition("=")[0] not in _OF_THIS_MACHINE:
             words.append(redact(word))

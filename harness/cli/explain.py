@@ -7,7 +7,10 @@ from harness.cli import flags
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "target", metavar="MODEL|MATRIX", help="a recipe's name or an .onnx file; or a matrix, with --cell"
+        "target",
+        nargs="?",
+        metavar="MODEL|MATRIX",
+        help="a recipe's name or an .onnx file; or a matrix, with --cell",
     )
     parser.add_argument("--cell", metavar="ID", help="the matrix's cell to explain")
     parser.add_argument(
@@ -28,6 +31,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.jobs.run import matrix_run
     from harness.spec.states import State
 
+    common.settle_target(arguments)
     matrix = common.matrix_in_place_of_model(arguments, "a model takes no --cell") if arguments.cell else None
     question = None if matrix else common.question(arguments)
     with common.running(arguments) as (engine, progress):

@@ -57,7 +57,12 @@ def add_running(parser: argparse.ArgumentParser) -> None:
 
 def add_one_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--with", dest="pins", action="append", default=[], metavar="PIN", help="as in onnx==1.16.0"
+        "--with",
+        dest="pins",
+        action="append",
+        default=[],
+        metavar="PIN",
+        help="as in onnx==1.16.0; for a test also a name alone, or . for your project",
     )
     parser.add_argument("--python", metavar="X.Y", help="default: the one that runs this command")
     parser.add_argument("--inputs", metavar="FILE", help="an .npz file; default: seeded values")

@@ -8,14 +8,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from harness.cli import bisect, cache, explain, init, inspect, nightly, report, run
+from harness.cli import bisect, cache, explain, init, inspect, nightly, report, run, upgrade
 from harness.errors import Cancelled, HarnessError, InputError, MachineError, nearest
 from harness.redaction import redact
 
-_COMMANDS = (run, bisect, explain, nightly, inspect, report, init, cache)
+_COMMANDS = (run, bisect, upgrade, explain, nightly, inspect, report, init, cache)
 _EXIT_CODES = """exit codes:
   0  done, and no NG outside `known`; for bisect and explain, an answer was reached
-  1  an NG that is not known (for nightly: a new one); for bisect and explain, no answer
+  1  an NG that is not known (nightly, upgrade: a new one); for bisect and explain, no answer
   2  bad usage or a bad input file
   3  the job could not be done: index unreachable, disk full, or not one cell could be tested"""
 
@@ -69,8 +69,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
-        parsed = build_parser().parse_args(arguments)
-        parsed.words = arguments
+        ours, after = _split(arguments)
+        parsed = build_parser().parse_args(ours)
+        parsed.words, parsed.command = arguments, after
         code: int = parsed.execute(parsed)
         sys.stdout.flush()
     except InputError as error:
@@ -90,6 +91,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
             HarnessError("interrupted", "finished steps are kept; the same command goes on from here"), 130
         )
     return code
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Our own words, and those after `--`, for the commands that take the user's test there."""
+    if "--" not in arguments or arguments[0] not in ("bisect", "explain", "upgrade"):
+        return arguments, []
+    at = arguments.index("--")
+    return arguments[:at], arguments[at + 1 :]
 
 
 def _fail(error: HarnessError, code: int) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import functools
 import logging
 import threading
@@ -31,6 +32,7 @@ class DaskScheduler:
         self._distributed: Any = distributed
         self._address = address
         self._say = say
+        self._one_test = threading.Lock()
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
             self._client = self._distributed.Client(address, timeout=10, set_as_default=False)
@@ -51,6 +53,11 @@ class DaskScheduler:
             ) from None
 
     def run(self, order: Order, priority: int, title: str) -> Outcome:
+        with self._one_test if order.serial else contextlib.nullcontext():
+            process.check_cancelled()
+            return self._submit(order, priority, title)
+
+    def _submit(self, order: Order, priority: int, title: str) -> Outcome:
         # Asking for a resource that no worker declares would wait for ever.
         wanted = {"memory": order.memory_estimate, "GPU": int(order.gpu)}
         able = [offer for offer in self._offered if offer.get("GPU")] if order.gpu else []

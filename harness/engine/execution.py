@@ -17,6 +17,7 @@ from harness.envs import host
 from harness.envs.base import WORKER, Environment, Exit, Job
 from harness.errors import InputError, MachineError
 from harness.redaction import redact
+from harness.results.format import IMPORT, WRONG_NUMPY
 
 _LOG_TAIL = 4000
 _MESSAGE_LIMIT = 4000
@@ -26,7 +27,9 @@ _NO_MEMORY = re.compile(
     "MemoryError|bad_alloc|[Cc]an(no|')t allocate memory|Failed to allocate memory|[Oo]ut of memory"
 )
 # Such a package may only print this on import, and then crash on the first array of any model.
-_WRONG_NUMPY = re.compile("compiled using NumPy 1|_ARRAY_API not found|compiled against A[BP]I version")
+_WRONG_NUMPY = re.compile(
+    "compiled using NumPy 1|_ARRAY_API not found|compiled against A[BP]I version|numpy.dtype size changed"
+)
 # On a full disk Python may keep half a .pyc file, and fails on it from then on.
 _BAD_BYTECODE = re.compile(r'_bootstrap_external>", line \d+, in _compile_bytecode')
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
@@ -34,6 +37,16 @@ _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 
 class InputLost(Exception):
     """An artefact is not what its record says any more; the cell has to start again."""
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Where the user's own command runs. It can read and write anything there."""
+
+    folder: str
+    serial: bool
+    reusable: bool
+    """Whether the step's key covers all that the command reads, so that its outcome may be stored."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,11 @@ class Order:
     memory_limit: int | None
     memory_estimate: int
     gpu: bool
+    workplace: Workplace | None = None
+
+    @property
+    def serial(self) -> bool:
+        return bool(self.workplace and self.workplace.serial)
 
 
 def execute(order: Order) -> Outcome:
@@ -77,7 +95,10 @@ def execute(order: Order) -> Outcome:
 def _attempt(order: Order, work: Path) -> Outcome:
     store = order.store
     inputs = {name: store.folder(digest) / entry for name, (digest, entry) in order.inputs.items()}
-    job = Job(work, order.module, order.action, inputs, order.options, order.timeout, order.memory_limit)
+    folder = Path(order.workplace.folder) if order.workplace else None
+    job = Job(
+        work, order.module, order.action, inputs, order.options, order.timeout, order.memory_limit, folder
+    )
     started = time.monotonic()
     try:
         ended = order.environment.run(job)
@@ -96,10 +117,10 @@ def _attempt(order: Order, work: Path) -> Outcome:
     else:
         outcome = _without_result(order, ended, begun=(work / "begun").exists(), log=log)
         outcome = replace(outcome, seconds=time.monotonic() - started)
-    if outcome.status == "NG" and _WRONG_NUMPY.search(log):
+    if (outcome.status == "NG" or outcome.kind == IMPORT) and not folder and _WRONG_NUMPY.search(log):
         cure = "constrain numpy<2, or take a newer release"
         words = f"a package does not import properly, as it was built for another numpy; {cure}"
-        outcome = Outcome("N/A", words, seconds=outcome.seconds, modules=outcome.modules)
+        outcome = Outcome("N/A", words, WRONG_NUMPY, seconds=outcome.seconds, modules=outcome.modules)
     made = sorted((work / "out").glob("*")) if outcome.status == "OK" else []
     outputs = {folder.name: store.put(folder) for folder in made}
     asked = _read(work / "asked").splitlines()
@@ -115,7 +136,18 @@ def _result(order: Order, work: Path) -> dict[str, Any]:
     modules = {name: {k: _portable(v, order) for k, v in x.items()} for name, x in result["modules"].items()}
     notes = [_portable(note, order) for note in result["notes"]]
     message = "\n".join(_portable(text, order)[:_MESSAGE_LIMIT] for text in result.pop("messages", []))
+    for name, (kind, words) in result["tests"].get("failed", {}).items():
+        result["tests"]["failed"][name] = [kind, _portable(words, order)[:_MESSAGE_LIMIT]]
+    result["tests"] = _masked(result["tests"])
     return result | {"message": message, "notes": notes, "modules": modules}
+
+
+def _masked(tests: dict[str, Any]) -> dict[str, Any]:
+    """A test's id has its parameters in it, and a credential may be one of them."""
+    return {
+        state: {redact(x): ids[x] for x in ids} if isinstance(ids, dict) else list(map(redact, ids))
+        for state, ids in tests.items()
+    }
 
 
 def _raise_if_not_the_steps_fault(order: Order, ended: Exit, result: dict[str, Any], log: str) -> None:
@@ -139,11 +171,6 @@ def _from_result(order: Order, result: dict[str, Any]) -> Outcome:
     outcome = Outcome(**result)
     if outcome.status == "NG" and _NO_MEMORY.search(outcome.message):
         outcome = replace(outcome, starved=True, lasting=False)
-    if outcome.kind == "import":
-        hint = "constrain its dependencies to those of its time (for example numpy<2), or set as_of"
-        if order.action == "export" and outcome.message.startswith("ModuleNotFoundError"):
-            hint = f"list it in the recipe's REQUIREMENTS; if another package needs it, {hint}"
-        outcome = replace(outcome, message=f"a package does not import; {hint}: {outcome.message}")
     return outcome
 
 
@@ -187,4 +214,5 @@ def _without_result(order: Order, ended: Exit, begun: bool, log: str) -> Outcome
     if begun:
         return outcome
     words = f"a package does not import or start; see the log, and try another release: {outcome.message}"
-    return replace(outcome, status="N/A", message=words, lasting=not ended.stopped)
+    kind = outcome.kind if ended.stopped else IMPORT
+    return replace(outcome, status="N/A", kind=kind, message=words, lasting=not ended.stopped)

@@ -35,6 +35,7 @@ class _Seat:
     memory: int
     alone: bool
     gpu: bool
+    serial: bool
     shared: bool = False
 
 
@@ -50,11 +51,11 @@ class LocalScheduler:
 
     def run(self, order: Order, priority: int, title: str) -> Outcome:
         order.environment.ensure(self._say)
-        with self._seat(_Seat(order.memory_estimate, False, order.gpu), priority) as seat:
+        with self._seat(_Seat(order.memory_estimate, False, order.gpu, order.serial), priority) as seat:
             self._say(title)
             outcome = execute(order)
         if outcome.starved and (seat.shared or outcome.status == "N/A"):
-            with self._seat(_Seat(order.memory_estimate, True, order.gpu), priority):
+            with self._seat(_Seat(order.memory_estimate, True, order.gpu, order.serial), priority):
                 self._say(f"{title}, again and alone")
                 outcome = execute(order)
         return outcome
@@ -74,6 +75,7 @@ class LocalScheduler:
             len(everyone) <= self._jobs
             and sum(other.memory for other in everyone) <= self._memory
             and sum(other.gpu for other in everyone) <= 1
+            and sum(other.serial for other in everyone) <= 1
             and not any(other.alone for other in everyone)
         )
 

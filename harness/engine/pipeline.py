@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.engine import stage_steps
+from harness.engine import stage_steps, user_test
 from harness.engine.references import References, runtime_in
 from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
@@ -62,6 +62,7 @@ class Pipeline:
             Role.LOAD: self._load,
             Role.RUN: self._run,
             Role.COMPARE: self._compare,
+            Role.TEST: self._test,
         }
         for stage in cell.stages:
             perform[stage.role](stage)
@@ -165,6 +166,11 @@ class Pipeline:
                 self._trace.passages.pop()
                 self._pass(stage, inputs | others, options, number)
 
+    def _test(self, stage: Stage) -> None:
+        file = self._trace.model
+        if file or self.cell.model.is_only_a_test:
+            self._pass(stage, {"model": file} if file else {}, {})
+
     def _under_other_seeds(self, run: Step, reference: Artefact) -> dict[str, Artefact]:
         """The reference's outputs under other seeds, if the model draws random numbers."""
         found: dict[str, Artefact] = {}
@@ -216,6 +222,7 @@ class Pipeline:
         on_gpu = stage.role in (Role.LOAD, Role.RUN) and requests.needs_gpu(cell)
         device = self.steps.gpus() if on_gpu else None
         step = stage_steps.of_stage(cell, stage, provided.environment, inputs, options, device)
+        step = user_test.as_step(step, cell) if stage.role is Role.TEST else step
         if cell.repeat and stage.name in cell.repeat.stages:
             step = replace(step, repeat=cell.repeat.number, title=f"{step.title}, again")
         done = self._execute(step)

@@ -21,18 +21,21 @@ from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
 from harness.engine.store import Store
 from harness.engine.trace import Trace
-from harness.envs import workers
+from harness.envs import projects, relations, workers
 from harness.envs.base import Say
 from harness.envs.compiler import Compiler
 from harness.envs.provider import Provider
 from harness.envs.uv import Uv
+from harness.envs.virtual import VirtualEnvironment
 from harness.errors import InputError, MachineError, Unavailable
 from harness.index import config as index_config
 from harness.index.catalogue import Index
+from harness.once import Once
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.results.format import EnvironmentInfo
+from harness.spec.pins import Pin
 from harness.spec.releases import Release
 from harness.stages.base import PassList, Role, Stage
 
@@ -75,6 +78,8 @@ class Engine:
         self._say = say
         self.width = settings.jobs
         cache, uv = settings.cache, Uv(index_config.discover(), settings.offline)
+        self._uv = uv
+        self._projects: Once[Pin] = Once()
         self.index = Index(uv.index, cache, settings.offline)
         self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun)
         self.sources = Sources(self.steps, scratch)
@@ -124,6 +129,25 @@ class Engine:
                 trace.provided[stage.name] = self.provider.provide(requests.request(cell, stage))
         return Versions.of(verdicts.judge(trace), {x.id: x.info for x in trace.environments})
 
+    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
+        logs = (self.steps.store.log(x.step) for x in failing.result.stages if x.step and x.status != "OK")
+        log = "".join(path.read_text(encoding="utf-8", errors="replace") for path in logs if path.exists())
+        found = []
+        for stage in reversed(requests.environment_stages(cell)):
+            with contextlib.suppress(Unavailable):
+                environment = self.provider.provide(requests.request(cell, stage)).environment
+                if isinstance(environment, VirtualEnvironment) and package in environment.info.packages:
+                    environment.ensure(self.say)
+                    found += relations.related(environment.folder, package, log)
+        return list(dict.fromkeys(found))
+
+    def build_project(self, folder: Path, where: str) -> Pin:
+        def build() -> Pin:
+            self.say(f"building {folder.name}")
+            return projects.build(self._uv, folder, self.scratch, where)
+
+        return self._projects.get(folder, build)
+
     def pass_names(self, cell: Cell, stage: Stage, pass_list: PassList) -> dict[str, list[str]]:
         """The names that an option of the stage's tool takes, each with the spellings that it may have."""
         try:
@@ -154,7 +178,7 @@ class Engine:
         def measure(cell: Cell, priority: int) -> Measured:
             trace = self.trace(cell, priority, fresh)
             seconds = sum(passage.outcome.seconds for passage in trace.passages)
-            measured = Measured(cell, verdicts.judge(trace), self.environments, seconds)
+            measured = Measured(cell, verdicts.judge(trace), self.environments, seconds, trace.passed)
             with lock:
                 done(measured)
             return measured

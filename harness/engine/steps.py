@@ -8,7 +8,7 @@ from typing import Any
 
 from harness import files
 from harness.engine import variables
-from harness.engine.execution import InputLost, Order
+from harness.engine.execution import InputLost, Order, Workplace
 from harness.engine.local import Scheduler
 from harness.engine.store import Artefact, Outcome, Store
 from harness.engine.worker_code import code_digest
@@ -34,12 +34,18 @@ class Step:
     """For a step that wants a GPU, the GPUs and drivers that there are."""
     repeat: int = 0
     """Numbers the further executions of one step, so that each has a record of its own."""
+    workplace: Workplace | None = None
+
+    @property
+    def reusable(self) -> bool:
+        return not self.workplace or self.workplace.reusable
 
     @functools.cached_property
     def key(self) -> str:
         inputs = {name: (artefact.digest, artefact.entry) for name, artefact in self.inputs.items()}
+        folder = self.workplace and self.workplace.folder
         what = [code_digest(self.module), self.action, self.environment.id, inputs]
-        return files.digest([*what, self.options, self.limits, self.device, self.repeat])[:32]
+        return files.digest([*what, self.options, self.limits, self.device, self.repeat, folder])[:32]
 
 
 class Steps:
@@ -97,13 +103,18 @@ class Steps:
         return self.store.folder(artefact.digest) / artefact.entry
 
     def _stored(self, step: Step) -> Outcome | None:
-        outcome = None if self._rerun else self.store.outcome(step.key)
+        outcome = None if self._rerun or not step.reusable else self.store.outcome(step.key)
         if not outcome or (outcome.status == "N/A" and outcome.system != host.system_state()):
             return None
-        if outcome.read != variables.read_by(self._variables, outcome.asked, step.environment.info):
+        if outcome.read != self._read(step, outcome.asked):
             return None
         self.seen[step.key], self.titles[step.key] = outcome, step.title
         return outcome
+
+    def _read(self, step: Step, asked: list[str]) -> str:
+        """What the user's command asks for cannot be watched, so it depends on all that any step may."""
+        names = variables.worth_noting(self._variables) if step.workplace else asked
+        return variables.read_by(self._variables, names, step.environment.info)
 
     def _execute(self, step: Step, priority: int) -> Outcome:
         self.titles[step.key] = step.title
@@ -117,10 +128,10 @@ class Steps:
         except Unavailable as error:
             return Outcome("N/A", str(error), lasting=False, variables=self._fingerprint)
         asked = variables.worth_noting(outcome.asked)
-        read = variables.read_by(self._variables, asked, step.environment.info)
+        read = self._read(step, asked)
         outcome = self.seen[step.key] = replace(outcome, asked=asked, read=read, variables=self._fingerprint)
         self.executions.append(step.key)
-        if outcome.lasting:
+        if outcome.lasting and step.reusable:
             self.store.remember(step.key, outcome)
         if step.repeat and outcome.status == "OK":
             self._forget_if_starved(replace(step, repeat=0))
@@ -146,4 +157,5 @@ class Steps:
             memory_limit=int(memory * 2**30) if memory else None,
             memory_estimate=step.memory_estimate,
             gpu=bool(step.device),
+            workplace=step.workplace,
         )

@@ -51,6 +51,8 @@ class Outcome:
     """A hash of the variables that the step is known to depend on."""
     variables: str = ""
     """A hash of all the variables that the step ran under."""
+    tests: dict[str, Any] = field(default_factory=dict)
+    """From pytest: the tests that `failed`, with kind and message, and the ids `passed` and `collected`."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ class Passage:
     step: str | None = None
     provided: Provided | None = None
     case: int | None = None
+    test: str = ""
+    """The id of one of pytest's tests, if the outcome is that test's."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,14 @@ class Trace:
     reference: str | None = None
     reference_environment: Environment | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> frozenset[str]:
+        """The ids of pytest's tests that passed, and of the files and classes that it could collect."""
+        reports = (x.outcome.tests for x in self.passages)
+        return frozenset(
+            x for tests in reports for x in (*tests.get("passed", ()), *tests.get("collected", ()))
+        )
 
     @property
     def environments(self) -> list[Environment]:

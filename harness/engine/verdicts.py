@@ -1,11 +1,21 @@
 """From what happened to a cell to its verdict."""
 
+from dataclasses import replace
+
 from harness import files
 from harness.blame import signatures
+from harness.engine import user_test
 from harness.engine.trace import Passage, Trace
 from harness.plan import requests
 from harness.plan.cells import coordinates
-from harness.results.format import CellResult, EnvironmentInfo, ShapeResult, StageResult, Status
+from harness.results.format import (
+    CANNOT_IMPORT,
+    CellResult,
+    EnvironmentInfo,
+    ShapeResult,
+    StageResult,
+    Status,
+)
 from harness.spec.pins import SKIP, fulfils, label_order
 from harness.stages import registry
 from harness.stages.base import Role
@@ -33,13 +43,22 @@ def _status(passage: Passage | None) -> tuple[Status, str | None, str]:
 
 
 def _signature(passage: Passage | None) -> str | None:
-    if not passage or (outcome := passage.outcome).status != "NG":
+    if not passage or ((outcome := passage.outcome).status != "NG" and outcome.kind not in CANNOT_IMPORT):
         return None
-    return signatures.signature(passage.stage.name, outcome.kind, outcome.message, outcome.operator)
+    # Without its values, one test's assertion reads like another's.
+    subject = passage.test if outcome.kind == "AssertionError" else None
+    return signatures.signature(
+        passage.stage.name, outcome.kind, outcome.message, outcome.operator or subject
+    )
 
 
 def judge(trace: Trace) -> CellResult:
-    cell, deciding = trace.cell, _deciding(trace.passages)
+    passages = [
+        replace(x, outcome=outcome, test=test)
+        for x in trace.passages
+        for test, outcome in user_test.by_test(x.outcome).items()
+    ]
+    cell, deciding = trace.cell, _deciding(passages)
     status, stage, message = _status(deciding) if trace.passages else ("N/A", None, _NO_STAGE)
     failure = deciding.outcome if deciding and status == "NG" else None
     owners = requests.environment_stages(cell)
@@ -49,7 +68,7 @@ def judge(trace: Trace) -> CellResult:
         status=status,
         stage=stage,
         message=message,
-        signature=_signature(deciding),
+        signature=_signature(deciding) if failure else None,
         versions=_versions(trace),
         runtime=cell.runtime.name if cell.has(Role.LOAD) else None,
         environment=None if cell.loader else cell.setup.environment or None,
@@ -64,7 +83,7 @@ def judge(trace: Trace) -> CellResult:
         extras={x.name: extras for x in owners if (extras := requests.extras(cell, x))},
         tools={x.name: cell.package(x) for x in owners},
         environments={name: provided.environment.id for name, provided in trace.provided.items()},
-        stages=[_stage(trace, passage) for passage in trace.passages],
+        stages=[_stage(trace, passage) for passage in passages],
         declared=trace.declared if len(trace.cases) > 1 else {},
         source=trace.source,
         reference=trace.reference,
@@ -87,7 +106,7 @@ def _stage(trace: Trace, passage: Passage) -> StageResult:
         step=passage.step,
         environment=provided.environment.id if provided else None,
         as_of=provided.as_of if provided else None,
-        case=shapes_in_words(trace.cases[passage.case or 0].shapes) if several else "",
+        case=shapes_in_words(trace.cases[passage.case or 0].shapes) if several else passage.test,
         output=(outcome.outputs.get("model") or outcome.outputs.get("outputs") or {}).get("digest"),
         made=files.digest(outcome.outputs)[:16] if makes_model else None,
         kind=outcome.kind,

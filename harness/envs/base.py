@@ -25,10 +25,13 @@ class Job:
     timeout: float
     memory: int | None = None
     """The user's limit in bytes; without one, the machine's applies."""
+    folder: Path | None = None
+    """The user's folder, for a job that runs there."""
 
     def write(self, place: Callable[[Path], str] = str) -> None:
         inputs = {name: place(path) for name, path in self.inputs.items()}
         task = {"module": self.module, "action": self.action, "inputs": inputs, "options": self.options}
+        task["folder"] = str(self.folder or "")
         self.work.mkdir(parents=True, exist_ok=True)
         (self.work / "task.json").write_text(json.dumps(task), encoding="utf-8")
 

@@ -14,7 +14,8 @@ def model_arguments(cell: Cell) -> list[str] | None:
     """The arguments for the cell's model, stages, options and date; None if they need a matrix file."""
     model, setup = cell.model, cell.setup
     installs = setup.install or any(stage.extras for stage in setup.exact)
-    if model.shapes or model.between or setup.isolated or installs or setup.interpreter or cell.loader:
+    beyond_flags = model.shapes, model.between, model.test, setup.isolated, setup.interpreter, cell.loader
+    if installs or any(beyond_flags):
         return None
     words = [model.source]
     for flag, path in (("--inputs", model.inputs), ("--expected", model.expected)):

@@ -17,13 +17,38 @@ _MOST_PINS = 8
 def with_findings(results: Results, findings: Iterable[Finding], **fields: Any) -> Results:
     """The finished results. `fields` are further ones to set."""
     by_id = results.by_id()
-    described = [_described(finding, results, by_id) for finding in findings]
+    described = [_described(finding, results, by_id) for finding in _one_a_boundary(findings)]
     # What the user asked about comes before what a search met on its way.
     asked = {x.signature for cell in results.cells if cell.slot for x in cell.stages}
     described.sort(key=lambda x: (bool(asked) and x.signature not in asked, x.known, x.kind == "fixed"))
+    pictures = {x.model_dump_json(exclude={"signature"}): x for x in reversed(results.bisections)}
     return results.model_copy(
-        update={"findings": described, "verdict": results.verdict or tally(results)} | fields
+        update={
+            "findings": described,
+            "bisections": [x for x in results.bisections if any(x is y for y in pictures.values())],
+            "verdict": results.verdict or tally(results),
+        }
+        | fields
     )
+
+
+def _one_a_boundary(findings: Iterable[Finding]) -> list[Finding]:
+    """Of pytest's tests that one release breaks, the first gives the message and the others are listed."""
+    merged: dict[object, Finding] = {}
+    for at, x in enumerate(findings):
+        key = (x.kind, x.package, x.last_good, x.first_bad, x.first_good, str(x.packages), *x.models)
+        first = merged.setdefault(key if x.tests else at, x)
+        if first is not x:
+            cured = [
+                cure for cure in first.cures if any(cure.versions == other.versions for other in x.cures)
+            ]
+            both = {
+                name: list(dict.fromkeys([*getattr(first, name), *getattr(x, name)]))
+                for name in ("tests", "cells")
+            }
+            newest = first.newest if first.newest == x.newest else None
+            merged[key] = first.model_copy(update=both | {"cures": cured, "newest": newest})
+    return list(merged.values())
 
 
 def _described(finding: Finding, results: Results, by_id: dict[str, CellResult]) -> Finding:

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from harness.engine.session import Engine
 from harness.errors import InputError, nearest
+from harness.jobs import preparation
 from harness.plan import grid
 from harness.plan.cells import Cell
 from harness.spec import schema
 from harness.spec.matrix import Matrix, Model, NamedEnvironment
-from harness.spec.models import build_model, check_export_options
+from harness.spec.models import build_model, check_export_options, stages_for
 from harness.spec.options import Options
 from harness.spec.reader import python_version
 from harness.spec.states import State
@@ -27,6 +28,9 @@ class Question:
     python: str | None
     stages: tuple[Stage, ...] | None
     as_of: datetime.date | None
+    install: tuple[tuple[str, str], ...] = ()
+    isolated: bool = False
+    always_simplify: bool = False
 
 
 def read_model(name: str, inputs: str | None, expected: str | None, forced: Options) -> Model:
@@ -63,7 +67,9 @@ def read_stages(text: str | None) -> tuple[Stage, ...] | None:
 
 def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell, tuple[str, ...]]:
     """The cell, and the notes on how its files were read."""
-    values = question.common.values | state.values
+    common, model = question.common, question.model
+    common = common.for_test(not model.is_only_a_test) if model.test else common
+    values = common.values | state.values
     python = state.python or question.python or question.common.python
     matrix = Matrix(
         name=question.model.name,
@@ -77,10 +83,14 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
             ),
         ),
         constraints=question.common.constraints,
-        stages=question.stages or registry.DEFAULT_STAGES,
-        always_simplify=registry.SIMPLIFY in (question.stages or ()),
+        stages=stages_for(model, question.stages or (), "--stages"),
+        install=question.install,
+        isolated=question.isolated,
+        for_test=common.unpinned,
+        projects=common.projects,
+        always_simplify=question.always_simplify,
     )
-    plan = grid.expand(matrix, engine.index, engine.installed)
+    plan = grid.expand(preparation.for_test(engine, matrix), engine.index, engine.installed)
     # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not
     # onnxruntime.
     cell = max(
@@ -101,3 +111,17 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
         skipped=tuple(x for x in cell.setup.skipped if x not in others),
     )
     return replace(cell, setup=setup, slot=""), plan.notes
+
+
+def unpinned(cell: Cell, question: Question, day: datetime.date) -> Cell:
+    """The cell with the packages that its state pins left free, to be resolved as on that day."""
+    setup = cell.setup
+    kept = tuple(x for x in setup.pins if x.wheel or x.image or x.package in question.common.values)
+    freed = [x.package for x in (*setup.pins, *setup.frozen) if x not in kept and not x.wheel]
+    return cell.with_setup(
+        pins=kept,
+        frozen=tuple(x for x in setup.frozen if x.wheel),
+        constraints=tuple(text for text, _ in question.common.constraints),
+        for_test=(*freed, *setup.for_test),
+        as_of=day,
+    )

@@ -77,6 +77,11 @@ class Cell:
     def has(self, role: Role) -> bool:
         return any(stage.role is role for stage in self.stages)
 
+    @property
+    def is_serial(self) -> bool:
+        """Scripts write files beside themselves, so by default tests run one at a time."""
+        return self.has(Role.TEST) and not self.model.options.get(registry.TEST.name, {}).get("parallel")
+
     def side(self, stage: Stage) -> Setup:
         return self.setup if stage.role.makes_model else self.loading
 

@@ -124,6 +124,11 @@ def _columns_under(
 ) -> Iterator[_Column]:
     axes = {name: lookup.points(values, python) for name, values in (environment.axes | matrix.axes).items()}
     base = _base(matrix, environment, python, entries, lookup)
+    if matrix.models[0].is_only_a_test:  # No package is a tool of ours here, so all the axes multiply.
+        for points in itertools.product(*axes.values()):
+            setup = replace(base, pins=tuple(point.pin for point in points if point.pin))
+            yield _column(matrix, setup, dict(zip(axes, points, strict=True)))
+        return
     simplifiers = _simplifiers(matrix, axes, entries)
     offered = dict.fromkeys(
         [*(name for name in axes if name in registry.SIMPLIFIERS), *(x for x, _ in simplifiers if x)]
@@ -164,6 +169,15 @@ def _base(
         isolated=matrix.isolated,
         install=tuple(
             name for text, _ in matrix.install for name in (entries if text == "freeze" else [text])
+        ),
+        for_test=(
+            *(entry.package for entry in kept if not entry.pin),
+            *(
+                text
+                for text in environment.freeze.with_extras
+                if pins.required_name(text) in entries | environment.axes
+            ),
+            *matrix.for_test,
         ),
     )
 

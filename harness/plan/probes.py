@@ -77,6 +77,7 @@ def _in_common(ends: list[Setup]) -> Setup:
         as_of=max(dates) if len(dates) == len(ends) else None,
         frozen=(),
         install=(),
+        for_test=(),
         environment="",
         interpreter="",
     )

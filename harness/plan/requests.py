@@ -1,5 +1,8 @@
 """What each stage of a cell needs installed."""
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
 from harness.plan.cells import Cell
 from harness.spec.pins import Pin, required_name
 from harness.spec.setup import Request, Setup, StagePins
@@ -19,11 +22,13 @@ def request(cell: Cell, stage: Stage) -> Request:
 
     together = [x for x in environment_stages(cell) if cell.side(x) == setup] if setup.isolated else [stage]
     wanted = [text for other in together for text in _needs(cell, other)]
+    # The worker needs numpy to hand on tensors, which a test alone does not.
+    numpy = ["numpy"] if wanted else []
     recipe = cell.model.recipe if any(other.role is Role.SOURCE for other in together) else None
     firm, frozen, preferred = _pins(setup, stage)
     return Request(
         python=setup.python,
-        requirements=tuple(dict.fromkeys([*wanted, *extras(cell, stage), "numpy"])),
+        requirements=tuple(dict.fromkeys([*wanted, *extras(cell, stage), *numpy])),
         pins=firm if recipe else (*firm, *frozen),
         yielding=frozen if recipe else (),
         preferred=preferred,
@@ -37,10 +42,24 @@ def request(cell: Cell, stage: Stage) -> Request:
 def extras(cell: Cell, stage: Stage) -> list[str]:
     """The requirements that the stage's environment has beside the stage's own."""
     setup = cell.side(stage)
-    if setup.exact:
-        return list(_exact(setup, stage).extras)
-    named = [pin.package for pin in setup.pins if not pin.image] if setup.isolated else []
-    return list(dict.fromkeys([*named, *setup.install]))
+    has_test = stage.role is Role.TEST or (setup.isolated and cell.has(Role.TEST))
+    header = cell.model.test.requirements if cell.model.test and has_test else ()
+    wanted = list(_exact(setup, stage).extras)
+    if not setup.exact:
+        wanted += [pin.package for pin in setup.pins if not pin.image and (setup.isolated or has_test)]
+        wanted += [*(pin.package for pin in setup.frozen), *setup.for_test, *header] if has_test else []
+        wanted += setup.install
+    pinned = {pin.package for pin in (*setup.pins, *setup.frozen, *setup.searched)}
+    return list(
+        dict.fromkeys(_unbounded(x) if x in header and required_name(x) in pinned else x for x in wanted)
+    )
+
+
+def _unbounded(text: str) -> str:
+    """A pin wins over the script's header, so the header's range is dropped and its extras are kept."""
+    requirement = Requirement(text)
+    requirement.specifier = SpecifierSet()
+    return str(requirement)
 
 
 def needs_gpu(cell: Cell) -> bool:
@@ -51,6 +70,8 @@ def _pins(setup: Setup, stage: Stage) -> tuple[tuple[Pin, ...], ...]:
     """The firm pins, then the frozen and the preferred ones of the other packages."""
     exact = _exact(setup, stage)
     firm = {pin.package: pin for pin in (*setup.pins, *exact.required) if not pin.image}
+    if stage.role is Role.TEST:  # The user's project must never give way to an index's package of its name.
+        firm = {pin.package: pin for pin in exact.preferred if pin.wheel} | firm
     others = (
         tuple(pin for pin in pins if pin.package not in firm) for pins in (setup.frozen, exact.preferred)
     )
@@ -62,10 +83,11 @@ def _exact(setup: Setup, stage: Stage) -> StagePins:
 
 
 def _image(cell: Cell, stage: Stage) -> Pin | None:
-    """The image that the stage runs in, if one is given for the package that does its work."""
+    """The image that is given for the package that does the stage's work. Any image suits a test."""
     needs = _needs(cell, stage)
     owners = [required_name(text) for text in (needs if stage.role is Role.SOURCE else needs[:1])]
-    return next((pin for pin in cell.side(stage).pins if pin.image and pin.package in owners), None)
+    images = (pin for pin in cell.side(stage).pins if pin.image)
+    return next((pin for pin in images if pin.package in owners or stage.role is Role.TEST), None)
 
 
 def _needs(cell: Cell, stage: Stage) -> list[str]:

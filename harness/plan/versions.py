@@ -154,7 +154,8 @@ def _stage_versions(result: CellResult, stage: str, key: str, info: EnvironmentI
     labels = {PYTHON: pins.get(PYTHON, info.python), **info.packages}
     labels |= {INTERPRETER: f"{pins.get(INTERPRETER, '')} ({key[:7]})"} if info.kind == "interpreter" else {}
     extras = result.extras.get(stage, []) if result.tools else result.install
-    return StageVersions(tool, labels, {required_name(text): text for text in extras})
+    # A package may be named several times. The longest text is the one with its extras or its range.
+    return StageVersions(tool, labels, {required_name(text): text for text in sorted(extras, key=len)})
 
 
 def _tool_in_old_results(result: CellResult, stage: str, info: EnvironmentInfo) -> str:

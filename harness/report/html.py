@@ -48,7 +48,14 @@ def _headline(results: Results) -> tuple[str, str]:
     statuses = {cell.status for cell in results.cells}
     if results.findings:
         return results.findings[0].summary, "ng"
-    if results.job in ("bisect", "explain") or "NG" in statuses or results.partial or results.missing_shards:
+    if results.job == "upgrade" and results.recommendation:
+        return results.verdict, "ok"
+    if (
+        results.job in ("bisect", "explain", "upgrade")
+        or "NG" in statuses
+        or results.partial
+        or results.missing_shards
+    ):
         return results.verdict or "Some cells are NG.", "ng" if "NG" in statuses else "na"
     if "OK" not in statuses:
         return "Not one cell could be tested.", "na"

@@ -18,6 +18,9 @@ ChangeKind = Literal[
 ]  # fmt: skip
 Kind = Literal["introduced", "fixed", "together", "ambiguous", "never_worked", "flaky"]
 
+IMPORT, WRONG_NUMPY = CANNOT_IMPORT = "import", "numpy"
+"""The kinds of a stage that is N/A because a package does not import."""
+
 
 def _absent_if_empty(**how: Any) -> Any:
     return Field(**(how or {"default": None}), exclude_if=lambda value: not value)
@@ -71,6 +74,10 @@ class StageResult(Record):
     known: bool = _absent_if_empty(default=False)
     variables: str | None = _absent_if_empty()
     """A hash of the environment variables that the step ran under."""
+
+    @property
+    def cannot_import(self) -> bool:
+        return self.status == "N/A" and self.kind in CANNOT_IMPORT
 
 
 class ShapeResult(Record):
@@ -139,6 +146,12 @@ class Newest(Record):
     words: str = ""
 
 
+class Cure(Record):
+    versions: dict[str, str]
+    """The other packages' versions under which the bad side was OK."""
+    cell: str = ""
+
+
 class Finding(Record):
     kind: Kind
     package: str | None = None
@@ -168,6 +181,11 @@ class Finding(Record):
     unconfirmed: bool = _absent_if_empty(default=False)
     """The finding is `ambiguous` because its two sides could not be executed often enough."""
     newest: Newest | None = _absent_if_empty()
+    cures: list[Cure] = _items()
+    at_import: bool = _absent_if_empty(default=False)
+    """The stage's tool does not import on the bad side, whose cells are therefore N/A."""
+    tests: list[str] = _items()
+    """The ids of pytest's tests that pass on the good side and fail so on the bad."""
     searched_on: str | None = _absent_if_empty()
     """The model that a bisection searched; the others only confirmed its boundary."""
     bisected_on: str | None = _absent_if_empty()

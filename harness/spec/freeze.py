@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 from harness.errors import InputError
 from harness.spec import pins
 from harness.spec.pins import Pin
+from harness.spec.projects import Project, project_in
 from harness.spec.releases import minor
 from harness.spec.text import locate, read_text, shown
 from harness.stages import registry
@@ -51,6 +52,10 @@ class Freeze:
     entries: tuple[Entry, ...] = ()
     python: str | None = None
     notes: tuple[str, ...] = ()
+    projects: tuple[Project, ...] = ()
+    """Source trees, which are installed only for a test."""
+    with_extras: tuple[str, ...] = ()
+    """The lines' packages that have extras, as in `uvicorn[standard]`."""
 
     def for_python(self, python: str) -> dict[str, Entry]:
         """The entries whose markers hold on this platform under `python`."""
@@ -66,10 +71,16 @@ class Freeze:
 def read_freeze(path: Path, named_at: str = "") -> Freeze:
     reader = _Reader()
     reader.read(path, named_at)
-    if not reader.entries:
+    if not reader.entries and not reader.projects:
         hint = "save the output of `pip freeze` or `pip list` in it"
         raise InputError(f"{shown(path)}:1: the file names no package", hint)
-    return Freeze(tuple(reader.entries.values()), reader.python, tuple(reader.notes))
+    return Freeze(
+        tuple(reader.entries.values()),
+        reader.python,
+        tuple(reader.notes),
+        tuple(reader.projects),
+        tuple(reader.with_extras),
+    )
 
 
 @dataclass
@@ -77,6 +88,8 @@ class _Reader:
     entries: dict[tuple[str, str], Entry] = field(default_factory=dict)
     python: str | None = None
     notes: list[str] = field(default_factory=list)
+    projects: list[Project] = field(default_factory=list)
+    with_extras: list[str] = field(default_factory=list)
     seen: set[Path] = field(default_factory=set)
 
     def read(self, path: Path, named_at: str) -> None:
@@ -95,6 +108,8 @@ class _Reader:
     def _line(self, line: str, folder: Path, where: str) -> None:
         if _NOISE.fullmatch(line):
             return
+        if re.match(r"-e|--editable|\.", line):
+            self._project(line, folder, where)
         if included := re.fullmatch(r"(?:-r|-c|--requirement|--constraint)[\s=]*(.+)", line):
             self.read(locate(included[1], folder), where)
         elif re.match(r"-e|--editable", line):
@@ -111,6 +126,8 @@ class _Reader:
         else:
             parsed = pins.requirement(line, where)
             marker = str(parsed.marker or "")
+            if parsed.extras:
+                self.with_extras.append(f"{parsed.name}[{','.join(sorted(parsed.extras))}]")
             if parsed.url:
                 self._url(parsed.name, parsed.url, marker, folder, where)
             elif version := pins.exact_version(parsed):
@@ -119,6 +136,10 @@ class _Reader:
                 entry = Entry(parsed.name, None, str(parsed.specifier), marker)
                 self.entries.setdefault((parsed.name, marker), entry)
 
+    def _project(self, text: str, folder: Path, where: str) -> None:
+        if project := project_in(text, where, folder):
+            self.projects.append(project)
+
     def _row(self, name: str, version: str, rest: str, where: str) -> None:
         """A row of `pip list` or `conda list`."""
         name = canonicalize_name(name)
@@ -126,6 +147,7 @@ class _Reader:
         if name == "python":
             self.python = minor(version)
         elif re.match(r"/|[A-Za-z]:\\", rest):
+            self._project(rest, Path(), where)
             self._leave_out(name, where, "it is an editable install")
         elif parsed and not name.startswith("-"):
             self._add(Pin(_CONDA_NAMES.get(name, name), str(parsed), where=where), "")
@@ -207,6 +229,8 @@ class _Reader:
             sha256 = source.get("hashes", {}).get("sha256", stated)
             self._url(name, location + (f"#sha256={sha256}" if sha256 else ""), marker, folder, where)
         elif {"git", "editable", "virtual", "directory", "vcs"} & {*source, *package}:
+            if tree := source.get("editable"):
+                self._project(os.path.join(".", tree), folder, where)
             self._leave_out(name, where, "it is a source tree")
         else:
             self._add(Pin(name, str(pins.as_version(package["version"]) or ""), where=where), marker)

@@ -10,7 +10,9 @@ from packaging.specifiers import SpecifierSet
 from harness.spec.freeze import Freeze
 from harness.spec.options import Options
 from harness.spec.pins import AxisValue, label_order
+from harness.spec.projects import Project
 from harness.spec.recipes import Recipe
+from harness.spec.user_test import UserTest
 from harness.stages.base import Stage
 from harness.stages.registry import DEFAULT_STAGES
 
@@ -33,6 +35,11 @@ class Model:
     """The model's options, merged with the matrix's and the command line's."""
     variant: str = ""
     """Tells apart the copies of one model that a search makes, such as an earlier night's."""
+    test: UserTest | None = None
+
+    @property
+    def is_only_a_test(self) -> bool:
+        return not self.path and not self.recipe and self.test is not None
 
 
 @dataclass(frozen=True)
@@ -90,3 +97,6 @@ class Matrix:
     known: tuple[Known, ...] = ()
     always_simplify: bool = False
     """Simplify with onnxsim even where nothing names it."""
+    for_test: tuple[str, ...] = ()
+    """Requirements that only the test's environment gets."""
+    projects: tuple[Project, ...] = ()

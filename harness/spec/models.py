@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import InputError, nearest
-from harness.spec import options, schema
+from harness.spec import options, schema, user_test
 from harness.spec.matrix import Model
 from harness.spec.options import Options
 from harness.spec.recipes import Recipe, find_recipe
 from harness.spec.text import existing_file, shown
+from harness.stages import registry
+from harness.stages.base import Stage
 from harness.stages.options import LIMITS
 
 
@@ -39,6 +42,27 @@ def build_model(
         between=(tuple(entry.between.inputs), tuple(entry.between.outputs)) if entry.between else None,
         options=_merged_options(options.plain(entry.options), recipe, folder, where, shared, forced),
     )
+
+
+def test_alone(given: Options, where: str) -> Model:
+    """What stands in for a model where there is only a test."""
+    return Model(user_test.NAME, where, options=given)
+
+
+def with_test(model: Model, command: Sequence[str], folder: Path, where: str) -> Model:
+    globs = model.options.get(registry.TEST.name, {}).get("files")
+    return replace(model, test=user_test.read_test(command, folder, globs, where))
+
+
+def stages_for(model: Model, listed: Sequence[Stage], where: str) -> tuple[Stage, ...]:
+    """The listed stages or the default ones, and the test if there is one."""
+    if registry.TEST in listed and not model.test:
+        hint = "give it as the matrix's `test`, or after -- on the command line"
+        raise InputError(f"{where}: the stage test has no command", hint)
+    if model.is_only_a_test and set(listed) - {registry.TEST}:
+        raise InputError(f"{where}: without a model, test is the only stage")
+    of_model = () if model.is_only_a_test else listed or registry.DEFAULT_STAGES
+    return registry.chain([*of_model, *[registry.TEST] * bool(model.test)])
 
 
 def _recipe_source(name: str, recipe: Recipe | None, folder: Path) -> str:

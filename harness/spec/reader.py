@@ -6,11 +6,12 @@ import re
 from pathlib import Path
 
 from harness.errors import InputError, nearest
-from harness.spec import options, pins, schema, shipped, yaml_tree
+from harness.spec import options, pins, schema, shipped, user_test, yaml_tree
 from harness.spec.freeze import Freeze, read_freeze
 from harness.spec.matrix import Axes, Known, Matrix, Model, NamedEnvironment
-from harness.spec.models import build_model, check_export_options
+from harness.spec.models import build_model, check_export_options, stages_for, test_alone, with_test
 from harness.spec.options import Options
+from harness.spec.projects import project_in
 from harness.spec.text import existing_file, locate, read_text
 from harness.stages import registry
 
@@ -60,16 +61,20 @@ class _Reader:
             cross=file.cross,
             constraints=self._requirements(file.constraints, "constraints"),
             install=self._requirements(file.install, "install"),
+            projects=tuple(
+                filter(None, (project_in(x, self._where("install", n)) for n, x in enumerate(file.install)))
+            ),
             isolated=file.isolation == "cell",
-            stages=registry.chain(map(registry.STAGES.__getitem__, file.stages or ()))
-            or registry.DEFAULT_STAGES,
+            stages=stages_for(
+                models[0], [registry.STAGES[x] for x in file.stages or ()], self._where("stages")
+            ),
             known=tuple(self._known(number, models) for number in range(len(file.known))),
         )
 
     def _models(self, forced: Options) -> tuple[Model, ...]:
         shared = options.plain(self._file.options)
         models: dict[str, Model] = {}
-        for number, entry in enumerate(self._file.models):
+        for number, entry in enumerate(self._file.models or ()):
             where = functools.partial(self._where, "models", number)
             model = build_model(entry, self._folder, where, shared, forced)
             if model.name in models:
@@ -79,7 +84,16 @@ class _Reader:
         found = tuple(models.values())
         check_export_options(shared, found, functools.partial(self._where, "options", "export"))
         check_export_options(forced, found, lambda key: f"--option export.{key}")
-        return found
+        if self._file.test is None and not found:
+            raise InputError(
+                f"{self._where()}: the key models is missing", "a matrix needs `models` or a `test`"
+            )
+        if self._file.test is None:
+            return found
+        command = user_test.split_command(self._file.test, self._where("test"))
+        where = functools.partial(self._where, "options", "test", "files")
+        subjects = found or (test_alone(options.merge(shared, forced), self._where("test")),)
+        return tuple(with_test(model, command, self._folder, where()) for model in subjects)
 
     def _pythons(self, given: list[str] | None, *keys: str) -> tuple[str, ...]:
         found = (python_version(text, self._where(*keys, n)) for n, text in enumerate(given or []))
@@ -143,6 +157,8 @@ class _Reader:
         found = []
         for number, text in enumerate(given):
             where = self._where(key, number)
+            if key == "install" and self._file.test and project_in(text, where):
+                continue
             parsed = pins.requirement(text, where)
             if parsed.url:
                 raise InputError(f"{where}: a wheel belongs under `packages`, not under `{key}`")

@@ -117,7 +117,9 @@ class MatrixFile(Section):
     """A Python version; a list makes it an axis."""
     as_of: Day | None = None
     """Unpinned packages resolve as on this day."""
-    models: Annotated[Many[ModelEntry], Field(min_length=1)]
+    models: Annotated[Many[ModelEntry], Field(min_length=1)] | None = None
+    test: str | list[str] | None = None
+    """Your own command, as text or as a list of words. No shell runs it. Exit code 0 is OK."""
     packages: Packages = {}
     """The axes: versions, ranges, latest, skip, wheels or images."""
     environments: dict[str, EnvironmentEntry] = {}

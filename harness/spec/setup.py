@@ -35,8 +35,10 @@ class Setup:
     interpreter: str = ""
     isolated: bool = False
     install: tuple[str, ...] = ()
+    for_test: tuple[str, ...] = ()
+    """Requirements that only the test's environment gets, beside all the pinned packages."""
     exact: tuple[StagePins, ...] = ()
-    """Only a probe has these. They take the place of `frozen` and `install`."""
+    """Only a probe has these. They take the place of `frozen`, `install` and `for_test`."""
 
     def pin(self, package: str) -> Pin | None:
         return next((pin for pin in (*self.pins, *self.frozen) if pin.package == package), None)

@@ -4,13 +4,14 @@ import datetime
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.spec import pins
 from harness.spec.freeze import Freeze, read_freeze
 from harness.spec.pins import AxisValue
+from harness.spec.projects import Project, project_in
 from harness.stages import registry
 
 
@@ -23,6 +24,16 @@ class State:
     freeze: Freeze = field(default_factory=Freeze)
     as_of: datetime.date | None = None
     python: str | None = None
+    projects: tuple[Project, ...] = ()
+    unpinned: tuple[str, ...] = ()
+    """The requirements that name no one version, as they were written."""
+
+    def for_test(self, has_model: bool) -> "State":
+        """A test's packages are resolved together, so a name alone pins nothing but a model's tool."""
+        tools = {*registry.SIMPLIFIERS, *registry.RUNTIMES} if has_model else set()
+        loose = {pins.required_name(text) for text in self.unpinned} - tools
+        kept = {x: v for x, v in self.values.items() if x not in loose or isinstance(v, pins.Pin)}
+        return replace(self, values=kept)
 
 
 def read_day(text: str, flag: str) -> datetime.date:
@@ -47,12 +58,16 @@ def read_state(text: str, flag: str) -> State:
 def read_pins(texts: Iterable[str], flag: str) -> State:
     """Pins, comma-separated or not. A range is a constraint, unless it chooses a simplifier or a runtime."""
     values: dict[str, AxisValue] = {}
-    constraints, python = [], None
-    for text in (part.strip() for whole in texts for part in re.split(r",(?=\s*[A-Za-z])", whole)):
+    constraints, projects, unpinned, python = [], [], [], None
+    for text in (part.strip() for whole in texts for part in re.split(r",(?=\s*[A-Za-z])(?![^[]*\])", whole)):
         where = f"{flag} {text}"
         named = re.fullmatch(r"([A-Za-z0-9][\w.-]*)\s*(=image:|@|===?|=)\s*([^*,;]+)", text)
+        if not named and (project := project_in(text, where)):
+            projects.append(project)
+            continue
         if not named:
             parsed = pins.requirement(text, where)
+            unpinned.append(str(parsed))
             if parsed.specifier and parsed.name not in {*registry.SIMPLIFIERS, *registry.RUNTIMES}:
                 constraints.append((str(parsed), where))
             else:
@@ -68,4 +83,6 @@ def read_pins(texts: Iterable[str], flag: str) -> State:
             value = pins.axis_value(package, named[3], Path.cwd(), where)
         if values.setdefault(package, value) != value:
             raise InputError(f"{where}: {package} is pinned twice")
-    return State(values, tuple(constraints), python=python)
+    return State(
+        values, tuple(constraints), python=python, projects=tuple(projects), unpinned=tuple(unpinned)
+    )

@@ -23,16 +23,16 @@ class Product(enum.Enum):
 class Role(enum.Enum):
     """What a stage needs and what it makes. A cell's stages run in the order of their roles."""
 
-    SOURCE = None, Product.MODEL
-    TRANSFORM = Product.MODEL, Product.MODEL
-    CHECK = Product.MODEL, Product.VERDICT
-    LOAD = Product.MODEL, Product.SESSION
-    RUN = Product.SESSION, Product.OUTPUTS
-    COMPARE = Product.OUTPUTS, Product.VERDICT
+    SOURCE = 0, None, Product.MODEL
+    TRANSFORM = 1, Product.MODEL, Product.MODEL
+    CHECK = 2, Product.MODEL, Product.VERDICT
+    LOAD = 3, Product.MODEL, Product.SESSION
+    RUN = 4, Product.SESSION, Product.OUTPUTS
+    COMPARE = 5, Product.OUTPUTS, Product.VERDICT
+    TEST = 6, Product.MODEL, Product.VERDICT
 
-    def __init__(self, needs: Product | None, makes: Product) -> None:
-        self.needs, self.makes = needs, makes
-        self.order = len(type(self).__members__)
+    def __init__(self, order: int, needs: Product | None, makes: Product) -> None:
+        self.order, self.needs, self.makes = order, needs, makes
 
     @property
     def makes_model(self) -> bool:

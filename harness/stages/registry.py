@@ -8,6 +8,7 @@ from harness.stages.base import Role, Runtime, Stage, Tool
 from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.stages.runtime import Load, Run
 from harness.stages.transform import Transform
+from harness.stages.user_test import TEST as TEST
 
 _SIMPLIFIERS = (
     onnxsim.Onnxsim(),
@@ -25,7 +26,7 @@ SIMPLIFY = Transform("simplify", tools=_SIMPLIFIERS, by_default=True, optional_t
 LOAD, RUN = Load(tools=_RUNTIMES), Run(tools=_RUNTIMES)
 _TRANSFORMS = (SIMPLIFY,)
 
-STAGES = {stage.name: stage for stage in (EXPORT, *_TRANSFORMS, CHECK, LOAD, RUN, COMPARE)}
+STAGES = {stage.name: stage for stage in (EXPORT, *_TRANSFORMS, CHECK, LOAD, RUN, COMPARE, TEST)}
 DEFAULT_STAGES = tuple(stage for stage in STAGES.values() if stage.by_default)
 
 SIMPLIFIERS: dict[str, Tool] = {package: tool for tool in _SIMPLIFIERS for package in tool.packages}

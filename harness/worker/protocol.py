@@ -31,6 +31,9 @@ class Task:
         self.work = work
         self.inputs: Dict[str, str] = description["inputs"]
         self.options: Dict[str, Any] = description["options"]
+        self.folder: str = description["folder"]
+        self.runs_recipe = False
+        self.tests: Dict[str, Any] = {}
         self.details: Dict[str, Any] = {}
         self.notes: List[str] = []
 

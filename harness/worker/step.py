@@ -11,7 +11,7 @@ import time
 import traceback
 from typing import Any, Dict
 
-from . import chains, imported, variables
+from . import chains, imported, imports, variables
 from .protocol import BadInput, Failure, Task, Untestable
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENFILE)
@@ -40,12 +40,15 @@ def perform(work: str) -> None:
         action(task)
     except BaseException as error:  # A package that calls sys.exit() has failed too.
         traceback.print_exc()
-        result = _classify(error, begun=os.path.exists(os.path.join(work, "begun")))
+        result = _classify(
+            error, begun=os.path.exists(os.path.join(work, "begun")), in_recipe=task.runs_recipe
+        )
     if os.getpid() != pid:  # The task forked, and this is its child.
         os._exit(0)
     result.update(
         details=task.details,
         notes=task.notes,
+        tests=task.tests,
         seconds=time.monotonic() - started,
         modules=imported.modules(),
     )
@@ -61,7 +64,7 @@ def _from_network(error: BaseException) -> bool:
     return bool(kinds & {"ConnectionError", "URLError", "gaierror", "SSLError", "ReadTimeout"})
 
 
-def _classify(error: BaseException, begun: bool) -> Dict[str, Any]:
+def _classify(error: BaseException, begun: bool, in_recipe: bool) -> Dict[str, Any]:
     own_words, chain = [str(error).strip()], chains.messages(error)
     if isinstance(error, OSError) and error.errno in _MACHINE_ERRORS:
         return {"status": "fault", "messages": chain}
@@ -76,6 +79,8 @@ def _classify(error: BaseException, begun: bool) -> Dict[str, Any]:
         found = {"kind": error.kind, "operator": error.operator, "node": error.node}
         return dict(found, status="NG", messages=own_words)
     # Packages import lazily, so a missing module shows at any time. It is never the model's doing.
-    if isinstance(error, ImportError) or not begun:
-        return {"status": "N/A", "kind": "import", "messages": chain}
+    # A recipe is the user's code, so there any other import that fails is a failure like the rest.
+    if not begun or (imports.missing_module(error) if in_recipe else isinstance(error, ImportError)):
+        words = f"a package does not import ({imports.advice(error, in_recipe)}): {chain[0]}"
+        return {"status": "N/A", "kind": "import", "messages": [words, *chain[1:]]}
     return {"status": "NG", "kind": type(chains.root_cause(error)).__name__, "messages": chain}

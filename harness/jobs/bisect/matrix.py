@@ -7,6 +7,7 @@ from dataclasses import replace
 from harness.blame import claims, reach, search
 from harness.blame.claims import Claim
 from harness.blame.confirmation import confirm
+from harness.blame.cures import with_cures
 from harness.blame.findings import as_finding
 from harness.blame.measured import Measured, Pair
 from harness.blame.search import Scope
@@ -21,6 +22,7 @@ def bisect_matrix(engine: Engine, job: MatrixRun, every_release: bool) -> Result
     engine.check_files(job.cells)
     with interruption.keeping(lambda: job.cut_short(engine, job="bisect")):
         found, bisections = narrow_all(job, every_release)
+        found = with_cures(job.measurements, found)
         advice = newest_set.recommend(job, found)
     findings = [in_grid(as_finding(claim), job.measure()) for claim in found]
     return job.results(engine, findings, job="bisect", bisections=bisections, recommendation=advice)

@@ -1,6 +1,6 @@
 """After a search: try the releases that it found to be OK on every model, and recommend the newest set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from harness.blame import reach
 from harness.blame.claims import Claim, Edge
@@ -22,7 +22,7 @@ def recommend(job: MatrixRun, claims: Sequence[Claim]) -> Recommendation | None:
     of_grid = recommendation.recommend(results, days)
     bounded = [x for x in claims if len(x.edges) == 1 and _is_release(x.edges[0])]
     columns = ([cells[x.id] for x in column] for column in recommendation.columns(results, days))
-    column = next((x for x in columns if all(_has(x, claim.edges[0].package) for claim in bounded)), None)
+    column = _first_with_the_packages(columns, bounded)
     if not of_grid or not column:
         return of_grid
     nearest = _nearest_good(bounded, column)
@@ -39,8 +39,9 @@ def _is_release(edge: Edge) -> bool:
     return edge.package != PYTHON and bool(as_version(edge.good) and as_version(edge.bad))
 
 
-def _has(column: Sequence[Measured], package: str) -> bool:
-    return any(cell.versions.labels_of(package) for cell in column)
+def _first_with_the_packages(columns: Iterable[list[Measured]], claims: Sequence[Claim]) -> list[Measured]:
+    packages = [claim.edges[0].package for claim in claims]
+    return next((x for x in columns if all(any(c.versions.labels_of(p) for c in x) for p in packages)), [])
 
 
 def _goes_back(wishes: dict[str, str], column: Sequence[Measured]) -> bool:

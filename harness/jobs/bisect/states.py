@@ -1,9 +1,11 @@
 """Bisect one model between two states."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from harness.blame import search
 from harness.blame.confirmation import confirm
+from harness.blame.cures import with_cures
 from harness.blame.findings import as_finding
 from harness.blame.measured import OK, Measured, Pair
 from harness.blame.prober import Measurements
@@ -11,14 +13,18 @@ from harness.blame.search import Answer, Scope
 from harness.blame.signatures import Failure
 from harness.engine.session import Engine
 from harness.jobs import assembly, conclusions, interruption
+from harness.jobs.bisect.refusal import refusal
 from harness.plan.cells import Cell
 from harness.results.format import Results
-from harness.words import counted, headline
+from harness.stages import registry
+from harness.words import counted
 
 
-def bisect_states(engine: Engine, good: Cell, bad: Cell, scope: Scope, notes: list[str]) -> Results:
-    engine.check_files([good])
-    engine.use_references([good, bad], {good.model.name: good})
+def bisect_states(
+    engine: Engine, goods: Iterable[Cell], bad: Cell, scope: Scope, notes: list[str]
+) -> Results:
+    """The good end is the first of `goods` that is free of a failure which the bad end has."""
+    engine.check_files([bad])
     measurements = Measurements(engine)
 
     def results(answer: Answer, refusal: str = "") -> Results:
@@ -27,7 +33,7 @@ def bisect_states(engine: Engine, good: Cell, bad: Cell, scope: Scope, notes: li
             engine,
             measurements,
             job="bisect",
-            name=f"bisect {good.model.name}",
+            name=f"bisect {bad.model.name}",
             notes=notes,
             bisections=answer.bisections,
             verdict=refusal or f"Measured {counted(sets, 'set')} of versions.",
@@ -36,7 +42,19 @@ def bisect_states(engine: Engine, good: Cell, bad: Cell, scope: Scope, notes: li
 
     # A search that was cut short has not confirmed its boundary, so it names no release.
     with interruption.keeping(lambda: results(Answer())):
-        answer = between(measurements, good, bad, scope)
+        for good in goods:
+            engine.use_references([good, bad], {good.model.name: good})
+            if registry.COMPARE in bad.stages:  # The reference is the good end's, so all is judged anew.
+                measurements = Measurements(engine)
+            answer = between(measurements, good, bad, scope)
+            if answer.claims or not measurements.one(bad).faults:
+                break
+        answer.claims = with_cures(measurements, answer.claims)
+    if good.setup.as_of and good.setup.environment != "good":
+        notes = [
+            *notes,
+            f"the {'good' if answer.claims else 'oldest'} date that was tried is {good.setup.as_of}",
+        ]
     return results(answer, "" if answer.claims else refusal(*measurements.measure([good, bad])))
 
 
@@ -56,23 +74,20 @@ def between(measurements: Measurements, good: Cell, bad: Cell, scope: Scope) -> 
 
 def new_failures(good: Measured, bad: Measured) -> list[Pair]:
     """A pair for each new failure of the bad cell; none if the good cell has a failure of its own."""
-    if not all(map(bad.has, good.failures)) or (good.result.status == "N/A"):
+    if not all(map(bad.has, good.failures)) or good.result.status == "N/A":
         return []
-    return [pair for failure in bad.failures if (pair := pair_for(good, bad, failure))]
+    return regressions(good, bad, bad.faults)
+
+
+def regressions(good: Measured, bad: Measured, failures: Iterable[Failure]) -> list[Pair]:
+    """A pair for each bug among these failures of the bad cell, where the good cell is OK."""
+    found: list[Pair] = []
+    for failure in failures:
+        if not any(failure.same_as(x.failure) for x in found) and (pair := pair_for(good, bad, failure)):
+            found.append(pair)
+    return found
 
 
 def pair_for(good: Measured, bad: Measured, failure: Failure) -> Pair | None:
     aspect = bad.aspect_of(failure, lambda aspect: good.verdict(aspect) == OK)
     return Pair(good, bad, aspect) if good.verdict(aspect) == OK else None
-
-
-def refusal(good: Measured, bad: Measured) -> str:
-    ends = (f"the {name} end is {_seen(end)}" for name, end in (("good", good), ("bad", bad)))
-    return f"Nothing was searched, since the good versions must be OK and the bad ones NG: {'; '.join(ends)}."
-
-
-def _seen(end: Measured) -> str:
-    result = end.result
-    return (
-        "OK" if result.status == "OK" else f"{result.status} at {result.stage} ({headline(result.message)})"
-    )

@@ -1,6 +1,7 @@
 """A folder to attach to a bug report, which repeats the failure without this tool."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from dataclasses import replace
@@ -40,6 +41,8 @@ def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: P
     if cell.model.inputs:
         shutil.copyfile(cell.model.inputs, folder / "inputs.npz")
 
+    if cell.model.test and cell.has(Role.TEST):
+        return f"Your own test is its script: `{shlex.join(cell.model.test.command)}` failed on it."
     environment = _one_environment(engine, cell, reduced)
     if not environment:
         return "It has no script, since one environment from the index cannot have all these stages."

@@ -41,15 +41,17 @@ def compare(cells: Sequence[CellResult], past: Past) -> Comparison:
     edited_away = [memory for memory in memories.values() if memory.slot not in slots]
     for cell in cells:
         before = memories.get(past.before(cell)) or _replaced_by(cell, edited_away)
-        failed = [x for x in cell.stages if x.status == "NG"]
+        # A tool that never imported here is no regression.
+        failed = [x for x in cell.stages if x.status == "NG" or (x.cannot_import and before.tested)]
         # Each stage and each shape counts, so that a failure which lasts hides no new one.
         if new := [x for stage in failed if not _had(before, cell, x := failure_of(cell, stage))]:
             comparison.new_failures[cell.id] = new
         if kind := "newly broken" if new else _other_kind(before, cell):
             comparison.kinds[cell.id] = kind
         tested = Memory(status=cell.status, tested=cell.status, failed=failed, known=cell.known)
+        still = [*(x for x in before.failed if not x.cannot_import), *(x for x in failed if x.cannot_import)]
         comparison.memories[cell.id] = comparison.memories[cell.slot] = (
-            before if cell.status == "N/A" else tested
+            before.model_copy(update={"failed": still}) if cell.status == "N/A" else tested
         ).model_copy(
             update={"status": cell.status, "slot": cell.slot, "place": place(cell), "kin": kin(cell)}
         )
@@ -75,10 +77,12 @@ def _replaced_by(cell: CellResult, edited_away: Sequence[Memory]) -> Memory:
 def _other_kind(before: Memory, cell: CellResult) -> ChangeKind | None:
     """The change of a cell that has no new failure."""
     if cell.status == "N/A":
-        return "newly untestable" if before.status != "N/A" else None
+        if before.status == "N/A":
+            return "still broken" if before.tested and any(x.cannot_import for x in cell.stages) else None
+        return "newly untestable"
     if cell.status == "NG" and before.known and not cell.known:
         return "no longer known"
-    if cell.status == "OK" and before.tested == "NG":
+    if cell.status == "OK" and (before.tested == "NG" or any(x.cannot_import for x in before.failed)):
         return "fixed"
     if before.status == "N/A" and before.tested:
         return "tested again"

@@ -37,7 +37,9 @@ def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, 
     job, given = MatrixRun(Measurements(engine), plan, flags=flags), baseline.given_digests(matrix.models)
     # The grid's own findings know nothing of the earlier nights, so a night that is cut short has none.
     with interruption.keeping(lambda: job.results(engine, [], job="nightly", partial=True)):
-        if all(cell.result.status == "N/A" for cell in job.measure()):
+        if not any(
+            x.result.status != "N/A" or (x.faults and past.good_night(x.result)) for x in job.measure()
+        ):
             reason = job.measure()[0].result.message
             raise MachineError(f"not one cell could be tested, so this night does not count: {reason}")
         inquiry = search.inquire(job, past, given)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from harness.blame import claims, reach
 from harness.blame.claims import Claim
 from harness.blame.confirmation import confirm
+from harness.blame.cures import with_cures
 from harness.blame.findings import as_finding
 from harness.blame.measured import Measured
 from harness.blame.signatures import Failure
@@ -43,6 +44,7 @@ def inquire(job: MatrixRun, past: Past, given: dict[str, str]) -> Inquiry:
         found = _bisect_broken(job, narrower, cells, comparison, past)
         flaky = [claim for claim in of_grid if claim.kind == "flaky"]
         confirmed = confirm(job.measurements, claims.merge([*flaky, *found]))
+        confirmed = with_cures(job.measurements, confirmed, job.plan.matrix.as_of)
         searched = [in_grid(as_finding(claim), cells) for claim in confirmed]
         lasting = _lasting(past, cells, comparison)
         unsearched = _unsearched(past, cells, list(map(as_finding, of_grid)), [*searched, *lasting])

@@ -13,7 +13,7 @@ from harness.blame.replay import Replay
 from harness.blame.study import study
 from harness.engine.session import Engine
 from harness.errors import InputError, nearest
-from harness.jobs import assembly, commands, conclusions, interruption
+from harness.jobs import assembly, commands, conclusions, interruption, preparation
 from harness.jobs.run import known, recommendation, sharding
 from harness.plan import grid, shards
 from harness.plan.cells import Cell
@@ -31,7 +31,7 @@ class Selection:
 
 
 def plan_matrix(engine: Engine, matrix: Matrix, float_newest: bool = False) -> Plan:
-    plan = grid.expand(matrix, engine.index, engine.installed, float_newest)
+    plan = grid.expand(preparation.for_test(engine, matrix), engine.index, engine.installed, float_newest)
     engine.use_references(plan.cells)
     return plan
 

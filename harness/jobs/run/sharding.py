@@ -28,7 +28,8 @@ def given(model: Model) -> list[object]:
     options = dict(model.options.get("export", {}))
     paths = [options.pop(key, None) for key in (model.recipe.file_options if model.recipe else ())]
     contents = [path and files.file_digest(Path(path)) for path in (model.inputs, model.expected, *paths)]
-    return [options, contents, model.shapes, model.between]
+    test = [model.test.command, model.test.reads] if model.test else []
+    return [options, contents, model.shapes, model.between, *test]
 
 
 def prepare_merge(

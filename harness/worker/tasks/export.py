@@ -14,9 +14,8 @@ from ..protocol import Failure, Task, Untestable
 
 
 def export(task: Task) -> None:
-    task.prepare()
+    task.runs_recipe = True
     recipe = _import(task.inputs["recipe"])
-    task.begin()
     options = dict(task.options["recipe"])
     for name, path in task.inputs.items():
         if name.startswith("option:"):

@@ -1,0 +1,29 @@
+"""Which of an environment's packages have to do with one of them."""
+
+import importlib.metadata
+import re
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+
+def related(folder: Path, package: str, log: str) -> list[str]:
+    """Those in the log's tracebacks, then those that depend on the package, then its own dependencies."""
+    sites = [str(x) for pattern in ("lib/*/site-packages", "Lib/site-packages") for x in folder.glob(pattern)]
+    installed = {canonicalize_name(x.name): x for x in importlib.metadata.distributions(path=sites)}
+    needs = {name: set(map(_name, found.requires or ())) for name, found in installed.items()}
+    seen = {x.replace("\\", "/") for x in re.findall(r"site-packages[\\/]([\w\\/.-]+\.py)", log)}
+    in_traceback = [name for name, x in installed.items() if not seen.isdisjoint(map(str, x.files or ()))]
+    dependents = [name for name in installed if package in needs[name]]
+    found = [*sorted(in_traceback), *sorted(dependents), *sorted(needs.get(canonicalize_name(package), ()))]
+    return [name for name in dict.fromkeys(found) if name in installed and name != package]
+
+
+def _name(text: str) -> str:
+    """Empty for what only an extra needs."""
+    try:
+        parsed = Requirement(text)
+    except InvalidRequirement:
+        return ""
+    return "" if "extra" in str(parsed.marker) else canonicalize_name(parsed.name)

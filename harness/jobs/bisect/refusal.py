@@ -1,0 +1,44 @@
+"""Say why two ends cannot be bisected, and what to try."""
+
+import re
+
+from harness.blame.measured import Measured
+from harness.spec.releases import minor
+from harness.words import headline
+
+_START = "Nothing was searched, since the good versions must be OK and the bad ones NG"
+
+
+def refusal(good: Measured, bad: Measured) -> str:
+    ends = (f"the {name} end is {seen(end)}" for name, end in (("good", good), ("bad", bad)))
+    return f"{_START}: {'; '.join(ends)}. {_advice(good, bad)}"
+
+
+def seen(end: Measured) -> str:
+    result = end.result
+    return (
+        "OK" if result.status == "OK" else f"{result.status} at {result.stage} ({headline(result.message)})"
+    )
+
+
+def about_missing_module(end: Measured) -> str:
+    missing = re.search(r"No module named '([\w-]+)'", end.result.message)
+    if not missing or not end.cell.model.test:
+        return ""
+    return (
+        f"The module {missing[1]} is not installed: add the package that has it, as in --with {missing[1]}."
+    )
+
+
+def _advice(good: Measured, bad: Measured) -> str:
+    python = f"another --python than {minor(good.cell.setup.python)}"
+    if good.result.status == "NG":
+        swapped = "The two ends may be the wrong way round. " if bad.result.status == "OK" else ""
+        older = f"Try an older date for --good, --good auto, or {python}."
+        return about_missing_module(good) or swapped + older
+    if "N/A" in (good.result.status, bad.result.status):
+        return f"Follow that message, or try {python}."
+    return (
+        "The failure does not show here. Give the whole `pip freeze` of where it does as --bad, "
+        f"or try {python}."
+    )

@@ -1,0 +1,1 @@
+"""`upgrade`: whether a set of packages can be upgraded, and how far."""

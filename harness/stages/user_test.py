@@ -1,0 +1,23 @@
+"""The test stage, which runs the user's own command."""
+
+from harness.stages.base import Role, Stage, Tool, Values
+from harness.stages.options import Limits, Many
+
+
+class TestOptions(Limits):
+    parallel: bool | None = None
+    """Let several cells run the command at the same time."""
+    files: Many[str] | None = None
+    """Globs for all that the command reads. With them, a later job reuses its outcome."""
+
+
+class Command(Tool):
+    name = "command"
+
+
+class Test(Stage):
+    def script(self, tool: Tool, options: Values) -> None:
+        """The user's command is its own reproducer."""
+
+
+TEST = Test("test", Role.TEST, (Command(),), TestOptions)

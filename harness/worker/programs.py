@@ -1,0 +1,86 @@
+"""Make sure that the user's command gets its packages from the environment under test, and from no other."""
+
+import os
+import pkgutil
+import re
+import shutil
+import sys
+from typing import Dict, List, Set
+
+from .protocol import BadInput, Untestable
+
+BIN = os.path.dirname(sys.executable)
+_PYTHON = re.compile(r"python[\d.]*(\.exe)?")
+_ENVIRONMENT_MANAGERS = ("uv", "uvx", "conda", "mamba", "micromamba", "pixi")
+
+
+def outside(program: str) -> BadInput:
+    name = os.path.basename(program)
+    return BadInput(
+        f"{program} is a Python program outside the environment, so it would test the same packages in "
+        f"every cell; install it there with `--with {name}`, or under `install` in a matrix"
+    )
+
+
+def resolve(command: List[str], variables: Dict[str, str], is_image: bool) -> List[str]:
+    """The command with its program's path. All that an image has belongs to its environment."""
+    word = command[0]
+    found = sys.executable if word in ("python", "python3") else shutil.which(word, path=variables["PATH"])
+    if not found and word.endswith(".py") and os.path.isfile(word):
+        return [sys.executable, *command]
+    if not found:
+        cause = "is not executable" if os.path.isfile(word) else "does not exist"
+        raise Untestable(f"the command {word} {cause}; if a package brings it, add that with --with")
+    script = command[1:2] if found == sys.executable else []
+    if script and script[0].endswith(".py") and not os.path.exists(script[0]):
+        raise Untestable(f"the script {script[0]} does not exist in {os.getcwd()}")
+    if not is_image and os.path.dirname(os.path.abspath(found)) != BIN:
+        _refuse_other_python(found)
+    return [found, *command[1:]]
+
+
+def _refuse_other_python(program: str) -> None:
+    name = os.path.basename(program)
+    if _PYTHON.fullmatch(name) or name in _ENVIRONMENT_MANAGERS:
+        raise BadInput(
+            f"{program} would choose its own Python, and test the same packages in every cell; begin the "
+            "command with plain `python`, and name what it needs with --with"
+        )
+    with open(program, "rb") as file:
+        head = file.read(400).decode(errors="replace")
+    # pip writes a long interpreter path on the second line, after `#!/bin/sh`.
+    named = re.match(r"#!(?:\s*|/bin/sh\n'''exec' ['\"]?)(/\S*/python[\d.]*)", head)
+    if named and os.path.dirname(named.group(1)) != BIN and name.endswith(".py"):
+        raise BadInput(f"{program} names another Python in its first line; run it as `python {program}`")
+    is_shim = os.path.basename(os.path.dirname(program)) == "shims" and "pyenv" in head
+    if is_shim or (named and os.path.dirname(named.group(1)) != BIN):
+        raise outside(program)
+
+
+def python_path(entries: List[str], notes: List[str]) -> List[str]:
+    """The user's PYTHONPATH, without the folders that have another copy of an installed package."""
+    kept, installed = [], _installed()
+    for entry in entries:
+        copies = sorted(_modules([entry]) & installed)
+        if copies:
+            notes.append(f"left {entry} out of PYTHONPATH: it has its own {', '.join(copies[:5])}")
+        else:
+            kept.append(entry)
+            notes.append(f"the test can import from {entry}, which is on PYTHONPATH")
+    return kept
+
+
+def note_copies_beside(command: List[str], notes: List[str]) -> None:
+    """Python looks in the script's folder, or in the current one, before it looks in the environment."""
+    script = next((word for word in command[1:2] if word.endswith(".py")), "")
+    folder = os.path.dirname(script) or os.curdir
+    for name in sorted(_modules([folder]) & _installed()):
+        notes.append(f"{os.path.join(folder, name)} may be imported in place of the installed {name}")
+
+
+def _installed() -> Set[str]:
+    return _modules([x for x in sys.path if os.path.basename(x) in ("site-packages", "dist-packages")])
+
+
+def _modules(folders: List[str]) -> Set[str]:
+    return {module.name for module in pkgutil.iter_modules(folders)}

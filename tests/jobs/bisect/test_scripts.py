@@ -1,0 +1,104 @@
+"""Bisections with the user's own command, of failing imports, and their cures."""
+
+import graphs
+import pytest
+from graphs import DATED
+from helpers import ends, night, script
+
+
+def bisect(tool, good, bad, command, *flags):
+    return tool("bisect", "--good", good, "--bad", bad, "--python", "3.10", *flags, "--", *command)
+
+
+@pytest.fixture
+def lib(index):
+    for number in range(1, 7):
+        index.publish("lib", f"{number}.0", day=f"2024-0{number}-01", source=f"N = {number}")
+
+
+def test_another_failure_is_masked_and_the_fix_is_found(tool, lib):
+    test = script(tool, "import lib\nassert lib.N != 2, 'other'\nif lib.N in (3, 4): raise KeyError('k')")
+    done = bisect(tool, "lib==1.0", "lib==4.0", test)
+    first = done.findings[0]
+    assert (done.code, ends(first), first["masked"]) == (0, ("introduced", "lib", "1.0", "3.0"), ["2.0"])
+    assert (first["message"], first["newest"]["fixed_in"]) == ("KeyError: 'k'", "5.0")
+
+
+def test_a_cure_is_narrowed_to_its_oldest_release(tool, index, lib):
+    for number in range(1, 7):
+        source = (
+            "raise OSError('unrelated')" if number == 6 else f"import lib\nassert lib.N < 3 or {number} > 2"
+        )
+        index.publish("converter", f"{number}.0", source=source, requires=["lib"])
+    index.publish("bystander", "1.0"), index.publish("bystander", "2.0")
+    flags = "--with", "converter==1.0", "--with", "bystander==1.0"
+    (found,) = bisect(tool, "lib==1.0", "lib==4.0", script(tool, "import converter"), *flags).findings
+    assert ends(found) == ("introduced", "lib", "2.0", "3.0")
+    assert [x["versions"] for x in found["cures"]] == [{"converter": "3.0"}]
+
+
+def test_a_release_that_takes_the_culprit_away_is_no_cure(tool, index, lib):
+    index.publish("converter", "1.0", source="import lib\nassert lib.N < 3", requires=["lib"])
+    index.publish("converter", "2.0", source="import lib\nassert lib.N < 3", requires=["lib<3"])
+    test = script(tool, "import converter")
+    (found,) = bisect(tool, "lib==2.0", "lib==3.0", test, "--with", "converter==1.0").findings
+    assert (found["package"], found.get("cures")) == ("lib", None)
+
+
+def test_good_auto_steps_back_until_it_passes(tool, lib):
+    done = bisect(tool, "auto", "lib==6.0", script(tool, "import lib\nassert lib.N < 4"))
+    assert (done.code, [ends(x) for x in done.findings]) == (0, [("introduced", "lib", "3.0", "4.0")])
+    assert "the good date that was tried is 2024-02-02" in done.words
+
+
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        ("import yaml", "No module named 'yaml'). The module yaml is not installed: add the package"),
+        ("raise ValueError('always')", "(ValueError: always). Try an older date"),
+        ("pass", "the bad end is OK. The failure does not show here"),
+    ],
+)
+def test_ends_that_do_not_differ_get_advice(tool, lib, source, advice):
+    done = bisect(tool, "lib==1.0", "lib==2.0", script(tool, source))
+    assert (done.code, done.findings, advice in done.words) == (1, [], True), done.out
+
+
+def test_one_word_after_the_dashes_is_still_a_model(tool, lib):
+    model = graphs.recipe(tool.folder, "assert v(lib) < (2,)", ["lib"])
+    done = bisect(tool, "lib==1.0", "lib==2.0", [model], "--stages", "export", "--as-of", "2024-12-04")
+    assert [(x["models"], x["stage"]) for x in done.findings] == [([model], "export")]
+
+
+def test_a_real_import_that_breaks_is_blamed_at_our_own_stage_and_the_cell_stays_untested(tool):
+    model = graphs.tanh(tool.folder)["path"]
+    flags = "--stages=check", "--with=ml_dtypes==0.4.1", "--with=numpy==1.26.4", "--with=protobuf==4.25.3"
+    done = tool("bisect", model, "--good=onnx==1.18.0", "--bad=onnx==1.19.0", "--python=3.10", *flags)
+    (found,) = done.findings
+    assert (done.code, ends(found)) == (0, ("introduced", "onnx", "1.18.0", "1.19.0"))
+    assert (done.statuses()[:2], found["at_import"]) == (["OK", "N/A"], True)
+    assert {"ml-dtypes": "0.5.0"} in [x["versions"] for x in found["cures"]]
+
+
+def test_in_a_recipe_only_a_missing_module_is_untested(tool, index):
+    sources = ["", "from os import gone", "import os.gone", "import undeclared"]
+    for number, source in enumerate(sources, 1):
+        index.publish("lib", str(number), source=source)
+    matrix = {"models": [graphs.recipe(tool.folder, imports=["lib"])], "stages": ["export"]}
+    done = tool.run(packages={"lib": ["1", "2", "3", "4"]}, **matrix, **DATED)
+    assert done.statuses() == ["OK", "NG", "NG", "N/A"]
+    assert "lib imports undeclared without declaring it" in done.cells[3]["message"]
+    assert "the recipe's REQUIREMENTS" in done.cells[3]["message"]
+
+
+def test_a_tool_that_stops_importing_is_newly_broken_once(tool, index):
+    matrix = {"models": [graphs.tanh(tool.folder)], "stages": ["check"], "packages": {"onnx": "latest"}}
+    works = "load = str\nclass checker:\n    check_model = staticmethod(lambda *_, **__: None)"
+    index.publish("onnx", "90.0", source=works)
+    assert night(tool, **matrix).code == 0
+    index.publish("onnx", "91.0", source="raise AttributeError('no float4')")
+    broken = night(tool, **matrix)
+    assert (broken.code, broken.statuses(), "Newly broken" in broken.out) == (1, ["N/A"], True)
+    assert [ends(x) for x in broken.findings] == [("introduced", "onnx", "90.0", "91.0")]
+    again = night(tool, **matrix)
+    assert (again.code, again.out, len(again.findings)) == (0, "", 1)

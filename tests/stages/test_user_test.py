@@ -1,0 +1,169 @@
+"""The user's own command as a stage, in real environments."""
+
+import json
+import os
+import sys
+import textwrap
+
+import graphs
+import pytest
+from graphs import PINS
+from helpers import ends, night, python_of, script
+
+
+@pytest.fixture
+def lib(index):
+    for version in ("1.0", "2.0", "3.0"):
+        index.publish("lib", version, source=f"N = {version[0]}")
+
+
+def ending(done):
+    return [(x["status"], x["message"].split("\n")[0]) for x in done.cells]
+
+
+def test_each_way_to_end(tool, index):
+    ways = {
+        "1": "print(sys.stdin.read())",
+        "2": "print('no GPU here'); sys.exit(125)",
+        "3": "print('first'); print('wrong answer'); sys.exit(3)",
+        "4": "os.abort()",
+        "5": "import time; time.sleep(600)",
+        "6": "import not_there",
+    }
+    for version, source in ways.items():
+        index.publish("lib", version, source=f"import os, sys\n{source}")
+    test = script(tool, "import lib")
+    done = tool.run("--option", "test.timeout=4", test=test, packages={"lib": list(ways)})
+    assert ending(done) == [
+        ("OK", ""),
+        ("N/A", "the test exited with 125, which means that it cannot be tried: no GPU here"),
+        ("NG", "exit code 3: wrong answer"),
+        ("NG", "process killed by SIGABRT"),
+        ("NG", "timed out after 4 s"),
+        ("NG", "ModuleNotFoundError: No module named 'not_there'"),
+    ]
+    assert ({x["stage"] for x in done.cells[1:]}, len(done.cells), done.code) == ({"test"}, 6, 1)
+
+
+@pytest.mark.parametrize("command", ["no-such-program --fast", "python missing.py"])
+def test_a_command_that_does_not_exist_is_not_tested(tool, command):
+    done = tool.run(test=command)
+    assert (done.code, done.statuses(), "does not exist" in done.cells[0]["message"]) == (3, ["N/A"], True)
+
+
+def test_it_runs_in_the_matrix_folder_one_at_a_time_and_leaves_nothing_there(tool, lib):
+    home = tool.folder / "project"
+    home.mkdir()
+    (home / "helper.py").write_text("import os, time\nos.mkdir('busy'); time.sleep(0.5); os.rmdir('busy')")
+    (home / "check.py").write_text(
+        "import helper, shutil, sys\nassert shutil.which('python') == sys.executable"
+    )
+    matrix = tool.write("project/m.yaml", test="python check.py", packages={"lib": ["1.0", "2.0", "3.0"]})
+    assert tool("run", matrix, "--jobs", "3").statuses() == ["OK"] * 3
+    assert sorted(x.name for x in home.iterdir()) == ["check.py", "helper.py", "m.yaml"]
+
+
+def test_parallel_lifts_that(tool, lib):
+    meet = "open(f'here{lib.N}', 'w')\nwhile len(glob.glob('here*')) < 2: time.sleep(0.05)"
+    matrix = {"test": script(tool, f"import glob, lib, time\n{meet}"), "packages": {"lib": ["1.0", "2.0"]}}
+    done = tool.run("--jobs", "2", options={"test": {"parallel": True, "timeout": 60}}, **matrix)
+    assert done.statuses() == ["OK", "OK"]
+
+
+def test_an_outcome_is_reused_only_while_its_files_stay_the_same(tool):
+    def executed(**options):
+        return tool.run(test=test, options={"test": options}).results["steps"]["executed"]
+
+    test = script(tool, "open('data/a.txt')")
+    (tool.folder / "data").mkdir()
+    (tool.folder / "data/a.txt").write_text("1")
+    assert [executed(), executed(), executed(files="data/**"), executed(files="data/**")] == [1, 1, 1, 0]
+    (tool.folder / "data/a.txt").write_text("2")
+    assert executed(files="data/**") == 1
+    refused = tool.run(test=test, options={"test": {"files": "dta/*"}})
+    assert (refused.code, "dta/* matches no file" in refused.err) == (2, True)
+
+
+def test_the_header_is_installed_and_a_pin_wins_over_it(tool, index, lib):
+    index.publish("extra", "1.0")
+    header = '# /// script\n# dependencies = ["lib<2", "extra"]\n# ///\n'
+    test = script(tool, f"{header}import extra, lib\nraise SystemExit(lib.N - 1)")
+    assert tool.run(test=test).statuses() == ["OK"]
+    assert tool.run(test=test, packages={"lib": "2.0"}).statuses() == ["NG"]
+
+
+def test_another_copy_on_the_python_path_is_left_out_with_a_note(tool, lib):
+    for folder, name in (("stale", "lib"), ("own", "mine")):
+        (tool.folder / folder).mkdir()
+        (tool.folder / folder / f"{name}.py").write_text("N = 0")
+    tool.env["PYTHONPATH"] = os.pathsep.join(["stale", "own", tool.env.get("PYTHONPATH", "")])
+    done = tool.run(test=script(tool, "import lib, mine\nassert lib.N == 2"), packages={"lib": "2.0"})
+    assert (done.statuses(), "stale out of PYTHONPATH: it has its own lib" in done.words) == (["OK"], True)
+
+
+@pytest.mark.parametrize("command", [["pytest"], ["sh", "-c", "pytest --version; pytest"], [sys.executable]])
+def test_a_python_from_outside_is_refused(tool, command):
+    tool.env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), tool.env["PATH"]])
+    done = tool.run(test=command)
+    assert (done.code, "same packages in every cell" in done.err, "--with" in done.err) == (2, True, True)
+
+
+def test_credentials_are_masked(tool):
+    tool.env["MY_TOKEN"] = "hunter2hunter2"
+    done = tool.run(test=script(tool, "import os\nraise ValueError(os.environ['MY_TOKEN'])"))
+    written = "".join(x.read_text() for x in done.folder.rglob("*") if x.is_file())
+    assert ("ValueError" in written, "hunter2" in written + done.out) == (True, False)
+
+
+def test_the_users_project_is_installed_and_its_folder_left_clean(tool, lib):
+    (tool.folder / "src/mine").mkdir(parents=True)
+    (tool.folder / "src/mine/__init__.py").write_text("import lib\nassert lib.N < 2, 'too new'")
+    (tool.folder / "pyproject.toml").write_text('[project]\nname="mine"\nversion="1"\ndependencies=["lib"]')
+    for name, version in (("good", "1.0"), ("bad", "3.0")):
+        (tool.folder / f"{name}.txt").write_text(f"-e .\nlib=={version}\n")
+    command = ["--python", "3.10", "--", "python", "-c", "import mine"]
+    by_file = tool("bisect", "--good", "good.txt", "--bad", "bad.txt", *command)
+    assert [ends(x) for x in by_file.findings] == [("introduced", "lib", "1.0", "2.0")]
+    assert "left out" not in by_file.out
+    assert tool("upgrade", "--from", "lib==1.0", "--to", "lib==1.0", "--with", ".", *command).code == 0
+    assert [*tool.folder.glob("build"), *tool.folder.glob("src/*.egg-info")] == []
+
+
+def test_in_an_existing_interpreter(tool):
+    python = python_of(tool, "3.10").path
+    test = script(tool, "import sys\nraise SystemExit(sys.executable)")
+    done = tool.run(test=test, environments={"mine": {"interpreter": str(python)}})
+    assert ending(done) == [("NG", f"exit code 1: {python}")]
+
+
+def test_shards_merge_to_the_finding_of_one_run(tool, lib):
+    matrix = tool.write(test=script(tool, "import lib\nassert lib.N < 2"), packages={"lib": ["1.0", "2.0"]})
+    for number in "12":
+        tool("run", matrix, "--shard", f"{number}/2", out=number)
+    assert [ends(x) for x in tool("report", "1", "2").findings] == [("introduced", "lib", "1.0", "2.0")]
+
+
+def test_a_nightly_bisects_it(tool, index):
+    matrix = {"test": script(tool, "import lib\nassert lib.N < 2"), "packages": {"lib": "latest"}}
+    index.publish("lib", "1.0", source="N = 1")
+    assert night(tool, **matrix).code == 0
+    index.publish("lib", "2.0", source="N = 2"), index.publish("lib", "3.0", source="N = 3")
+    broken = night(tool, **matrix)
+    assert (broken.code, [ends(x) for x in broken.findings]) == (1, [("introduced", "lib", "1.0", "2.0")])
+
+
+def test_explain_uses_it_as_the_check(tool):
+    load = textwrap.dedent("""
+        import os, onnxruntime
+        onnxruntime.InferenceSession(os.environ["ONNX_MATRIX_MODEL"], providers=["CPUExecutionProvider"])
+    """)
+    model = graphs.chain(tool.folder, padding=3)
+    pins = [f"--with={name}=={version}" for name, version in (PINS | {"onnxsim": "0.4.36"}).items()]
+    flags = ["--python=3.10", "--as-of=2024-12-04", "--stages=simplify", "--option=test.parallel=true"]
+    done = tool("explain", model["path"], *pins, *flags, "--", *script(tool, load))
+    (found,) = done.results["explanations"]
+    assert (done.cells[0]["stage"], found["stage"]) == ("test", "simplify"), json.dumps(found)
+    assert (found["culprits"], found["reduced_nodes"] <= 3) == (
+        ["eliminate_consecutive_idempotent_ops"],
+        True,
+    )
