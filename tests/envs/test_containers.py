@@ -11,7 +11,7 @@ import graphs
 import pytest
 import uv
 from graphs import PINS
-from helpers import wait_for
+from helpers import script, wait_for
 
 BASE = os.environ.get("ONNX_MATRIX_TEST_IMAGE", "python:3.11-slim")
 # Run on import inside the image: a model that is loaded with these optimisers off misbehaves.
@@ -84,6 +84,14 @@ def test_images_are_an_axis_like_any_other(tool, engine, images):
     assert (done.findings[0]["last_good"], done.findings[0]["first_bad"]) == tuple(images[:2])
     assert "sha256:" in done.results["environments"][done.cells[0]["environments"]["load"]]["location"]
     assert ours(engine) == []
+
+
+def test_the_users_test_runs_in_the_image_and_in_their_folder(tool, images):
+    source = "import onnxruntime as ort\nopen(ort.__version__, 'w')\nassert ort.__version__ < '1.2'"
+    axis = [{"image": name} for name in images[:2]]
+    done = tool.run(test=script(tool, source), packages={"onnxruntime": axis})
+    assert (done.statuses(), done.findings[0]["first_bad"]) == (["OK", "NG"], images[1])
+    assert (tool.folder / "1.15.1").exists()
 
 
 def test_bisect_goes_along_images(tool, images):

@@ -52,9 +52,9 @@ def _variables(task: Task, report: str) -> Dict[str, str]:
     found = dict(os.environ)
     found["PATH"] = os.pathsep.join([programs.BIN, found.get("PATH", os.defpath)])
     found["PWD"] = os.getcwd()
-    found["PYTHONPATH"] = os.pathsep.join(
-        [*programs.python_path(task.options["python_path"], task.notes), plugins]
-    )
+    # Only an image can have set the variable here, and then it is a part of the environment.
+    users = [] if task.options["is_image"] else programs.python_path(task.options["python_path"], task.notes)
+    found["PYTHONPATH"] = os.pathsep.join(filter(None, [found.get("PYTHONPATH"), *users, plugins]))
     found["PYTEST_PLUGINS"] = ",".join(filter(None, [found.get("PYTEST_PLUGINS"), _PLUGIN]))
     found[pytest_plugin.REPORT] = report
     found[pytest_plugin.TO_THE_END] = "1" if task.options["to_the_end"] else ""
