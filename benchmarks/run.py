@@ -11,12 +11,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import get_args
 
-from benchmarks import workloads
+from benchmarks import script_runs, workloads
 from benchmarks.planted import judge
 from benchmarks.race import Lap, Race, ours, timed
 from harness.cache import Cache
 
-_NAMES = ("help", "worlds", "scale", "tiny", "runtimes", "main")
+_NAMES = ("help", "worlds", "script", "scale", "tiny", "runtimes", "main")
 
 
 def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
@@ -86,6 +86,9 @@ def main() -> None:
         print(f"--help: {seconds:.2f} s")
     if "worlds" in names:
         planted_worlds(arguments.worlds)
+    if "script" in names:
+        counts = [script_runs.count(culprit, first_bad, cache) for culprit, first_bad in script_runs.PLACES]
+        print(f"runs of the script between two freeze files: {counts}")
     if "scale" in names:
         output = timed(
             [sys.executable, "-m", "benchmarks.scale", str(workloads.ten_thousand(folder)), str(cache.root)]

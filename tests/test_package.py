@@ -5,10 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import graphs
 import pytest
 import uv
 
 import harness
+import onnx_matrix
 
 ROOT = Path(__file__).parents[1]
 
@@ -21,7 +23,7 @@ def test_a_shipped_matrix_runs_outside_the_checkout(tool, source):
     copy = tool.folder / "source"
     for name in ("harness", "models", "matrices"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", "onnx_matrix.py"):
         shutil.copy(ROOT / name, copy)
     if source == "wheel":
         call(uv.find_uv_bin(), "build", "--out-dir", tool.folder, copy)
@@ -57,10 +59,21 @@ def test_a_shipped_matrix_runs_outside_the_checkout(tool, source):
     )
     assert "last good 0.4.30, first bad 0.4.31" in done.stdout
     assert (tool.folder / "reports" / "quick" / "index.html").stat().st_size > 10_000
+    call(tool.folder / "venv/bin/python", "-c", "from onnx_matrix import run", cwd=tool.folder)
 
 
 def test_the_public_names():
     assert harness.__all__ == ["read_results"]
+    assert onnx_matrix.__all__ == ["read_results", "run"]
+
+
+def test_a_matrix_runs_from_python(tool, capfd):
+    matrix = tool.folder / tool.write(models=[graphs.padded_pool(tool.folder)], packages=graphs.PINS)
+    cells = onnx_matrix.run(matrix, cache_dir=tool.cache)
+    plain = onnx_matrix.run(matrix, cache_dir=tool.cache, options={"load.optimization": "disabled"})
+    assert ([*cells.status, *plain.status], capfd.readouterr().out) == (["NG", "OK"], "")
+    with pytest.raises(ValueError, match="no such matrix"):
+        onnx_matrix.run("absent.yaml")
 
 
 def test_help_imports_nothing_heavy():
