@@ -80,6 +80,8 @@ def _next_command(finding: Finding, results: Results, by_id: dict[str, CellResul
     in_grid = next((x for x in finding.cells if x in by_id and by_id[x].slot), None)
     if not results.matrix or finding.kind == "flaky" or not in_grid:
         return {"command": "", "command_does": None}
+    if finding.at_import and (not is_open or results.job != "run"):  # No option of a stage mends an import.
+        return {"command": "", "command_does": None}
     if not is_open or results.job == "bisect":
         return {"command": f"onnx-matrix explain {matrix} --cell {in_grid}", "command_does": "explain"}
     good, bad = (by_id[x] for x in finding.pairs[0])

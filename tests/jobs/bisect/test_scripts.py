@@ -84,7 +84,7 @@ def test_in_a_recipe_only_a_missing_module_is_untested(tool, index):
     sources = ["", "from os import gone", "import os.gone", "import undeclared"]
     for number, source in enumerate(sources, 1):
         index.publish("lib", str(number), source=source)
-    matrix = {"models": [graphs.recipe(tool.folder, imports=["lib"])], "stages": ["export"]}
+    matrix = {"models": [graphs.recipe(tool.folder, imports=["lib"])]}
     done = tool.run(packages={"lib": ["1", "2", "3", "4"]}, **matrix, **DATED)
     assert done.statuses() == ["OK", "NG", "NG", "N/A"]
     assert "lib imports undeclared without declaring it" in done.cells[3]["message"]
