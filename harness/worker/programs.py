@@ -1,5 +1,6 @@
 """Make sure that the user's command gets its packages from the environment under test, and from no other."""
 
+import contextlib
 import os
 import pkgutil
 import re
@@ -79,7 +80,27 @@ def note_copies_beside(command: List[str], notes: List[str]) -> None:
 
 
 def _installed() -> Set[str]:
-    return _modules([x for x in sys.path if os.path.basename(x) in ("site-packages", "dist-packages")])
+    return _modules(_sites())
+
+
+def _sites() -> List[str]:
+    return [x for x in sys.path if os.path.basename(x) in ("site-packages", "dist-packages")]
+
+
+def share_bytecode(prefix: str) -> None:
+    """Have each build of a package compiled once in a job, however many environments it is in.
+
+    uv installs a build as hard links to one set of files, so the inode of its `__init__.py` identifies it.
+    """
+    for site in _sites():
+        for name in _modules([site]):
+            own = os.path.join(prefix, site.lstrip(os.sep), name)
+            with contextlib.suppress(OSError):  # Without the link, the package is only compiled again.
+                about = os.stat(os.path.join(site, name, "__init__.py"))
+                shared = os.path.join(prefix, "shared", f"{name}-{about.st_ino}-{about.st_mtime_ns}")
+                os.makedirs(shared, exist_ok=True)
+                os.makedirs(os.path.dirname(own), exist_ok=True)
+                os.symlink(shared, own)
 
 
 def _modules(folders: List[str]) -> Set[str]:

@@ -20,7 +20,7 @@ def test_of_a_secret_only_its_presence_counts(monkeypatch):
 
 def test_a_variable_that_onnxruntime_reads_is_not_taken_for_a_release(tool):
     model = graphs.build([node("Relu", ["x"], ["y"])], [value("x", [2])], [value("y", [2])], opset=21, ir=10)
-    model.opset_import.add(domain="ai.onnx.ml", version=5)  # It is not released in these runtimes.
+    model.opset_import.add(domain="ai.onnx.ml", version=9)  # It is not released in these runtimes.
     matrix = {"models": [graphs.save(tool.folder, "m", model)], "stages": ["load"], "as_of": "2024-12-04"}
     tool.env["ALLOW_RELEASED_ONNX_OPSET_ONLY"] = "0"
     assert tool.run(packages=PINS | {"onnxruntime": "1.20.0"}, **matrix).statuses() == ["OK"]

@@ -62,6 +62,7 @@ def _variables(task: Task, report: str) -> Dict[str, str]:
         found["VIRTUAL_ENV"] = sys.prefix
     if hasattr(sys, "pycache_prefix"):  # The job's steps share the folder, which goes when the job ends.
         found["PYTHONPYCACHEPREFIX"] = os.path.join(os.path.dirname(task.work), "pycache")
+        programs.share_bytecode(found["PYTHONPYCACHEPREFIX"])
     else:
         found["PYTHONDONTWRITEBYTECODE"] = "1"
     found.pop("ONNX_MATRIX_MODEL", None)
