@@ -2,7 +2,7 @@
 
 import datetime
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from harness.blame.measured import Measured
@@ -10,7 +10,11 @@ from harness.blame.prober import Measurements
 from harness.engine.session import Engine
 from harness.envs import host
 from harness.jobs import commands
+from harness.plan.versions import PYTHON
 from harness.results.format import CellResult, Results, StepCounts, StepInfo
+from harness.stages import registry
+
+_MOST_SHOWN = 8
 
 
 def assemble(
@@ -45,12 +49,25 @@ def assemble(
 
 def of_search(engine: Engine, measurements: Measurements, **fields: Any) -> Results:
     """For a job without a matrix, whose cells are those that led to its answer."""
-    cells = [
-        as_probe(x, at)
-        for at, x in enumerate(measurements)
-        if not x.cell.repeat and not measurements.is_aside(x)
-    ]
+    shown = {at: x for at, x in enumerate(measurements) if not x.cell.repeat and not measurements.is_aside(x)}
+    tested = {
+        at: stage.labels for at, x in shown.items() if (stage := x.versions.stages.get(registry.TEST.name))
+    }
+    names = _telling_apart(list(tested.values()), [x.package for x in fields.get("bisections", ())])
+    cells = []
+    for at, measured in shown.items():
+        versions = {x: label for x, label in tested.get(at, {}).items() if x in names}
+        cell = as_probe(measured, at)
+        cells.append(cell.model_copy(update={"versions": cell.versions | versions}))
     return assemble(engine, measurements, cells, **fields)
+
+
+def _telling_apart(tests: Sequence[Mapping[str, str]], searched: Sequence[str | None]) -> set[str]:
+    """A test has no tool whose version stands for it. Its cells show what differs, if that is little."""
+    varying = {name for labels in tests for name in labels if len({x.get(name) for x in tests}) > 1} - {
+        PYTHON
+    }
+    return varying if len(varying) <= _MOST_SHOWN else varying.intersection(searched)
 
 
 def as_probe(measured: Measured, position: int) -> CellResult:

@@ -1,7 +1,7 @@
 """Measure an upgrade, and write down what it breaks and how far it can go."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.blame.cures import with_cures
 from harness.blame.findings import as_finding
@@ -64,7 +64,12 @@ def upgrade(
             )
             return Verdict(results(f"{words} {refusal.about_missing_module(olds[0])}".strip(), Outcome()), 3)
         found = measurements.settled(lambda: holding_back.find(measurements, ends, is_known))
-        found.claims = with_cures(measurements, found.claims)
+        # A package that breaks something else is not called innocent.
+        blamed = {name for claim in found.claims for name in claim.blamed}
+        found.claims = [
+            replace(claim, cleared=tuple(x for x in claim.cleared if x not in blamed))
+            for claim in with_cures(measurements, found.claims)
+        ]
     olds, news = (measurements.measure(cells) for cells in zip(*ends, strict=True))
     broken = any(claim.kind != "flaky" for claim in found.claims)
     if not broken and not found.newest:

@@ -34,7 +34,8 @@ def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(tool):
         port = free.getsockname()[1]
     address = f"tcp://127.0.0.1:{port}"
     models = [graphs.recipe(tool.folder, SLEEPER), graphs.chain(tool.folder, padding=2)]
-    tool.write(models=models, packages=PINS | {"onnxsim": ["0.4.30", "0.4.31"]})
+    test = ["python", "-c", "import os; open(os.environ['ONNX_MATRIX_MODEL']); open('matrix.yaml')"]
+    tool.write(models=models, packages=PINS | {"onnxsim": ["0.4.30", "0.4.31"]}, test=test)
 
     with contextlib.ExitStack() as stack:
 

@@ -35,6 +35,8 @@ def test_a_culprit_behind_another_is_found_too(tool, packages):
         ("introduced", "bb", "2.0", "3.0"),
     ]
     assert (done.code, ours(done)) == (1, ["aa==3.0", "bb==2.0", "cc==4.0"])
+    assert [x["cleared"] for x in done.findings] == [[], ["cc"]]
+    assert [x["versions"]["bb"] for x in done.cells[:2]] == ["1.0", "4.0"]
 
 
 def test_an_old_failure_hides_no_new_one_with_the_same_message(tool, packages):
