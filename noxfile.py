@@ -72,6 +72,15 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", "--numprocesses=2", "--dist=loadfile", *session.posargs, env=ENV)
 
 
+@nox.session(default=False, venv_backend="uv", reuse_venv=False)
+def lowest(session: nox.Session) -> None:
+    """The tests that build no environment, on the lowest declared release of every dependency."""
+    session.install("--resolution=lowest-direct", "--only-binary=:all:", "-e", ".[dask]")
+    # An installed release stays as it is, unless one of these tools cannot work with it.
+    session.install("hypothesis", "jsonschema", "playwright", "pytest")
+    session.run("pytest", "-m", "not environments", *session.posargs, env=ENV)
+
+
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Time the tool beside a hand-written noxfile and tox.ini."""

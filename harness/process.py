@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 CAN_FORK = os.name == "posix"
 _PR_SET_PDEATHSIG = 1
+_STATUS_CONTROL_C_EXIT = 0xC000013A  # Windows ends a process so on Ctrl-C, Ctrl-Break or a closed console.
 
 commands = logging.getLogger("onnx_matrix.commands")
 """Gets a line for each command that is started, which `--verbose` shows."""
@@ -82,10 +83,11 @@ def in_parallel(calls: Iterable[Callable[[], T]], width: int) -> list[T]:
 
 
 def start(command: Sequence[str], env: Mapping[str, str] | None, **streams: Any) -> "subprocess.Popen[bytes]":
-    """The child gets a session of its own, so that Ctrl-C reaches only us and is never taken for a crash."""
+    """The child gets a session, or on Windows a group, of its own, so that Ctrl-C reaches only us."""
     check_cancelled()
     commands.debug("%s", shlex.join(command))
-    return subprocess.Popen(command, env=env, start_new_session=CAN_FORK, **streams)
+    group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    return subprocess.Popen(command, env=env, start_new_session=CAN_FORK, creationflags=group, **streams)
 
 
 def kill(child: "subprocess.Popen[bytes]") -> None:
@@ -120,6 +122,8 @@ def run(
 
 def signal_name(returncode: int) -> str | None:
     """The signal, or Windows exception, that ended a child; None for an ordinary exit."""
+    if returncode == _STATUS_CONTROL_C_EXIT:
+        return "SIGINT"
     if returncode < 0:
         try:
             return signal.Signals(-returncode).name

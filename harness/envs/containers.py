@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import socket
 import threading
 import time
@@ -25,6 +26,7 @@ from harness.errors import MachineError, Unavailable
 from harness.redaction import redact
 from harness.results.format import EnvironmentInfo
 from harness.worker.logs import CappedLog
+from harness.worker.protocol import GPU_ADVICE
 
 _OWNER = "onnx-matrix.owner"
 _ENGINE_ERRORS = (DockerException, requests.RequestException, OSError)
@@ -156,6 +158,7 @@ def _settings(client: Any, image_id: str, python: str, job: Job) -> dict[str, An
         "user": "0" if rootless or os.name == "nt" else f"{os.getuid()}:{os.getgid()}",
         "environment": {
             "HOME": "/tmp",
+            "USER": "onnx-matrix",  # The image has no name for our user id, and torch asks for one.
             "PYTHONHASHSEED": "0",
             "PYTHONUNBUFFERED": "1",
             "PYTHONIOENCODING": "utf-8",
@@ -172,12 +175,24 @@ def _run(image_id: str, python: str, gpu: bool, job: Job) -> Exit:
     client = _engine()
     settings = _settings(client, image_id, python, job)
     if gpu:
-        # Docker refuses a GPU that it lacks; Podman ignores the request. The worker checks either way.
+        request, cure = gpu_request(client.version())
+        settings["environment"][GPU_ADVICE] = cure
+        # An engine refuses a GPU that it lacks, and some steps need none. The worker checks either way.
         with contextlib.suppress(APIError):
-            return _attend(
-                client, job, device_requests=[DeviceRequest(count=-1, capabilities=[["gpu"]])], **settings
-            )
+            return _attend(client, job, device_requests=[request], **settings)
     return _attend(client, job, **settings)
+
+
+def gpu_request(engine: dict[str, Any]) -> tuple[DeviceRequest, str]:
+    """How to ask an engine of this version for all GPUs, and what to tell the user if none arrives."""
+    podman = next((x["Version"] for x in engine.get("Components") or [] if "Podman" in x["Name"]), None)
+    if not podman:
+        return DeviceRequest(count=-1, capabilities=[["gpu"]]), "Docker needs NVIDIA's container toolkit"
+    # Podman gives a GPU only through CDI, and before 5.4 its Docker API drops every device request.
+    request = DeviceRequest(driver="cdi", device_ids=["nvidia.com/gpu=all"])
+    if [int(number) for number in re.findall(r"\d+", podman)[:2]] < [5, 4]:
+        return request, f"Podman {podman} cannot pass a GPU through its Docker API, but 5.4 and later can"
+    return request, "Podman needs the file that `nvidia-ctk cdi generate` writes"
 
 
 def _attend(client: Any, job: Job, **settings: Any) -> Exit:

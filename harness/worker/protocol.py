@@ -3,9 +3,16 @@
 import os
 from typing import Any, Dict, List, Optional
 
+GPU_ADVICE = "ONNX_MATRIX_GPU_ADVICE"
+"""In a container, this variable says what the engine needs in order to pass a GPU in."""
+
 
 class Untestable(Exception):
     """The stage cannot be tried here. The message gives the reason and the cure."""
+
+
+class MachineFault(Untestable):
+    """The machine's present state kept the stage from being tried, so the outcome is not stored."""
 
 
 class BadInput(Exception):

@@ -12,7 +12,7 @@ import traceback
 from typing import Any, Dict
 
 from . import chains, imported, imports, variables
-from .protocol import BadInput, Failure, Task, Untestable
+from .protocol import BadInput, Failure, MachineFault, Task, Untestable
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENFILE)
 
@@ -68,13 +68,15 @@ def _classify(error: BaseException, begun: bool, in_recipe: bool) -> Dict[str, A
     own_words, chain = [str(error).strip()], chains.messages(error)
     if isinstance(error, OSError) and error.errno in _MACHINE_ERRORS:
         return {"status": "fault", "messages": chain}
+    if isinstance(error, KeyboardInterrupt):
+        return {"status": "N/A", "lasting": False, "messages": ["the step was interrupted; run it again"]}
     if _from_network(error):
         words = "the network failed; run it again: " + chains.describe(error)
         return {"status": "N/A", "lasting": False, "messages": [words]}
     if isinstance(error, BadInput):
         return {"status": "bad input", "messages": own_words}
     if isinstance(error, Untestable):
-        return {"status": "N/A", "messages": own_words}
+        return {"status": "N/A", "lasting": not isinstance(error, MachineFault), "messages": own_words}
     if isinstance(error, Failure):
         found = {"kind": error.kind, "operator": error.operator, "node": error.node}
         return dict(found, status="NG", messages=own_words)

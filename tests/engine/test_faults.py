@@ -178,3 +178,11 @@ def test_a_recipes_failed_download_is_no_verdict_and_is_not_stored(tool):
     assert tool.run(models=[model], **EXPORT).statuses() == ["N/A"]
     (tool.folder / "go").touch()
     assert tool("run", "matrix.yaml").statuses() == ["OK"]
+
+
+def test_a_step_that_ctrl_c_reaches_first_is_na_and_not_stored(tool):
+    body = "if not (HERE / 'go').exists(): raise KeyboardInterrupt"
+    done = tool.run(models=[graphs.recipe(tool.folder, body)], **EXPORT)
+    assert (done.statuses(), done.cells[0]["message"]) == (["N/A"], "the step was interrupted; run it again")
+    (tool.folder / "go").touch()
+    assert tool("run", "matrix.yaml").statuses() == ["OK"]

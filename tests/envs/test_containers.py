@@ -13,17 +13,20 @@ import uv
 from graphs import PINS
 from helpers import script, wait_for
 
+from harness.envs import containers
+
 BASE = os.environ.get("ONNX_MATRIX_TEST_IMAGE", "python:3.11-slim")
 # Run on import inside the image: a model that is loaded with these optimisers off misbehaves.
 TRAPS = """
-import os, socket, time
+import getpass, os, socket, time
 _Session = InferenceSession
 def InferenceSession(path, *more, disabled_optimizers=(), **how):
     if "hang" in disabled_optimizers: time.sleep(600)
     if "abort" in disabled_optimizers: os.abort()
     if "look" in disabled_optimizers:
         interfaces = [name for _, name in socket.if_nameindex()]
-        raise RuntimeError((interfaces, os.statvfs(path).f_flag & os.ST_RDONLY))
+        os.getuid = lambda: 54321  # An id that the image has no name for.
+        raise RuntimeError((interfaces, os.statvfs(path).f_flag & os.ST_RDONLY, getpass.getuser()))
     return _Session(path, *more, **how)
 """
 
@@ -116,7 +119,7 @@ def trapped(tool, image, *traps, **limits):
 def test_no_network_read_only_inputs_true_signals_and_no_leftovers(tool, engine, images):
     done = tool("run", trapped(tool, images[0], "look", "abort", "hang", timeout=8), "--jobs", "1")
     assert [cell["message"] for cell in done.cells] == [
-        "RuntimeError: (['lo'], 1)",
+        "RuntimeError: (['lo'], 1, 'onnx-matrix')",
         "process killed by SIGABRT",
         "timed out after 8 s",
     ]
@@ -142,3 +145,17 @@ def test_without_an_engine_an_image_is_na(tool):
     )
     assert (done.code, done.statuses()) == (0, ["OK", "N/A"])
     assert "start Docker" in done.cells[1]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "driver", "advice"),
+    [
+        ("Engine", "28.1.1", "", "container toolkit"),
+        ("Podman Engine", "4.9.3", "cdi", "5.4 and later"),
+        ("Podman Engine", "5.10.0-dev", "cdi", "nvidia-ctk cdi generate"),
+    ],
+)
+def test_each_engine_is_asked_for_a_gpu_in_its_own_way(name, version, driver, advice):
+    request, cure = containers.gpu_request({"Components": [{"Name": name, "Version": version}]})
+    assert (request.driver, advice in cure) == (driver, True)
+    assert (request.device_ids, request.count) == ((["nvidia.com/gpu=all"], 0) if driver else ([], -1))
