@@ -77,7 +77,7 @@ def lowest(session: nox.Session) -> None:
     """The tests that build no environment, on the lowest declared release of every dependency."""
     session.install("--resolution=lowest-direct", "--only-binary=:all:", "-e", ".[dask]")
     # An installed release stays as it is, unless one of these tools cannot work with it.
-    session.install("hypothesis", "jsonschema", "playwright", "pytest")
+    session.install("hypothesis", "jsonschema", "playwright", "pytest", "trustme")
     session.run("pytest", "-m", "not environments", *session.posargs, env=ENV)
 
 

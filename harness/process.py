@@ -106,16 +106,17 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     log: IO[bytes] | None = None,
+    given: bytes = b"",
 ) -> "subprocess.CompletedProcess[str]":
-    """Run to the end. Raises `subprocess.TimeoutExpired` once the child has been killed."""
+    """Run to the end, with `given` as the input. Raises `subprocess.TimeoutExpired` after a kill."""
     tie = None
     if sys.platform == "linux":  # The child dies with us, even after a kill -9.
         tie = functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL))
     output = log or subprocess.PIPE
-    streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+    streams = {"stdin": subprocess.PIPE if given else subprocess.DEVNULL, "stdout": output, "stderr": output}
     with start(command, env, cwd=cwd, preexec_fn=tie, **streams) as child:
         with stoppable(lambda: kill(child)):
-            texts = child.communicate(timeout=timeout)
+            texts = child.communicate(given or None, timeout=timeout)
         stdout, stderr = ((text or b"").decode(errors="replace") for text in texts)
     return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
 

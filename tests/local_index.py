@@ -8,6 +8,7 @@ import threading
 import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 
 def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None):
@@ -28,10 +29,14 @@ def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None
 
 
 class LocalIndex:
-    def __init__(self):
+    def __init__(self, tls=None):
+        """`tls` is a server's SSL context."""
+        self._tls = tls
+        self.absent = 404
         self.packages, self.files, self.posts = {}, {}, []
         self.refusals = []
         """Statuses to answer with, one a request, before behaving."""
+        self.file_caching = "no-store"
         self.stall, self.html_only, self.password = 0, False, None
 
     def publish(self, name, version, day="2024-01-01", yanked=False, source_only=False, **how):
@@ -43,13 +48,16 @@ class LocalIndex:
             "hashes": {"sha256": hashlib.sha256(content).hexdigest()},
             "upload-time": f"{day}T12:00:00Z",
         }
-        self.packages.setdefault(name, []).append(entry)
+        others = [x for x in self.packages.get(name, []) if x["filename"] != filename]
+        self.packages[name] = [*others, entry]
         return f"{self.root}/files/{filename}"
 
     def __enter__(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.index = self
-        self.root = f"http://127.0.0.1:{self._server.server_port}"
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
+        self.root = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._server.server_port}"
         self.url = f"{self.root}/simple"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
         return self
@@ -86,9 +94,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer(401, WWW_Authenticate="Basic")
         kind, name = self.path.partition("?")[0].strip("/").split("/")
         if kind == "files":
-            return self.answer(200, index.files[name]) if name in index.files else self.answer(404)
+            if (name := unquote(name)) not in index.files:
+                return self.answer(404)
+            return self.answer(200, index.files[name], Cache_Control=index.file_caching)
         if name not in index.packages:
-            return self.answer(404)
+            return self.answer(index.absent)
         entries = index.packages[name]
         if index.html_only:
             page = "".join(f'<a href="{x["url"]}">{x["filename"]}</a>' for x in entries)

@@ -46,7 +46,11 @@ class Grid:
         }
 
     def days(self, axis: Axis) -> ReleaseDays:
-        return self._days.get(axis.package, {})
+        """A pin of 1.1 that installed 1.1+cpu is no release of its own."""
+        days = self._days.get(axis.package, {})
+        local = {label.partition("+")[0] for label in days if "+" in label}
+        hidden = local and local - {place.get(axis) for place in self.place.values()}
+        return {label: day for label, day in days.items() if label not in hidden}
 
     def good(self, aspect: Aspect) -> list[Measured]:
         if aspect not in self._good:
@@ -69,6 +73,11 @@ class Grid:
         return [axis for axis in self.axes if self.place[one][axis] != self.place[other][axis]]
 
 
+def _installed(cell: Measured, package: str, stated: str) -> str:
+    """The stated version, or the local build of it that was installed, such as 1.1+cpu."""
+    return min((x for x in cell.versions.labels_of(package) if x.startswith(f"{stated}+")), default=stated)
+
+
 def _places(cells: list[Measured]) -> list[Place]:
     """A pin that applies in no stage of any cell cannot tell cells apart, and makes no axis."""
     used = {name for cell in cells for name in cell.result.used}
@@ -77,7 +86,7 @@ def _places(cells: list[Measured]) -> list[Place]:
         """A freeze file's pin may have given way to the recipe. Then the version that ran counts."""
         stated = cell.result.pins[name]
         return (
-            stated
+            _installed(cell, name, stated)
             if name in cell.result.used or stated == SKIP
             else min(cell.versions.labels_of(name), default=stated)
         )
@@ -99,6 +108,6 @@ def _crossed_places(cells: list[Measured]) -> list[Place]:
     split = {x for ours, theirs in sides for x in {*ours, *theirs} if ours.get(x) != theirs.get(x)}
     return [
         {axis: x for axis, x in place.items() if axis.package in producing or axis.package not in split}
-        | {Axis(name, loading=True): x for name, x in theirs.items() if name in loading & split}
-        for (_, theirs), place in zip(sides, _places(cells), strict=True)
+        | {Axis(x, loading=True): _installed(cell, x, theirs[x]) for x in theirs if x in loading & split}
+        for cell, (_, theirs), place in zip(cells, sides, _places(cells), strict=True)
     ]

@@ -10,7 +10,7 @@ from harness.errors import MachineError
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.spec.pins import label_order
-from harness.spec.releases import Release
+from harness.spec.releases import Release, as_installed
 
 T = TypeVar("T")
 ReleaseDays = dict[str, str | None]
@@ -123,10 +123,11 @@ class Measurements:
             listing = self.prober.releases(package, datetime.date.min)
         except MachineError:  # A fork's wheels need no index, and the list only adds to the words.
             listing = []
+        installed = {x.version for x in as_installed(listing) if not x.prerelease}
         found = dict.fromkeys(labels) | {
             x.version: str(x.day) if x.day else None
             for x in listing
-            if (not x.prerelease and "+" not in x.version) or x.version in labels
+            if x.version in installed or x.version in labels
         }
         days = {label: found[label] for label in sorted(found, key=lambda label: label_order(label) or ())}
         self.release_days.setdefault(package, days)

@@ -214,5 +214,6 @@ def _without_result(order: Order, ended: Exit, begun: bool, log: str) -> Outcome
     if begun:
         return outcome
     words = f"a package does not import or start; see the log, and try another release: {outcome.message}"
-    kind = outcome.kind if ended.stopped else IMPORT
-    return replace(outcome, status="N/A", kind=kind, message=words, lasting=not ended.stopped)
+    if ended.stopped or order.gpu:  # On a GPU, a crash in the set-up may be the device's doing.
+        return replace(outcome, status="N/A", message=words, lasting=False)
+    return replace(outcome, status="N/A", kind=IMPORT, message=words, lasting=True)

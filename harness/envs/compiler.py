@@ -4,13 +4,15 @@ import datetime
 import re
 import tempfile
 import threading
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
 from harness import files
 from harness.cache import Cache
+from harness.envs import lock_file
 from harness.envs.interpreters import Interpreter
 from harness.envs.uv import Uv
 from harness.errors import MachineError, Unavailable
@@ -19,10 +21,13 @@ from harness.once import Once
 
 # uv also says "No solution found" when it could not ask the index.
 _NOT_ASKED = re.compile("authentication|network was disabled|Forbidden|Unauthorized|could not be queried")
+_NO_DATE = re.compile(r"([\w.]+)-\S+\.whl`? is missing an upload date")
 
 
 class Unsatisfiable(Unavailable):
-    pass
+    def __init__(self, reason: str = "", undated: tuple[str, ...] = ()) -> None:
+        super().__init__(reason)
+        self.undated = undated
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,19 @@ class Answer:
     lines: dict[str, str]
     """By package, its line of a requirements file."""
     day: str
+    hashes: dict[str, list[str]] = field(default_factory=dict)
+    """By package, the hashes of its wheels, where a file may be published again."""
+    undated: tuple[str, ...] = ()
+    """The packages of which uv passed over a wheel, because that has no date to compare with the cutoff."""
+
+
+def forget_answers(cache: Cache, error: str) -> None:
+    """Remove the stored answers that have a hash which uv's error names."""
+    named = re.findall(r"\w+:[0-9a-f]{32,}", error)
+    for path in cache.folder("resolutions").glob("*.json"):
+        hashes = (files.read_record(path) or {}).get("hashes", {})
+        if any(x in found for x in named for found in hashes.values()):
+            path.unlink(missing_ok=True)
 
 
 class Compiler:
@@ -60,44 +78,70 @@ class Compiler:
         )
         path = self._folder / f"{key[:32]}.json"
         record = files.read_record(path)
-        # An answer about a day that is over stays true. One about today, or a refusal, lasts the day.
-        lasting = record and question.cutoff and "lines" in record
-        current = record and record["day"] == str(today()) and not self._refresh
-        if record is None or not (lasting or current or self._uv.offline):
-            with self._slots:
-                record = {"day": str(today()), **self._compile(question, interpreter)}
+        if record is None or not (self._uv.offline or self._still_true(question, record)):
+            record = self._ask_again(question, interpreter, record)
             files.write_record(path, record)
+        undated = tuple(record.get("undated", ()))
         if "refusal" in record:
-            raise Unsatisfiable(record["refusal"])
-        return Answer(record["lines"], str(question.cutoff or record["day"]))
+            raise Unsatisfiable(record["refusal"], undated)
+        hashes = {} if self._uv.index.files_never_change else record.get("hashes", {})
+        return Answer(record["lines"], str(question.cutoff or record["day"]), hashes, undated)
 
-    def _compile(self, question: Question, interpreter: Interpreter) -> dict[str, object]:
-        arguments = ["pip", "compile", "wanted.in", "--constraints=pins.txt", "--output-file=lock.txt"]
-        arguments += ["--quiet", "--no-header", "--no-annotate", "--only-binary=:all:"]
-        arguments += [f"--python={interpreter.path}"]
+    def _still_true(self, question: Question, record: dict[str, Any]) -> bool:
+        """An answer about a day that is over stays true if no file can change. Any other lasts the day."""
+        if question.cutoff and "lines" in record and self._uv.index.files_never_change:
+            return True
+        # The first release stored neither hashes nor what has no date.
+        return record["day"] == str(today()) and not self._refresh and "undated" in record
+
+    def _ask_again(
+        self, question: Question, interpreter: Interpreter, stored: dict[str, Any] | None
+    ) -> dict[str, Any]:
+        recheck = bool(stored and question.cutoff and "lines" in stored)
+        if stored and recheck:  # The versions stay, even if one was yanked since. Only files are in doubt.
+            kept = [
+                x for name, x in stored["lines"].items() if name not in question.exempt and " @ " not in x
+            ]
+            preferred = {x.partition("==")[0]: x for x in (*kept, *question.preferences)}
+            question = replace(question, preferences=tuple(preferred.values()))
+        try:
+            with self._slots:
+                return {"day": str(today()), **self._compile(question, interpreter, recheck)}
+        except MachineError:
+            if stored and recheck and not self._refresh:  # Only a nightly must know of news.
+                return stored
+            raise
+
+    def _compile(self, question: Question, interpreter: Interpreter, recheck: bool) -> dict[str, object]:
+        arguments = ["pip", "compile", "wanted.in", "--constraints=pins.txt", "--output-file=pylock.toml"]
+        arguments += ["--no-header", "--only-binary=:all:", f"--python={interpreter.path}"]
         if question.cutoff:
             arguments.append(f"--exclude-newer={question.cutoff + datetime.timedelta(days=1)}T00:00:00Z")
             arguments += [f"--exclude-newer-package={name}=false" for name in question.exempt]
         # uv's own copy of the index may be minutes old: too old for today's news, or for a refusal.
-        recent = question.cutoff is None or question.cutoff >= today() - datetime.timedelta(days=1)
+        recent = recheck or question.cutoff is None or question.cutoff >= today() - datetime.timedelta(days=1)
         tries = [[]] if self._uv.offline else [["--refresh"]] if recent else [[], ["--refresh"]]
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
-            contents = {"wanted.in": question.requirements, "pins.txt": question.constraints}
-            for filename, lines in (contents | {"lock.txt": question.preferences}).items():
+            for filename, lines in (("wanted.in", question.requirements), ("pins.txt", question.constraints)):
                 (folder / filename).write_text("\n".join(lines), encoding="utf-8")
+            lock_file.write_preferences(folder / "pylock.toml", question.preferences)
             for extra in tries:
-                succeeded, output = self._uv.run(*arguments, *extra, cwd=folder)
-                if succeeded:
-                    locked = (folder / "lock.txt").read_text(encoding="utf-8").splitlines()
-                    return {
-                        "lines": {canonicalize_name(re.split("[ =]", x)[0]): x for x in locked if x.strip()}
-                    }
-                if "No solution found" not in output:
+                reply = self._uv.run(*arguments, *extra, cwd=folder)
+                undated = sorted(set(map(canonicalize_name, _NO_DATE.findall(reply.warnings))))
+                if reply.succeeded:
+                    asked = *question.requirements, *question.constraints
+                    locked, hashes = lock_file.read(folder / "pylock.toml", asked)
+                    return {"lines": locked, "hashes": hashes, "undated": undated}
+                if "No solution found" not in reply.output:
                     break
+        return {"refusal": self._refusal(question, reply.output), "undated": undated}
+
+    def _refusal(self, question: Question, output: str) -> str:
+        """uv's reason, if it is about the packages. Raises `MachineError` if not."""
         if re.search(r"Failed to read `\S+ @ file:|invalid package format", output):
-            return {"refusal": output}
+            return output
         if "No solution found" not in output or _NOT_ASKED.search(output) or self._uv.offline:
             hint = "run once without --offline" if self._uv.offline else "check the network and the index"
             raise MachineError(f"uv could not resolve {' '.join(question.requirements)}: {output}", hint)
-        return {"refusal": re.sub(r"^.*?dependencies\W+(cause: )?| hint: .*", "", output)}
+        return re.sub(r"^.*?dependencies\W+(cause: )?| hint: .*", "", output)

@@ -83,7 +83,7 @@ class Interpreters:
         # The newest patch release wins, so that a cron job and a shell, whose PATHs differ, agree.
         found = fitting(list(dict.fromkeys(_candidates(minor(python)))))
         if not found:  # uv also knows the Windows registry and the launcher.
-            succeeded, path = self._uv.run("python", "find", "--system", "--no-project", python)
+            succeeded, path, _ = self._uv.run("python", "find", "--system", "--no-project", python)
             found = fitting([path.strip()]) if succeeded else []
         return max(found, key=lambda x: (Version(x.version.rstrip("+")), x.path), default=None)
 

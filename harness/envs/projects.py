@@ -16,7 +16,7 @@ _EPOCH = "1704067200"
 def build(uv: Uv, project: Path, scratch: Path, where: str) -> Pin:
     before, out = _by_products(project), Path(tempfile.mkdtemp(dir=scratch))
     try:
-        succeeded, output = uv.run("build", "--wheel", "--out-dir", out, project, SOURCE_DATE_EPOCH=_EPOCH)
+        succeeded, output, _ = uv.run("build", "--wheel", "--out-dir", out, project, SOURCE_DATE_EPOCH=_EPOCH)
     finally:
         for path in _by_products(project) - before:
             files.remove_tree(path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
-from harness.envs import wheels
+from harness.envs import undated, wheels
 from harness.envs.compiler import Answer, Compiler, Question, Unsatisfiable
 from harness.envs.interpreters import Interpreter
 from harness.errors import Unavailable
@@ -14,9 +14,10 @@ from harness.index.catalogue import Index, today
 from harness.once import Once
 from harness.spec import pins
 from harness.spec.pins import Pin, required_name
-from harness.spec.releases import minor
+from harness.spec.releases import Release, minor
 from harness.spec.setup import Request
 from harness.stages import tensorrt
+from harness.words import listed
 
 _SHORTLY = datetime.timedelta(days=2)
 _A_SEASON = datetime.timedelta(days=120)
@@ -64,11 +65,7 @@ class Resolver:
         lines = {name: line for name, line in answer.lines.items() if name not in request.excludes}
         packages = self._labels(lines, [*soft, *firm])
 
-        notes = []
-        if not self._dated():
-            notes.append(
-                "the index gives no upload dates, so no date was applied: unpinned packages are today's"
-            )
+        notes = self._notes_on_dates(request, firm, day, set(answer.undated) - {x.package for x in soft})
         if day != days[0] and request.as_of:
             notes.append(f"a pin is newer than {request.as_of}, so its dependencies are as of {answer.day}")
         beaten = [p for p in request.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)]
@@ -77,7 +74,22 @@ class Resolver:
             notes.append(
                 "in export, the recipe's requirements win over the freeze file: " + ", ".join(changes)
             )
-        return Resolution(packages, tuple(sorted(lines.values())), answer.day, tuple(notes))
+        # A wheel that is published again under its version makes another environment.
+        hashed = (" --hash=".join([line, *answer.hashes.get(name, ())]) for name, line in lines.items())
+        return Resolution(packages, tuple(sorted(hashed)), answer.day, tuple(notes))
+
+    def _notes_on_dates(
+        self, request: Request, firm: list[Pin], day: datetime.date | None, without_dates: set[str]
+    ) -> list[str]:
+        if not self._dated():
+            return ["the index gives no upload dates, so no date was applied: unpinned packages are today's"]
+        if names := sorted(without_dates - {pin.package for pin in firm}):
+            return [f"the index gives no upload dates for {listed(names)}, so today's releases were taken"]
+        pinned = [x for x in firm if not x.wheel and not x.floating and not self._uploaded(x, request.python)]
+        if pinned and not day and not request.as_of:
+            names = sorted({pin.package for pin in pinned})
+            return [f"the index gives no upload dates for {listed(names)}, so unpinned packages are today's"]
+        return []
 
     def _firm_pins(self, request: Request) -> list[Pin]:
         """The pins that cannot give way. Raises `Unavailable` if one of them has no wheel."""
@@ -115,7 +127,7 @@ class Resolver:
         for pin in pinned:
             if pin.wheel and not packages.get(pin.package, "absent"):
                 packages[pin.package] = pin.label
-            elif any(part in lines for part in self._parts(pin)):
+            elif any(part.package in lines for part in self._parts(pin)):
                 packages[pin.package] = pin.version
         return {name: label or "from a URL" for name, label in sorted(packages.items())}
 
@@ -126,6 +138,8 @@ class Resolver:
         release = self._index.release(pin.package, pin.version)
         if not release:
             raise Unavailable(f"the index has no {pin}; pin another release, or give its wheel")
+        if tensorrt.has_stubs(pin.package):
+            self._check_parts(pin, release)
         if not release.runs_on(python):
             others = ", ".join(sorted(release.wheels, key=lambda x: int(x[2:]))[:8])
             cure = f"it has wheels for Python {others}" if others else "build one, and give its path"
@@ -134,8 +148,20 @@ class Resolver:
                 f"and nothing is built from source; {cure}"
             )
 
+    def _check_parts(self, pin: Pin, release: Release) -> None:
+        found = [self._index.release(part.package, part.version) for part in self._parts(pin)]
+        if not release.wheels or not all(part and part.wheels for part in found):
+            raise Unavailable(
+                f"the indexes lack the wheels of {pin.package} {pin.version} for this platform; from 8.6.1 "
+                "they are on NVIDIA's package index, so add that to your extra indexes, or use an image"
+            )
+
+    def _has_dates(self, package: str) -> bool:
+        return any(release.day for release in self._index.last_seen(package))
+
     def _dated(self) -> bool:
-        return any(release.day for release in self._index.last_seen("numpy"))
+        """Whether a date can apply to any package. Of several indexes, one may have dates."""
+        return self._has_dates("numpy") or self._index.has_several_sources
 
     def _days(self, request: Request, firm: list[Pin]) -> list[datetime.date | None]:
         """The days to resolve as of: the right one, then later ones for pins that need them."""
@@ -154,11 +180,11 @@ class Resolver:
         release = self._index.release(pin.package, pin.version.partition("+")[0])
         return (release.wheels.get(minor(python)) or release.day) if release else None
 
-    def _parts(self, pin: Pin) -> tuple[str, ...]:
-        if pin.wheel or not tensorrt.wheel_stems(pin.package):
-            return ()
+    def _parts(self, pin: Pin) -> list[Pin]:
+        if pin.wheel or not tensorrt.has_stubs(pin.package):
+            return []
         release = self._index.release(pin.package, pin.version)
-        return release.parts if release else ()
+        return [Pin(part, release.parts_version or pin.version) for part in release.parts] if release else []
 
     def _solve(
         self,
@@ -169,23 +195,20 @@ class Resolver:
         day: datetime.date | None,
     ) -> Answer:
         def ask(pinned: list[Pin], preferred: list[Pin]) -> Answer:
-            stubs = {pin.package: [Pin(part, pin.version) for part in self._parts(pin)] for pin in pinned}
+            stubs = {pin.package: self._parts(pin) for pin in pinned}
             wanted = [text for text in request.requirements if not stubs.get(required_name(text))]
             parts = [part for group in stubs.values() for part in group]
-            # A package from an index without dates would vanish under any date.
-            undated = [
-                n for n in map(required_name, wanted) if not any(x.day for x in self._index.last_seen(n))
-            ]
+            without_dates = {x for x in map(required_name, wanted) if day and not self._has_dates(x)}
+            exempt = {pin.package for pin in (*pinned, *preferred, *parts)} | without_dates
             question = Question(
                 tuple(sorted([*wanted, *map(str, parts)])),
                 tuple(sorted({*request.constraints, *map(self._line, pinned)})),
                 day,
-                tuple(sorted({*(pin.package for pin in (*pinned, *preferred, *parts)), *undated}))
-                if day
-                else (),
+                tuple(sorted(exempt)) if day else (),
                 tuple(sorted(str(pin) for pin in preferred if not pin.wheel)),
             )
-            return self._compiler.ask(question, interpreter)
+            answer = undated.resolve(question, lambda x: self._compiler.ask(x, interpreter), self._has_dates)
+            return replace(answer, undated=(*answer.undated, *(without_dates & answer.lines.keys())))
 
         try:
             return ask([*firm, *soft], [])

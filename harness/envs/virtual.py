@@ -12,14 +12,15 @@ import filelock
 
 from harness import files, process
 from harness.cache import Cache
-from harness.envs import workers
+from harness.envs import compiler, workers
 from harness.envs.base import Exit, Job, Say
 from harness.envs.interpreters import Interpreter
-from harness.envs.uv import Uv
+from harness.envs.uv import Reply, Uv
 from harness.errors import MachineError, Unavailable
 from harness.results.format import EnvironmentInfo
 
 _BAD_WHEEL = re.compile("wheel is invalid|invalid package format|is incompatible with|not compatible with")
+_OTHER_FILE = re.compile(r"Hash mismatch for `([\w.-]+)")
 _building = threading.Semaphore(3)
 
 
@@ -58,18 +59,14 @@ class VirtualEnvironment:
 
     def _build(self) -> None:
         files.remove_tree(self.folder)
-        succeeded, output = self.uv.run(
-            "venv", "--no-project", f"--python={self.interpreter.path}", self.folder
-        )
-        if succeeded:
-            lock = self.folder / "requirements.txt"
-            lock.write_text("\n".join(self.lines), encoding="utf-8")
-            how = "--no-deps", "--only-binary=:all:", f"--python={self.python}"
-            damaged = self.folder.with_suffix(".damaged")
-            afresh = ["--no-cache"] if damaged.exists() and not self.uv.offline else []
-            succeeded, output = self.uv.run("pip", "install", *how, *afresh, "--requirements", lock)
+        reply = self.uv.run("venv", "--no-project", f"--python={self.interpreter.path}", self.folder)
+        succeeded, output, _ = self._install() if reply.succeeded else reply
         if not succeeded:
             files.remove_tree(self.folder)
+            if _OTHER_FILE.search(output):
+                compiler.forget_answers(self.cache, output)
+                hint = "if a wheel was published again in the last hours, run the command again"
+                raise MachineError(f"a file is not the one that the index listed: {output}", hint)
             if _BAD_WHEEL.search(output):
                 raise Unavailable(f"{self.title} does not install; take another build: {output}")
             raise MachineError(
@@ -77,6 +74,26 @@ class VirtualEnvironment:
             )
         found = self._installed_files()
         files.write_record(self.folder / "ready.json", {"files": len(found), "size": sum(found)})
+
+    def _install(self) -> Reply:
+        damaged = self.folder.with_suffix(".damaged").exists() and not self.uv.offline
+        fetched = set()
+        while True:
+            reply = self._pip_install(self.lines, afresh=damaged)
+            other = _OTHER_FILE.search(reply.output)
+            if not other or other[1] in fetched or self.uv.offline:
+                return reply
+            # uv's cache has an earlier file of that name, which even --refresh keeps if it is "immutable".
+            fetched.add(other[1])
+            own = tuple(line for line in self.lines if re.split("[ =]", line)[0] == other[1])
+            if not (reply := self._pip_install(own, afresh=True)).succeeded:
+                return reply
+
+    def _pip_install(self, lines: tuple[str, ...], afresh: bool) -> Reply:
+        lock = self.folder / "requirements.txt"
+        lock.write_text("\n".join(lines), encoding="utf-8")
+        how = "--no-deps", "--only-binary=:all:", f"--python={self.python}", f"--requirements={lock}"
+        return self.uv.run("pip", "install", *how, *(["--no-cache"] if afresh else []))
 
     def _installed_files(self) -> list[int]:
         """The present sizes of the files that the wheels brought."""

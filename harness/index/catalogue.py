@@ -13,7 +13,7 @@ from harness.errors import MachineError
 from harness.index import listing
 from harness.index.config import IndexConfig
 from harness.once import Once
-from harness.spec.releases import Release
+from harness.spec.releases import Release, by_number
 from harness.stages import tensorrt
 
 _SETTLED = datetime.timedelta(days=30)  # By then a release has all the wheels that it will get.
@@ -32,6 +32,10 @@ class Index:
         self._stored: Once[Listing | None] = Once()
         self._fetched: Once[dict[Version, Release]] = Once()
 
+    @property
+    def has_several_sources(self) -> bool:
+        return len(self._config.sources) > 1
+
     def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
         """Oldest first; complete up to the day `until`, or to this moment. Empty for an unknown package."""
         stored = self._read(package)
@@ -40,12 +44,13 @@ class Index:
         return list(self._fetch(package).values())
 
     def release(self, package: str, version: str) -> Release | None:
+        """What `==version` matches."""
         if stored := self._read(package):
-            fetched, found = stored[0], stored[1].get(Version(version))
+            fetched, found = stored[0], _matching(stored[1], version)
             settled = found and (fetched == today() or (found.day and found.day + _SETTLED < fetched))
             if settled or self._offline:
                 return found
-        return self._fetch(package).get(Version(version))
+        return _matching(self._fetch(package), version)
 
     def last_seen(self, package: str) -> list[Release]:
         """For uses in which a new release changes nothing."""
@@ -54,7 +59,7 @@ class Index:
     def _read(self, package: str) -> Listing | None:
         def read() -> Listing | None:
             record = files.read_record(self._folder / f"{package}.json")
-            if not record:
+            if not record or (_has_guessed_parts(package, record) and not self._offline):
                 return None
             found = {Version(entry["version"]): _revive(entry) for entry in record["releases"]}
             return datetime.date.fromisoformat(record["fetched"]), found
@@ -67,7 +72,7 @@ class Index:
                 raise MachineError(
                     f"the releases of {package} are not in the cache", "run once without --offline"
                 )
-            releases = self._with_parts(package, listing.fetch(package, self._config))
+            releases = [self._with_parts(package, x) for x in listing.fetch(package, self._config)]
             record = {"fetched": str(today()), "releases": [_flatten(release) for release in releases]}
             files.write_record(self._folder / f"{package}.json", record)
             self._stored.forget(package)
@@ -75,17 +80,32 @@ class Index:
 
         return self._fetched.get(package, fetch)
 
-    def _with_parts(self, package: str, releases: list[Release]) -> list[Release]:
-        for stem in tensorrt.wheel_stems(package):
-            parts = f"{stem}-bindings", f"{stem}-libs"
-            wheels = {part.version: part.wheels for part in listing.fetch(parts[0], self._config)}
-            releases = [
-                replace(release, wheels=wheels[release.version], parts=parts)
-                if not release.wheels and wheels.get(release.version)
-                else release
-                for release in releases
-            ]
-        return releases
+    def _with_parts(self, package: str, release: Release) -> Release:
+        if release.wheels or not tensorrt.has_stubs(package):
+            return release
+        version = Version(release.version)
+        stem = tensorrt.wheel_stem(package, version)
+        bindings = self._fetch(f"{stem}-bindings")
+        # A post-release may mend only the stub, as 8.6.1.post1 does.
+        mended = Version(version.base_version) if version.is_postrelease else version
+        part = bindings.get(version) or bindings.get(mended)
+        if not part or not part.wheels:
+            return release
+        parts = f"{stem}-bindings", f"{stem}-libs"
+        return replace(release, wheels=part.wheels, parts=parts, parts_version=part.version)
+
+
+def _matching(releases: dict[Version, Release], version: str) -> Release | None:
+    wanted = Version(version)
+    if wanted.local:
+        return releases.get(wanted)
+    builds = (x for key, x in releases.items() if (Version(key.public) if key.local else key) == wanted)
+    return next(iter(by_number(builds)), None)
+
+
+def _has_guessed_parts(package: str, record: dict[str, Any]) -> bool:
+    """Our first release gave every stub the wheels for CUDA 12."""
+    return tensorrt.has_stubs(package) and any("parts_version" not in x for x in record["releases"])
 
 
 def _flatten(release: Release) -> dict[str, Any]:
@@ -98,5 +118,5 @@ def _revive(entry: dict[str, Any]) -> Release:
         return datetime.date.fromisoformat(text) if text else None
 
     wheels = {python: day(text) for python, text in entry["wheels"].items()}
-    parts = tuple(entry["parts"])
-    return Release(entry["version"], day(entry["day"]), entry["yanked"], entry["prerelease"], wheels, parts)
+    parts = tuple(entry["parts"]), entry.get("parts_version", "")
+    return Release(entry["version"], day(entry["day"]), entry["yanked"], entry["prerelease"], wheels, *parts)

@@ -1,25 +1,17 @@
-"""Which package index the user's uv, or else their pip, is configured with."""
+"""Which package indexes the user's uv, or else their pip, is configured with."""
 
-import configparser
-import contextlib
 import os
 import re
-import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
-
-import platformdirs
+from urllib.parse import quote, unquote, urlsplit
 
 from harness import redaction
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from harness.index import settings
 
 _PYPI = "https://pypi.org/simple"
+_FIRST_INDEX, _FIRST_MATCH, _BEST_MATCH = "first-index", "unsafe-first-match", "unsafe-best-match"
 # uv is run without its configuration files, whose overrides would change what is measured.
 _CARRIED_OVER = (
     "cache-dir",
@@ -29,123 +21,138 @@ _CARRIED_OVER = (
     "keyring-provider",
     "python-downloads",
 )
+_PIPS_NAMES = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "trusted-host": "UV_INSECURE_HOST"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One index."""
+
+    url: str = field(repr=False)
+    flat: bool = False
+    """It is one folder or page that lists the files of all its packages."""
+    ignored_codes: tuple[int, ...] | None = None
+    """The HTTP statuses that mean that it does not have a package."""
+    authenticate: str = "auto"
 
 
 @dataclass(frozen=True)
 class IndexConfig:
-    default: str = field(repr=False)
-    extra: tuple[str, ...] = field(repr=False)
-    merged: bool
-    """pip looks in all indexes; uv takes a package from the first that has it."""
+    sources: tuple[Source, ...]
+    """In the order in which they are searched. The last is the default index."""
+    strategy: str
     variables: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
-    def urls(self) -> tuple[str, ...]:
-        return (*self.extra, self.default)
+    def default(self) -> str:
+        return self.sources[-1].url
+
+    @property
+    def merged(self) -> bool:
+        """pip looks in all indexes; uv by default takes a package from the first that has it."""
+        return self.strategy != _FIRST_INDEX
+
+    @property
+    def files_never_change(self) -> bool:
+        """PyPI takes each file name only once. On any other index a wheel may be published again."""
+        return all(source.url == _PYPI for source in self.sources)
 
     @property
     def identity(self) -> list[str]:
-        return [redaction.redact(url).replace("****@", "") for url in self.urls]
+        urls = [redaction.redact(source.url).replace("****@", "") for source in self.sources]
+        return [*urls, _FIRST_MATCH] if self.strategy == _FIRST_MATCH else urls
 
-    def for_uv(self) -> dict[str, str]:
-        """As variables, since a command line is there for all to read."""
-        strategy = "unsafe-best-match" if self.merged else "first-index"
-        found = {"UV_DEFAULT_INDEX": self.default, "UV_INDEX_STRATEGY": strategy, **self.variables}
-        return found | ({"UV_INDEX": " ".join(self.extra)} if self.extra else {})
+    def for_uv(self) -> tuple[dict[str, Any], dict[str, str]]:
+        """The content of a `uv.toml`, and variables. Only the variables hold credentials."""
+        indexes, variables = [], dict(self.variables)
+        for number, source in enumerate(self.sources):
+            url, user, password = split_credentials(source.url)
+            index: dict[str, Any] = {
+                "name": f"index{number}",
+                "url": url,
+                "authenticate": source.authenticate,
+            }
+            index |= {"format": "flat" if source.flat else "simple", "default": source is self.sources[-1]}
+            if source.ignored_codes is not None:
+                index["ignore-error-codes"] = source.ignored_codes
+            indexes.append(index)
+            given = {"USERNAME": user, "PASSWORD": password}
+            variables |= {f"UV_INDEX_INDEX{number}_{part}": value for part, value in given.items() if value}
+        return {"index-strategy": self.strategy, "index": indexes}, variables
+
+
+def split_credentials(url: str) -> tuple[str, str, str]:
+    """The URL without its user and password, and those two."""
+    parts = urlsplit(url)
+    userinfo, at, _ = parts.netloc.rpartition("@")
+    user, _, password = userinfo.partition(":")
+    return url.replace(f"{userinfo}@", "", 1) if at else url, unquote(user), unquote(password)
 
 
 def discover() -> IndexConfig:
-    uv, pip = _uv_settings(), _pip_settings()
-    variables = {
-        "UV_" + key.upper().replace("-", "_"): str(value).lower() if isinstance(value, bool) else value
-        for key in _CARRIED_OVER
-        if (value := uv.get(key)) is not None
-    }
-    if pip.get("cert"):
-        variables["SSL_CERT_FILE"] = pip["cert"]
-    if hosts := uv.get("allow-insecure-host") or pip.get("trusted-host", "").split():
-        variables["UV_INSECURE_HOST"] = " ".join(hosts)
-    variables = {name: os.environ.get(name, value) for name, value in variables.items()}
-
-    default, extra = _uv_indexes(uv)
-    merged = os.environ.get("UV_INDEX_STRATEGY", uv.get("index-strategy")) == "unsafe-best-match"
+    uv, pip = settings.of_uv(), settings.of_pip()
+    default, extra = _uv_sources(uv)
+    uv |= uv.get("pip", {})  # We run `uv pip`, for which that table wins.
+    strategy = os.environ.get("UV_INDEX_STRATEGY") or uv.get("index-strategy", _FIRST_INDEX)
     if not default and not extra:
-        default, extra, merged = pip.get("index-url"), pip.get("extra-index-url", "").split(), True
-    urls = [url if "://" in url else Path(url).resolve().as_uri() for url in (default or _PYPI, *extra)]
-    for url in urls:
-        redaction.remember(url)
-    return IndexConfig(urls[0].rstrip("/"), tuple(url.rstrip("/") for url in urls[1:]), merged, variables)
+        default = Source(pip["index-url"]) if pip.get("index-url") else None
+        extra, strategy = [Source(url) for url in pip.get("extra-index-url", "").split()], _BEST_MATCH
+    sources = [replace(x, url=_as_url(x.url).rstrip("/")) for x in (*extra, default or Source(_PYPI))]
+    for source in sources:
+        redaction.remember(source.url)
+    return IndexConfig(tuple(sources), strategy, _variables(uv, pip))
 
 
-def _uv_indexes(settings: dict[str, Any]) -> tuple[str | None, list[str]]:
-    def from_variable(*names: str) -> list[str]:
-        entries = [entry for name in names for entry in os.environ.get(name, "").split()]
-        matches = (re.fullmatch(r"(?:([\w.-]+)=)?(.*)", entry) for entry in entries)
-        return [_with_credentials(found[2], found[1]) for found in matches if found]
-
-    default = from_variable("UV_DEFAULT_INDEX", "UV_INDEX_URL")
-    extra = from_variable("UV_INDEX", "UV_EXTRA_INDEX_URL")
-    for index in settings.get("index", []):
-        if not index.get("explicit"):
-            (default if index.get("default") else extra).append(
-                _with_credentials(index["url"], index.get("name"))
-            )
-    for section in (settings.get("pip", {}), settings):
-        default += [section["index-url"]] if "index-url" in section else []
-        extra += section.get("extra-index-url", [])
-    return next(iter(default), None), extra
+def _as_url(location: str) -> str:
+    return location if "://" in location else Path(location).resolve().as_uri()
 
 
-def _with_credentials(url: str, name: str | None) -> str:
-    prefix = "UV_INDEX_" + re.sub(r"\W", "_", name or "").upper()
-    user, password = (
-        quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD")
-    )
-    return url.replace("://", f"://{user}:{password}@", 1) if name and (user or password) else url
+def _variables(uv: dict[str, Any], pip: dict[str, str]) -> dict[str, str]:
+    found = {name: " ".join(pip[key].splitlines()) for key, name in _PIPS_NAMES.items() if pip.get(key)}
+    if pip.get("keyring-provider") == "subprocess":
+        found["UV_KEYRING_PROVIDER"] = "subprocess"
+    for key in _CARRIED_OVER:
+        if (value := uv.get(key)) is not None:
+            text = str(value).lower() if isinstance(value, bool) else value
+            found["UV_" + key.upper().replace("-", "_")] = text
+    if hosts := uv.get("allow-insecure-host"):
+        found["UV_INSECURE_HOST"] = " ".join(hosts)
+    return {name: os.environ.get(name, value) for name, value in found.items()}
 
 
-def _uv_settings() -> dict[str, Any]:
-    home = os.environ.get("APPDATA") or os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-    paths = [Path("/etc/uv/uv.toml"), Path(home, "uv", "uv.toml")]
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if project := [path for name in ("uv.toml", "pyproject.toml") if (path := folder / name).is_file()]:
-            paths.append(project[0])
-            break
-    if os.environ.get("UV_CONFIG_FILE"):
-        paths = [Path(os.environ["UV_CONFIG_FILE"])]
-    elif os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true"):
-        paths = []
-    settings: dict[str, Any] = {}
-    for path in paths:
-        with contextlib.suppress(OSError, ValueError):
-            found = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            found = found.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else found
-            settings = {**settings, **found, "index": [*found.get("index", []), *settings.get("index", [])]}
-    return settings
-
-
-def _pip_settings() -> dict[str, str]:
-    name = "pip.ini" if os.name == "nt" else "pip.conf"
-    folders: list[str | Path] = [
-        platformdirs.site_config_dir("pip", False),
-        "/etc",
-        Path.home() / ".pip",
-        Path.home() / ".config" / "pip",
-        platformdirs.user_config_dir("pip", False, roaming=True),
-        sys.prefix,
+def _uv_sources(uv: dict[str, Any]) -> tuple[Source | None, list[Source]]:
+    configured = uv.get("index", [])
+    tables = [
+        *({**x, "default": True} for x in _from_variables(configured, "UV_DEFAULT_INDEX", "UV_INDEX_URL")),
+        *({**x, "default": False} for x in _from_variables(configured, "UV_INDEX", "UV_EXTRA_INDEX_URL")),
+        *configured,
     ]
-    own = os.environ.get("PIP_CONFIG_FILE")
-    paths = (
-        []
-        if own == os.devnull
-        else [*(Path(folder, name) for folder in folders), *([Path(own)] if own else [])]
-    )
-    parser = configparser.RawConfigParser()
-    with contextlib.suppress(configparser.Error, ValueError):
-        parser.read(paths, encoding="utf-8-sig")
-    sections = [section for section in ("global", "install") if parser.has_section(section)]
-    settings = {key.replace("_", "-"): value for section in sections for key, value in parser.items(section)}
-    for key in ("index-url", "extra-index-url", "cert", "trusted-host"):
-        if value := os.environ.get("PIP_" + key.upper().replace("-", "_")):
-            settings[key] = value
-    return settings
+    for section in (uv.get("pip", {}), uv):
+        tables += [{"url": section["index-url"], "default": True}] if "index-url" in section else []
+        tables += [{"url": url} for url in section.get("extra-index-url", [])]
+    by_name: dict[str | int, dict[str, Any]] = {}
+    for number, table in enumerate(tables):  # Of two indexes with one name, uv keeps the first.
+        by_name.setdefault(table.get("name") or number, table)
+    used = [table for table in by_name.values() if not table.get("explicit")]
+    default = next((_source(table) for table in used if table.get("default")), None)
+    return default, [_source(table) for table in used if not table.get("default")]
+
+
+def _from_variables(configured: list[dict[str, Any]], *names: str) -> list[dict[str, Any]]:
+    """Each entry is a URL, NAME=URL, or the name of a configured index."""
+    tables = []
+    for entry in (entry for name in names for entry in os.environ.get(name, "").split()):
+        named = re.fullmatch(r"([\w.-]+)=(.*)", entry)
+        given = {"name": named[1], "url": named[2]} if named else {"url": entry}
+        tables.append(next((x | {"explicit": False} for x in configured if x.get("name") == entry), given))
+    return tables
+
+
+def _source(table: dict[str, Any]) -> Source:
+    url, codes = table["url"], table.get("ignore-error-codes")
+    prefix = "UV_INDEX_" + re.sub(r"\W", "_", table.get("name", "")).upper()
+    user, password = (quote(os.environ.get(f"{prefix}_{x}", ""), safe="") for x in ("USERNAME", "PASSWORD"))
+    if table.get("name") and (user or password):
+        url = split_credentials(url)[0].replace("://", f"://{user}:{password}@", 1)
+    flat, authenticate = table.get("format") == "flat", table.get("authenticate", "auto")
+    return Source(url, flat, None if codes is None else tuple(codes), authenticate)

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from harness.errors import MachineError
-from harness.index.config import IndexConfig
+from harness.index.config import IndexConfig, Source
 from harness.redaction import redact
 from harness.spec import pins
 from harness.spec.releases import Release
@@ -31,12 +31,24 @@ class _File:
     requires_python: str
 
 
+class _Refused(MachineError):
+    pass
+
+
 def fetch(package: str, config: IndexConfig) -> list[Release]:
     found: list[_File] = []
-    for url in config.urls:
-        found += _page(f"{url}/{package}/", config, optional=url != config.default)
+    refusal = None
+    for source in config.sources:
+        try:
+            found += _files(package, source, config)
+        except _Refused as error:
+            if not config.merged:
+                raise
+            refusal = error  # Where uv looks in all indexes, it does without one that refuses it.
         if found and not config.merged:
             break
+    if refusal and not found:
+        raise refusal
     by_version: dict[Version, list[_File]] = {}
     for file in found:
         if version := _version(file.name, package):
@@ -90,19 +102,32 @@ def _version(filename: str, package: str) -> Version | None:
     return pins.as_version(source[1]) if source else None
 
 
-def _page(url: str, config: IndexConfig, optional: bool) -> list[_File]:
+def _files(package: str, source: Source, config: IndexConfig) -> list[_File]:
+    if not source.flat:
+        return _page(f"{source.url}/{package}/", source, config)
+    if source.url.startswith("file:") and (folder := Path(pins.local_path(source.url))).is_dir():
+        found = [_File(path.name, None, False, "") for path in folder.iterdir()]
+    else:
+        found = _page(source.url, source, config)
+    return [x for x in found if canonicalize_name(re.split(r"-\d", x.name)[0]) == package]
+
+
+def _page(url: str, source: Source, config: IndexConfig) -> list[_File]:
     if url.startswith("file:"):
-        page = Path(pins.local_path(url), "index.html")
+        page = Path(pins.local_path(url), "" if source.flat else "index.html")
         return _from_html(page.read_text(encoding="utf-8")) if page.is_file() else []
     from harness.index import web
 
-    with web.get(url, config, _ACCEPT) as response:
+    # PyTorch's index, like others that are a storage bucket, answers 403 for a package that it lacks.
+    usual = () if source is config.sources[-1] else (403,)
+    absent = 404, *(usual if source.ignored_codes is None else source.ignored_codes)
+    with web.get(url, config, _ACCEPT, source) as response:
         status = response.status_code
-        if status == 404 or (status == 403 and optional):
+        if status in absent:
             return []
         if status in (401, 403):
-            hint = "put the credentials into the index's URL, or into ~/.netrc"
-            raise MachineError(f"the index {redact(url)} wants a password (HTTP {status})", hint)
+            hint = "store the credentials with `uv auth login`, or put them into ~/.netrc or the index's URL"
+            raise _Refused(f"the index {redact(url)} wants a password (HTTP {status})", hint)
         if status != 200:
             raise MachineError(
                 f"the index {redact(url)} answers HTTP {status}", "try again later, or use --offline"

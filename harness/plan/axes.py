@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from harness.errors import InputError, nearest
 from harness.spec.pins import SKIP, AxisValue, Choice, Pin, as_version
-from harness.spec.releases import Release
+from harness.spec.releases import Release, by_number
 from harness.stages import registry
 
 _COMMON = (*sorted(registry.UNDER_TEST), "torch", "torchvision", "numpy", "protobuf")
@@ -106,10 +106,9 @@ class Lookup:
         specifier = SpecifierSet("" if value.expression == "latest" else value.expression)
         found = [
             release
-            for release in everything
+            for release in by_number(everything)
             if release.existed(self.as_of)
             and not release.yanked
-            and "+" not in release.version
             and specifier.contains(release.version, prereleases=bool(specifier.prereleases))
         ]
         if not found:

@@ -28,7 +28,7 @@ class Template:
     def known_pins(self) -> list[Pin]:
         setups = [setup for cell in self.cells for setup in (cell.setup, cell.loader) if setup]
         stated = (pin for setup in setups for pin in _all_pins(setup))
-        return [*self.further_pins, *(pin for pin in stated if pin.wheel or pin.image)]
+        return [*self.further_pins, *(pin for pin in stated if pin.wheel or pin.image or "+" in pin.version)]
 
     def probe(self, versions: Versions, required: Iterable[Change] = ()) -> Cell:
         """The packages of the `required` changes must have their versions. The others may give way."""

@@ -188,7 +188,8 @@ def exact_version(parsed: Requirement) -> str | None:
 
 
 def pin_of(package: str, label: str, known: Iterable[Pin] = ()) -> Pin | None:
-    """The pin that a label stands for. A wheel's or an image's label needs its pin among `known`."""
-    if as_version(label):
-        return Pin(package, label.partition("+")[0])
-    return next((pin for pin in known if (pin.package, pin.label) == (package, label)), None)
+    """The pin that a label stands for. A wheel, an image or a local build needs its pin among `known`."""
+    found = next((pin for pin in known if (pin.package, pin.label) == (package, label)), None)
+    if as_version(label):  # A local build that nobody has pinned may be one that the index lacks.
+        return Pin(package, label if found else label.partition("+")[0])
+    return found

@@ -1,7 +1,10 @@
 """TensorRT and TensorRT-RTX. Load parses the model and builds an engine, and run executes that."""
 
+import functools
+import sys
 from typing import Annotated, Any, Literal
 
+from packaging.version import Version
 from pydantic import model_validator
 
 from harness.stages.base import Runtime, Snippet, Values
@@ -65,20 +68,34 @@ class Tensorrt(Runtime):
         return True
 
     def package_options(self, package: str) -> dict[str, Any]:
-        return {"rtx": "rtx" in package}
+        return {"rtx": "rtx" in package, "standard_operators": _standard_operators()}
 
     def call(self, options: Values) -> Snippet:
         return Snippet(_BUILD_SCRIPT)
 
 
-def wheel_stems(package: str) -> tuple[str, ...]:
+@functools.cache
+def _standard_operators() -> list[str]:
+    """The worker cannot list them, since onnx need not be installed beside TensorRT."""
+    import onnx.defs
+
+    return sorted({x.name for x in onnx.defs.get_all_schemas() if x.domain in ("", "ai.onnx.ml")})
+
+
+def has_stubs(package: str) -> bool:
     """From 8.6.1, TensorRT is a source stub that pulls in the wheels STEM-bindings and STEM-libs."""
-    if package not in Tensorrt.packages:
-        return ()
-    return (package,) if "-cu" in package else (f"{package}-cu12", package)
+    return package in Tensorrt.packages
+
+
+def wheel_stem(package: str, version: Version) -> str:
+    """The STEM whose wheels this release's stub asks for."""
+    if "-cu" in package or (package == "tensorrt" and version.major < 10):
+        return package
+    first_for_cuda_13 = Version("10.13.3" if sys.platform == "win32" else "10.13.2")
+    return f"{package}-cu12" if package == "tensorrt" and version < first_for_cuda_13 else f"{package}-cu13"
 
 
 def is_part(package: str) -> bool:
     """Whether the package is one of a stub's wheels, whose version only changes with the stub's."""
     stem, _, ending = package.rpartition("-")
-    return ending in ("bindings", "libs") and bool(wheel_stems(stem))
+    return ending in ("bindings", "libs") and has_stubs(stem)

@@ -2,14 +2,24 @@
 
 import ctypes
 import os
-from typing import Any, Optional
+from typing import Any, List, Optional
 
-from .protocol import Untestable
+from .protocol import MachineFault
+
+# The driver's codes that decide a verdict, in the words that TensorRT's log has for them.
+_WORDS = {
+    2: "out of memory",
+    700: "an illegal memory access was encountered",
+    715: "an illegal instruction was encountered",
+    716: "misaligned address",
+}
 
 
 class Device:
     def __init__(self, driver: Any) -> None:
         self._driver = driver
+        self.errors: List[str] = []
+        """Every call that failed. TensorRT swallows the exceptions of those that it makes through us."""
 
     @classmethod
     def find(cls) -> "Optional[Device]":
@@ -25,7 +35,9 @@ class Device:
     def _call(self, name: str, *arguments: Any) -> None:
         code = getattr(self._driver, name)(*arguments)
         if code:
-            raise Untestable(f"{name} failed with CUDA error {code}; check the GPU's memory and driver")
+            words = f"CUDA error {code}" + (f" ({_WORDS[code]})" if code in _WORDS else "")
+            self.errors.append(words)
+            raise MachineFault(f"{name} failed with {words}; check the GPU's memory and driver")
 
     def activate(self) -> None:
         """Use the context that TensorRT, through CUDA's runtime, uses."""
@@ -51,5 +63,5 @@ class Device:
             self._call("cuMemcpyDtoH_v2", target, ctypes.c_uint64(pointer), ctypes.c_size_t(array.nbytes))
         return array
 
-    def finished_well(self) -> bool:
-        return not self._driver.cuCtxSynchronize()
+    def wait(self) -> None:
+        self._call("cuCtxSynchronize")

@@ -1,16 +1,27 @@
 """Tell TensorRT's complaints about a model from those about the machine."""
 
 import re
-from typing import List, NamedTuple, Optional
+from typing import Callable, Collection, List, NamedTuple, Optional
 
-from .protocol import Failure, Untestable
+from .protocol import Failure, MachineFault, Untestable
 
-_MACHINE = re.compile(r"cuda|cudnn|cublas|nvml|\bgpu\b|driver|no device|out of memory", re.IGNORECASE)
+NO_MEMORY = re.compile(
+    r"out ?of ?memory|insufficient (memory|workspace)|memory is insufficient|could not be allocated"
+    r"|ALLOC_FAILED",
+    re.IGNORECASE,
+)
+# An assertion names its source file, such as cudnnBuilder2.cpp, which says nothing of the machine.
+_MACHINE = re.compile(r"(cuda|cudnn|cublas)(?![\w/]*\.cpp)|nvml|\bgpu\b|driver|no device", re.IGNORECASE)
 # Errors of shapes and of the network's definition, whatever words the nodes' names hold.
-_MODEL = re.compile(r"Error Code 4:")
+_MODEL = re.compile(r"Error Code 4:(?! Internal Error \(Could not find any implementation)")
+# CUDA's words for a kernel that has a bug.
+_BAD_KERNEL = re.compile("illegal memory access|illegal instruction|misaligned address")
 # Without a GPU the builder lacks kernels for some layers, and calls that an internal error.
 _NO_KERNEL = re.compile(r"Error Code \d+: Internal Error|no runners|not find any implementation")
 _PLUGIN = re.compile(r"plugin.{0,60}not found|not find plugin|getPluginCreator", re.IGNORECASE)
+# From 7.1, the parser looks for a plugin of an operator's name if it does not know the operator.
+_UNKNOWN_OPERATOR = re.compile("Plugin not found, are the plugin name")
+_PLUGIN_NAME = re.compile(r"not find plugin:? (\w+)")
 # What only introduces another error, or follows from it.
 _ECHO = re.compile(r"^Invalid Node -|Assertion \w+ != nullptr failed|Network validation failed")
 
@@ -20,31 +31,68 @@ class Complaint(NamedTuple):
     node: Optional[str] = None
     operator: Optional[str] = None
 
+    def as_failure(self, kind: str) -> Failure:
+        place = f"Node ({self.node}) Op ({self.operator}): " if self.operator else ""
+        return Failure(kind, place + self.text, self.operator, self.node)
 
-def verdict(kind: str, complaints: List[Complaint], has_gpu: bool) -> Exception:
-    """One line about the model makes it NG, whatever else is said about CUDA."""
+
+def unsupported_operator(
+    complaints: List[Complaint], logged: str, standard: Collection[str]
+) -> Optional[Failure]:
+    """The failure, if the parser's missing plugin is really an operator of the ONNX standard."""
+    named = _PLUGIN_NAME.search(logged)
+    for text, node, operator in complaints:
+        # For a node in a subgraph, 7 and 8 name the If or the Loop around it.
+        missing = named.group(1) if named else None if operator in ("If", "Loop", "Scan") else operator
+        if _UNKNOWN_OPERATOR.search(text) and missing and missing in standard:
+            words = f"this TensorRT does not support the operator {missing}: {text.splitlines()[0]}"
+            return Complaint(words, node or "unnamed", missing).as_failure("ParseError")
+    return None
+
+
+def verdict(
+    kind: str, complaints: List[Complaint], gpu_fault: Optional[Callable[[], Optional[str]]]
+) -> Exception:
+    """`gpu_fault` tries a trivial network and says why that fails, if it does. It is None without a GPU."""
     lines = [x._replace(text=line.strip()) for x in complaints for line in x.text.splitlines()]
     causes = [x for x in lines if x.text and not _ECHO.search(x.text)]
-    for text, node, operator in causes:
-        elsewhere = _MACHINE.search(text) or (not has_gpu and _NO_KERNEL.search(text))
-        if not _PLUGIN.search(text) and (_MODEL.search(text) or not elsewhere):
-            return Failure(
-                kind, (f"Node ({node}) Op ({operator}): " if operator else "") + text, operator, node
-            )
-    return _without_a_model_error(kind, causes, lines, has_gpu)
+    definite = [x for x in causes if _MODEL.search(x.text) and not _PLUGIN.search(x.text)]
+    short = next((x for x in causes if NO_MEMORY.search(x.text)), None)
+    if short and not definite:
+        cure = "free the GPU's memory, or change load.workspace"
+        return MachineFault(f"TensorRT ran out of memory; {cure}: {short.text}")
+    if not gpu_fault:
+        return _without_a_gpu(kind, causes, definite)
+    from_cuda = [x for x in causes if _MACHINE.search(x.text) or _BAD_KERNEL.search(x.text)]
+    if definite or (kind == "ParseError" and not from_cuda):
+        others = [x for x in causes if x in definite or not (x in from_cuda or NO_MEMORY.search(x.text))]
+        return _of_the_model(kind, others or lines)
+    fault = gpu_fault()
+    if fault:
+        return MachineFault(f"the GPU fails on a trivial network too; check it, and run again: {fault}")
+    bad_kernel = next((x for x in causes if _BAD_KERNEL.search(x.text)), None)
+    if bad_kernel:
+        return bad_kernel.as_failure(kind)
+    if from_cuda:  # The errors after such a one follow from it, whatever they say.
+        return MachineFault(f"TensorRT could not use the GPU; run it again: {from_cuda[0].text}")
+    return _of_the_model(kind, causes or lines)
 
 
-def _without_a_model_error(
-    kind: str, causes: List[Complaint], lines: List[Complaint], has_gpu: bool
-) -> Exception:
-    plugin = next((x for x in causes if _PLUGIN.search(x.text)), None)
-    if plugin:
-        which = f" for {plugin.operator}" if plugin.operator else ""
-        cure = "use a build or an image that has it, on a machine with a GPU"
-        return Untestable(f"TensorRT lacks a plugin{which}; {cure}: {plugin.text}")
+def _without_a_gpu(kind: str, causes: List[Complaint], definite: List[Complaint]) -> Exception:
+    """Here CUDA always complains, so one line about the model makes it NG."""
+    own = [x for x in causes if x in definite or not (_MACHINE.search(x.text) or _NO_KERNEL.search(x.text))]
+    if own:
+        return _of_the_model(kind, own)
     said = f": {causes[-1].text}" if causes else ""
-    if not has_gpu:
-        return Untestable(f"TensorRT needs a GPU for this model; run it on a machine with one{said}")
-    if causes:
-        return Untestable(f"TensorRT could not use the GPU; check its driver and memory{said}")
-    return Failure(kind, lines[0].text if lines else "TensorRT failed without giving a reason; see the log")
+    return Untestable(f"TensorRT needs a GPU for this model; run it on a machine with one{said}")
+
+
+def _of_the_model(kind: str, causes: List[Complaint]) -> Exception:
+    own = next((x for x in causes if not _PLUGIN.search(x.text)), None)
+    if own:
+        return own.as_failure(kind)
+    if not causes:
+        return Failure(kind, "TensorRT failed without giving a reason; see the log")
+    which = f" for {causes[0].operator}" if causes[0].operator else ""
+    cure = "use a build or an image that has it, on a machine with a GPU"
+    return Untestable(f"TensorRT lacks a plugin{which}; {cure}: {causes[0].text}")

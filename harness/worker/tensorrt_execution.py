@@ -5,7 +5,7 @@ from typing import Any, Dict, Optional
 import numpy as np
 
 from .cuda import Device
-from .protocol import Untestable
+from .protocol import MachineFault, Untestable
 
 Arrays = Dict[str, Any]
 _TYPES = {"FLOAT": "f4", "HALF": "f2", "INT8": "i1", "UINT8": "u1", "INT32": "i4", "INT64": "i8", "BOOL": "?"}
@@ -24,12 +24,15 @@ def output_shapes(trt: Any, engine: Any) -> Dict[str, Any]:
 
 
 def execute(trt: Any, engine: Any, device: Device, inputs: Arrays) -> Optional[Arrays]:
-    """The outputs; None if TensorRT reports a failure."""
+    """The outputs; None if TensorRT or CUDA reports a failure."""
     context = engine.create_execution_context()
     if context is None:
         return None
     run = _by_name if hasattr(engine, "num_io_tensors") else _by_index
-    return run(trt, engine, context, device, inputs)
+    try:
+        return run(trt, engine, context, device, inputs)
+    except MachineFault:  # The engine may have caused it. The caller judges that from `device.errors`.
+        return None
 
 
 def _dtype(kind: Any) -> str:
@@ -94,8 +97,9 @@ def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays
         if not context.set_input_shape(name, array.shape):
             raise _outside_profile(name, array)
         context.set_tensor_address(name, device.upload(array))
-    if not context.execute_async_v3(0) or not device.finished_well():
+    if not context.execute_async_v3(0):
         return None
+    device.wait()
     results = {}
     for name, output in outputs.items():
         shape = tuple(context.get_tensor_shape(name)) if output.shape is None else output.shape

@@ -29,8 +29,8 @@ class Memory:
         array[...] = self.held[pointer]
         return array
 
-    def finished_well(self):
-        return True
+    def wait(self):
+        pass
 
 
 def by_index(memory):

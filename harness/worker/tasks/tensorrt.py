@@ -1,39 +1,38 @@
 """TensorRT 7, 8, 10, 11 and TensorRT-RTX. Load is parse and build; run executes the engine."""
 
-import importlib
-import importlib.util
+import json
 import os
 import re
+import subprocess
+import sys
+import tempfile
 from typing import Any, Dict, List, Optional, Tuple
 
-from ..cuda import Device
-from ..protocol import BadInput, Failure, Task, Untestable
-from ..tensorrt_errors import Complaint, verdict
+from ..protocol import BadInput, Failure, MachineFault, Task, Untestable
+from ..tensorrt_errors import Complaint, unsupported_operator, verdict
+from ..tensorrt_session import Session, no_gpu
 
 Range = Tuple[List[int], List[int], List[int]]
 _OPERATORS = {"SHUFFLE": "Reshape", "NMS": "NonMaxSuppression", "CONVOLUTION": "Conv"}
-_NO_GPU = "needs an NVIDIA GPU and its driver, and none was found"
+# By ONNX's number of a type: what TensorRT computes it in by design (int64 only before 10), and the type.
+_NARROWED = {7: ("int32", "int64"), 11: ("float32", "float64")}
+_BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "boot.py")
+_SELF_TEST_SECONDS = 300
 
 
 def load(task: Task) -> None:
     task.prepare()
-    trt, log, device = _start(task)
-    try:
-        builder = trt.Builder(log)
-    except Exception as error:  # TypeError: pybind11::init(): factory function returned nullptr
-        reason = f"did not start: {error}" if device else f"{_NO_GPU}; tensorrt-rtx-cu12 builds without one"
-        raise Untestable(f"this TensorRT {reason}") from None
-    # The flag is needed by 7 and 8, ignored by 10, and gone in 11 and RTX.
-    explicit = getattr(trt.NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
-    network = builder.create_network(0 if explicit is None else 1 << int(explicit))
-    config = _config(trt, builder, task.options, device)
+    session = Session(task.options)
+    builder = session.builder()
+    if session.device:
+        session.build_trivial_network(builder)
+    network, config = session.network(builder), session.config(builder)
     task.begin()
 
-    parser = trt.OnnxParser(network, log)
-    del log.errors[:]
+    parser = session.trt.OnnxParser(network, session.log)
+    session.forget_errors()
     if not _parse(parser, task.inputs["model"]):
-        errors = [_complaint(parser.get_error(at), log.errors) for at in range(parser.num_errors)]
-        raise verdict("ParseError", errors or [Complaint(text) for text in log.errors], bool(device))
+        raise _parse_verdict(session, parser)
     ranges = _ranges(network, task)
     if ranges:
         profile = builder.create_optimization_profile()
@@ -41,19 +40,17 @@ def load(task: Task) -> None:
             profile.set_shape(name, *shapes)
         config.add_optimization_profile(profile)
 
-    del log.errors[:]
-    plan = _build(builder, network, config)
+    plan = session.build(builder, network, config)
     if plan is None:
-        raise verdict("BuildError", [_in_layer(text, network) for text in log.errors], bool(device))
-    if device:
+        raise _verdict(session, "BuildError", [_in_layer(text, network) for text in session.errors()])
+    if session.device:
         from .. import tensorrt_execution
 
         with open(task.output("engine", "engine.plan"), "wb") as file:
             file.write(plan)
-        runtime = trt.Runtime(log)
-        _check_axes(
-            task, "the engine", tensorrt_execution.output_shapes(trt, _open(runtime, plan, log)), ranges
-        )
+        runtime = session.trt.Runtime(session.log)
+        engine = _open(session, runtime, plan)
+        _check_axes(task, "the engine", tensorrt_execution.output_shapes(session.trt, engine), ranges)
     else:
         outputs = [network.get_output(at) for at in range(network.num_outputs)]
         _check_axes(
@@ -66,94 +63,68 @@ def load(task: Task) -> None:
 
 def run(task: Task) -> None:
     task.prepare()
-    trt, log, device = _start(task)
-    if not device:  # Without one, 8.5 and 8.6 crash in Runtime().
-        raise Untestable(
-            f"running a TensorRT engine {_NO_GPU}; end `stages` at load, or use a machine with one"
-        )
+    session = Session(task.options)
+    if not session.device:  # Without one, 8.5 and 8.6 crash in Runtime().
+        raise no_gpu("running a TensorRT engine", "end `stages` at load, or use a machine with one")
     from .. import tensorrt_execution, tensors
 
-    runtime = trt.Runtime(log)
+    runtime = session.trt.Runtime(session.log)
     task.begin()
     with open(task.inputs["engine"], "rb") as file:
-        engine = _open(runtime, file.read(), log)
-    outputs = tensorrt_execution.execute(trt, engine, device, tensors.load(task.inputs["inputs"]))
+        engine = _open(session, runtime, file.read())
+    inputs = tensors.load(task.inputs["inputs"])
+    outputs = tensorrt_execution.execute(session.trt, engine, session.device, inputs)
     if outputs is None:
-        raise verdict("ExecutionError", [Complaint(text) for text in log.errors], True)
+        raise _verdict(session, "ExecutionError")
     for name, declared in task.options["outputs"].items():
-        # Before 10, TensorRT computes int64 as int32 by design; that is no change of the model's type.
-        if name in outputs and declared["type"] == 7 and outputs[name].dtype == "int32":
-            outputs[name] = outputs[name].astype("int64")
+        types = _NARROWED.get(declared["type"])
+        if types and name in outputs and outputs[name].dtype == types[0]:
+            outputs[name] = outputs[name].astype(types[1])
     tensors.save(task.output("outputs", tensors.FILENAME), outputs)
 
 
-def _start(task: Task) -> Tuple[Any, Any, Optional[Device]]:
-    # Where the release is a source stub, only the module that the stub would wrap is installed.
-    name = "tensorrt_rtx" if task.options["rtx"] else "tensorrt"
-    trt = importlib.import_module(name if importlib.util.find_spec(name) else name + "_bindings")
+def self_test(task: Task) -> None:
+    """Build and run the trivial network."""
+    from .. import tensorrt_execution
 
-    class Log(trt.ILogger):  # type: ignore[misc,name-defined]
-        def __init__(self) -> None:
-            trt.ILogger.__init__(self)
-            self.errors: List[str] = []
-
-        def log(self, severity: Any, message: str) -> None:
-            if int(severity) <= int(trt.ILogger.Severity.WARNING):
-                print(f"[{str(severity).rpartition('.')[2]}] {message}")
-            if int(severity) <= int(trt.ILogger.Severity.ERROR):
-                self.errors.append(message.strip())
-
-    log = Log() if int(trt.__version__.split(".")[0]) != 7 else _native_log(trt)
-    device = Device.find()
-    if device:
-        device.activate()
-        if hasattr(trt, "init_libnvinfer_plugins"):
-            trt.init_libnvinfer_plugins(log, "")
-    return trt, log, device
+    session = Session(task.options)
+    if not session.device:
+        raise MachineFault("the GPU is gone")
+    plan = session.build_trivial_network(session.builder())
+    runtime = session.trt.Runtime(session.log)
+    engine = runtime.deserialize_cuda_engine(plan)
+    inputs = {"x": [[-1, 0, 1, 2]]}
+    if engine is None or tensorrt_execution.execute(session.trt, engine, session.device, inputs) is None:
+        raise MachineFault(next(iter(session.errors()), "it does not run"))
 
 
-def _native_log(trt: Any) -> Any:
-    """7 cannot call a logger written in Python, so its errors are read back from what it printed."""
-    path = os.path.abspath("tensorrt.log")
-
-    class Errors:
-        def __iter__(self) -> Any:
-            with open(path, errors="replace") as file:
-                text = file.read()
-            print(text)
-            return iter(re.findall(r"ERROR: (.*)", text))
-
-        def __delitem__(self, _: slice) -> None:
-            os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
-
-    class Log(trt.Logger):  # type: ignore[misc]
-        errors = Errors()
-
-    log = Log(trt.Logger.WARNING)
-    del log.errors[:]
-    return log
+def _gpu_fault(session: Session) -> Optional[str]:
+    """Why the self-test fails, if it does. It needs a new process: after an error, CUDA is unusable here."""
+    work = tempfile.mkdtemp()
+    with open(os.path.join(work, "task.json"), "w", encoding="utf-8") as file:
+        json.dump(
+            {"module": "tensorrt", "action": "self_test", "inputs": {}, "options": session.options}, file
+        )
+    try:
+        subprocess.run([sys.executable, "-B", _BOOT, "once", work], timeout=_SELF_TEST_SECONDS)
+        with open(os.path.join(work, "result.json"), encoding="utf-8") as file:
+            result = json.load(file)
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return "it crashes or hangs"
+    return None if result["status"] == "OK" else " ".join(result["messages"]) or "see the log"
 
 
-def _config(trt: Any, builder: Any, options: Dict[str, Any], device: Optional[Device]) -> Any:
-    config = builder.create_builder_config()
-    workspace = int(options.get("workspace", 0) * 2**20)
-    if not hasattr(config, "set_memory_pool_limit"):  # Before 8.4, where the default is none at all.
-        config.max_workspace_size = workspace or 1 << 30
-    elif workspace:
-        config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace)
-    precision = options.get("precision", "fp32")
-    if precision != "fp32":
-        if not hasattr(trt.BuilderFlag, precision.upper()):
-            raise Untestable(
-                f"this TensorRT has no {precision} switch: it follows the model's types; convert the model"
-            )
-        config.set_flag(getattr(trt.BuilderFlag, precision.upper()))
-    if precision != "tf32" and hasattr(trt.BuilderFlag, "TF32"):  # On by default, and far coarser than fp32.
-        config.clear_flag(trt.BuilderFlag.TF32)
-    if not device and hasattr(trt, "ComputeCapability"):  # RTX builds for a named GPU without one.
-        config.num_compute_capabilities = 1
-        config.set_compute_capability(trt.ComputeCapability.SM86, 0)
-    return config
+def _verdict(session: Session, kind: str, complaints: Optional[List[Complaint]] = None) -> Exception:
+    complaints = complaints or [Complaint(text) for text in session.errors()]
+    return verdict(kind, complaints, (lambda: _gpu_fault(session)) if session.device else None)
+
+
+def _parse_verdict(session: Session, parser: Any) -> Exception:
+    logged = session.errors()
+    errors = [_complaint(parser.get_error(at), logged) for at in range(parser.num_errors)]
+    # TensorRT's own plugins stand in for some operators, and are registered only where there is a GPU.
+    standard = session.options["standard_operators"] if session.device else ()
+    return unsupported_operator(errors, " ".join(logged), standard) or _verdict(session, "ParseError", errors)
 
 
 def _parse(parser: Any, path: str) -> bool:
@@ -223,19 +194,11 @@ def _ranges(network: Any, task: Task) -> Dict[str, Range]:
     return ranges
 
 
-def _build(builder: Any, network: Any, config: Any) -> Optional[bytes]:
-    if hasattr(builder, "build_serialized_network"):  # From 8.
-        plan = builder.build_serialized_network(network, config)
-    else:
-        engine = builder.build_engine(network, config)
-        plan = None if engine is None else engine.serialize()
-    return None if plan is None else bytes(memoryview(plan))
-
-
-def _open(runtime: Any, plan: bytes, log: Any) -> Any:
+def _open(session: Session, runtime: Any, plan: bytes) -> Any:
+    session.forget_errors()
     engine = runtime.deserialize_cuda_engine(plan)
     if engine is None:
-        raise verdict("EngineError", [Complaint(text) for text in log.errors], True)
+        raise _verdict(session, "EngineError")
     return engine
 
 
