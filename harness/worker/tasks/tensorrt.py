@@ -103,7 +103,14 @@ def _gpu_fault(session: Session) -> Optional[str]:
     work = tempfile.mkdtemp()
     with open(os.path.join(work, "task.json"), "w", encoding="utf-8") as file:
         json.dump(
-            {"module": "tensorrt", "action": "self_test", "inputs": {}, "options": session.options}, file
+            {
+                "module": "tensorrt",
+                "action": "self_test",
+                "folder": "",
+                "inputs": {},
+                "options": session.options,
+            },
+            file,
         )
     try:
         subprocess.run([sys.executable, "-B", _BOOT, "once", work], timeout=_SELF_TEST_SECONDS)
