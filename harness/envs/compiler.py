@@ -4,7 +4,7 @@ import datetime
 import re
 import tempfile
 import threading
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -98,12 +98,6 @@ class Compiler:
         self, question: Question, interpreter: Interpreter, stored: dict[str, Any] | None
     ) -> dict[str, Any]:
         recheck = bool(stored and question.cutoff and "lines" in stored)
-        if stored and recheck:  # The versions stay, even if one was yanked since. Only files are in doubt.
-            kept = [
-                x for name, x in stored["lines"].items() if name not in question.exempt and " @ " not in x
-            ]
-            preferred = {x.partition("==")[0]: x for x in (*kept, *question.preferences)}
-            question = replace(question, preferences=tuple(preferred.values()))
         try:
             with self._slots:
                 return {"day": str(today()), **self._compile(question, interpreter, recheck)}
