@@ -55,7 +55,7 @@ def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Array
     pointers, outputs = {}, {}
     for at in filter(engine.binding_is_input, range(engine.num_bindings)):
         name = engine.get_binding_name(at)
-        array = np.array(inputs[name], _dtype(engine.get_binding_dtype(at)), order="C")
+        array = np.array(_given(inputs, name), _dtype(engine.get_binding_dtype(at)), order="C")
         if -1 in tuple(engine.get_binding_shape(at)) and not context.set_binding_shape(at, array.shape):
             raise _outside_profile(name, array)
         pointers[at] = device.upload(array)
@@ -93,7 +93,7 @@ def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays
         if name in outputs:
             context.set_output_allocator(name, outputs[name])
             continue
-        array = np.array(inputs[name], _dtype(engine.get_tensor_dtype(name)), order="C")
+        array = np.array(_given(inputs, name), _dtype(engine.get_tensor_dtype(name)), order="C")
         if not context.set_input_shape(name, array.shape):
             raise _outside_profile(name, array)
         context.set_tensor_address(name, device.upload(array))
@@ -107,3 +107,9 @@ def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays
             output.pointer, np.empty(shape, _dtype(engine.get_tensor_dtype(name)))
         )
     return results
+
+
+def _given(inputs: Dict[str, Any], name: str) -> Any:
+    if name not in inputs:
+        raise Untestable(f"no values were given for the input {name}; under TensorRT, keep the inputs' names")
+    return inputs[name]
