@@ -71,8 +71,10 @@ class _BadSide:
         ]
 
         def measure(at: int) -> Measured:
-            self.measurements.prober.say(f"looking for a cure: trying the bad side with {name} {later[at]}")
-            return self.measurements.one(self.cell([x.to(later[at]) for x in present]), aside=True)
+            cell = self.cell([x.to(later[at]) for x in present])
+            if cell not in self.measurements:
+                self.measurements.prober.say(f"looking for a cure: the bad side with {name} {later[at]}")
+            return self.measurements.one(cell, aside=True)
 
         def token(at: int) -> halving.Verdict:
             verdict = measure(at).verdict(self.aspect)
