@@ -75,7 +75,7 @@ def settle_target(arguments: argparse.Namespace) -> None:
 
 def _names_a_target(word: str) -> bool:
     is_data = os.path.isfile(word) and not word.endswith((".py", ".sh")) and not os.access(word, os.X_OK)
-    if is_data or word.lower().endswith((".onnx", ".yaml", ".yml")):
+    if is_data or word.lower().endswith((".onnx", ".ort", ".yaml", ".yml")):
         return True
     with contextlib.suppress(InputError):
         return bool(recipes.find_recipe(word, Path.cwd(), ""))
@@ -111,7 +111,9 @@ def matrix_in_place_of_model(arguments: argparse.Namespace, otherwise: str) -> M
         raise InputError(
             "a command after -- does not go with a matrix", f"{otherwise}; a matrix has the key `test`"
         )
-    if arguments.target.lower().endswith((".onnx", ".py")):
+    if getattr(arguments, "cell", None) and reader.names_models(arguments.target):  # A cell of `run MODEL`.
+        return reader.matrix_of_files(arguments.target, options.from_arguments(arguments.option))
+    if arguments.target.lower().endswith((".onnx", ".ort", ".py")):
         raise InputError(f"{arguments.target} is not a matrix", otherwise)
     try:
         shipped.find_matrix(arguments.target)

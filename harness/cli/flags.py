@@ -65,7 +65,15 @@ def add_one_model(parser: argparse.ArgumentParser) -> None:
         help="as in onnx==1.16.0; for a test also a name alone, or . for your project",
     )
     parser.add_argument("--python", metavar="X.Y", help="default: the one that runs this command")
-    parser.add_argument("--inputs", metavar="FILE", help="an .npz file; default: seeded values")
-    parser.add_argument("--expected", metavar="FILE", help="an .npz file of the right outputs for --inputs")
+    parser.add_argument(
+        "--inputs",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a file or a folder of tensors; default: seeded values",
+    )
+    parser.add_argument(
+        "--expected", action="append", default=[], metavar="FILE", help="the right outputs for --inputs"
+    )
     parser.add_argument("--stages", metavar="A,B", help="default: export,simplify,load,run,compare")
     parser.add_argument("--as-of", metavar="DATE", help="resolve unpinned packages as on this day")

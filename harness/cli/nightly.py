@@ -54,7 +54,7 @@ def execute(arguments: argparse.Namespace) -> int:
     webhook = arguments.webhook or os.environ.get("ONNX_MATRIX_WEBHOOK")
     if webhook and not pins.is_url(webhook):
         raise InputError("--webhook must be an http or https URL")
-    matrix = reader.read_matrix(arguments.matrix, options.from_arguments(arguments.option))
+    matrix = reader.read_matrix(arguments.matrix, options.from_arguments(arguments.option), keep_missing=True)
     out = common.out_folder(arguments, matrix.name if matrix.name == "nightly" else f"nightly-{matrix.name}")
     archive = Archive(out)
     with archive.exclusive(), common.running(arguments, nightly=True) as (engine, progress):

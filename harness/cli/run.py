@@ -11,6 +11,8 @@ from harness.cli import flags
 if TYPE_CHECKING:
     from harness.jobs.run.dry_run import Forecast
 
+_MOST_LINES = 30
+
 
 def _shard(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
@@ -24,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "matrix",
         nargs="?",
         metavar="MATRIX",
-        help="a file, or a shipped matrix; default: matrix.yaml if it exists, else rcnn",
+        help="a file, a shipped matrix, or a model; default: matrix.yaml if it exists, else rcnn",
     )
     parser.add_argument("--dry-run", action="store_true", help="show the cells, the steps and what is cached")
     parser.add_argument("--model", action="append", default=[], metavar="NAME", help="only this model")
@@ -42,7 +44,8 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.spec import options, reader
 
     name = arguments.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")
-    matrix = reader.read_matrix(name, options.from_arguments(arguments.option))
+    read = reader.matrix_of_files if reader.names_models(name) else reader.read_matrix
+    matrix = read(name, options.from_arguments(arguments.option))
     # A repeated cell or a shard must not replace the whole matrix's report.
     part = f"-shard{arguments.shard[0]}" if arguments.shard else "-cell" if arguments.cell else ""
     out = common.out_folder(arguments, matrix.name + part)
@@ -51,7 +54,7 @@ def execute(arguments: argparse.Namespace) -> int:
         plan, repeated = matrix_run.plan_matrix(engine, matrix), common.option_flags(arguments)
         job = matrix_run.MatrixRun(Measurements(engine), plan, selection, repeated, progress.done)
         if arguments.dry_run:
-            _show(dry_run.forecast(engine, job.cells), job.plan.notes, arguments.json)
+            _show(dry_run.forecast(engine, job.cells), job.plan.notes, arguments.json, arguments.verbose)
             return 0
         progress.expect([cell.model.name for cell in job.cells])
         with common.delivering_on_interrupt(arguments, out, engine, progress):
@@ -62,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
     return code
 
 
-def _show(forecast: "Forecast", notes: tuple[str, ...], as_json: bool) -> None:
+def _show(forecast: "Forecast", notes: tuple[str, ...], as_json: bool, verbose: bool) -> None:
     from harness.report import pivot, terminal
 
     cached = sum(is_cached for _, is_cached in forecast.steps.values())
@@ -88,6 +91,8 @@ def _show(forecast: "Forecast", notes: tuple[str, ...], as_json: bool) -> None:
         "Steps:",
         *(f"  {'cached' if known else 'to run'}  {title}" for title, known in forecast.steps.values()),
     ]
+    if len(lines) > _MOST_LINES and not verbose:
+        lines = [*forecast.summary(), "", "--verbose lists every cell, with its id, and every step."]
     lines += ["", *(f"Note: {note}" for note in notes)]
     lines.append(
         f"{len(forecast.cells)} cells; {cached} steps cached, and at most {waiting} to run: steps "

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.engine import stage_steps, user_test
-from harness.engine.references import References, runtime_in
+from harness.engine import custom_operators, exporters, made_up, stage_steps, user_test
+from harness.engine.reference_outputs import NoReference, ReferenceOutputs
+from harness.engine.references import References
 from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
-from harness.engine.store import MODEL, Artefact, Outcome
+from harness.engine.store import MODEL, ORT_MODEL, Artefact, Outcome
 from harness.engine.trace import Case, Passage, Trace
+from harness.engine.witnesses import Witnesses
 from harness.envs.provider import Provider
 from harness.errors import InputError, Unavailable
 from harness.plan import requests
@@ -18,7 +20,6 @@ from harness.stages import registry
 from harness.stages.base import Role, Stage
 
 _TENSORS = "tensors.zip"
-_OTHER_SEEDS = (2, 3, 4, 5)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Pipeline:
     priority: int = 0
     fresh: bool = False
     """Whether to execute again the steps that were stored under other environment variables."""
+    as_peer: bool = False
+    """Whether another cell asks how this one ends, which then asks no other in turn."""
 
     def __post_init__(self) -> None:
         self._trace = Trace(self.cell)
@@ -45,6 +48,9 @@ class Pipeline:
         self._declared_outputs: dict[str, Any] = {}
         self._session: dict[str, Artefact] = {}
         self._runs: dict[int, _Done] = {}
+        self._precision = ""
+        self._has_forward = False
+        self._signature: dict[str, Any] = {}
 
     def run(self) -> Trace:
         cell, trace = self.cell, self._trace
@@ -53,6 +59,9 @@ class Pipeline:
                 trace.provided[stage.name] = self.provider.provide(requests.request(cell, stage))
             except Unavailable as error:
                 self._refusals[stage.name] = str(error)
+        if cell.model.missing:
+            self._refuse((*cell.stages, registry.LOAD)[0], cell.model.missing)
+            return trace
         if cell.model.path:
             self._naming_the_model(self._read_file)
         perform: dict[Role, Callable[[Stage], None]] = {
@@ -66,7 +75,26 @@ class Pipeline:
         }
         for stage in cell.stages:
             perform[stage.role](stage)
+        if trace.original and not self.as_peer:
+            trace.passages = custom_operators.excused(trace.passages, self._witnesses().load)
         return trace
+
+    def is_loaded(self) -> bool:
+        return bool(self._session)
+
+    def takes(self, inputs: Artefact) -> bool:
+        """Whether the loaded model runs on the inputs."""
+        return bool(self._pass(registry.RUN, self._session | {"inputs": inputs}, self._about_the_model()))
+
+    def _witnesses(self) -> Witnesses:
+        assert self._trace.original is not None
+        return Witnesses(
+            self.cell,
+            self._trace.original,
+            self.references,
+            self._outcome,
+            lambda cell: replace(self, cell=cell, fresh=False, as_peer=True),
+        )
 
     def _naming_the_model(self, action: Callable[[], None]) -> None:
         """A worker that finds fault with the user's input does not know where the model was named."""
@@ -83,12 +111,27 @@ class Pipeline:
         assert model.path is not None
         file = self.sources.model(model.path, model.where)
         self._trace.source = file.digest
+        if file.entry == ORT_MODEL:
+            self._read_signature(file)
         self._begin_with(file, has_cases=False)
+
+    def _read_signature(self, file: Artefact) -> None:
+        """Only onnxruntime reads an .ort file, so it has to say what inputs the model takes."""
+        cell = self.cell
+        for stage in requests.environment_stages(cell):
+            if stage.role in (Role.TRANSFORM, Role.CHECK) or cell.runtime.builds_engine:
+                self._refusals[stage.name] = "an .ort file can only be loaded and run, by onnxruntime"
+        for environment in self.references.candidates(cell.model.name) if cell.has(Role.RUN) else ():
+            done = self._execute(stage_steps.reference_load(cell.model, environment, file, "signature"))
+            if done.outcome.status == "OK":
+                self._signature = {"signature": done.outcome.details}
+                return
 
     def _export(self, stage: Stage) -> None:
         model = self.cell.model
         self._trace.source = self.sources.recipe(model).digest
         if done := self._pass(stage, *stage_steps.recipe_call(model, self.sources)):
+            self._has_forward = not model.between and done.outcome.details.get("has_forward", False)
             if not model.between:
                 self._read_cases(done, with_framework=True)
             self._begin_with(self._output(done, "model", MODEL), has_cases=not model.between)
@@ -99,23 +142,51 @@ class Pipeline:
             file = self.sources.part(file, cell.model)
         self._trace.original = self._trace.model = file
         if not has_cases and (cell.has(Role.RUN) or (cell.has(Role.LOAD) and cell.runtime.builds_engine)):
-            step = stage_steps.prepare(cell.model, self.provider.own().environment, file, self.sources)
-            self._read_cases(self._execute(step), with_framework=False)
+            self._read_cases(self._execute(self._preparing()), with_framework=False)
+
+    def _preparing(self) -> Step:
+        assert self._trace.original is not None
+        own = self.provider.own().environment
+        step = stage_steps.prepare(self.cell.model, own, self._trace.original, self.sources)
+        return replace(step, options=step.options | self._signature)
+
+    def _make_cases(self, guess: made_up.Guess, with_others: bool, example: Artefact | None) -> list[Case]:
+        step = self._preparing()
+        step = replace(
+            step,
+            action=step.action if with_others else "guess",
+            inputs=step.inputs | ({"example": example} if example else {}),
+            options=step.options | {"guess": guess},
+        )
+        return self._cases_of(self._execute(step), with_framework=False)
 
     def _read_cases(self, done: _Done, with_framework: bool) -> None:
         details = done.outcome.details
         self._no_inputs = details.get("no_inputs") or done.outcome.message
         self._trace.declared = details.get("inputs", {})
         self._declared_outputs = details.get("outputs", {})
-        for number, case in enumerate(details.get("cases", [])):
+        self._precision = details.get("precision", "")
+        self._trace.cases = self._cases_of(done, with_framework)
+
+    def _cases_of(self, done: _Done, with_framework: bool) -> list[Case]:
+        found = []
+        for number, case in enumerate(done.outcome.details.get("cases", [])):
+            has_expected, guessed = case.get("expected", self.cell.model.expected), case.get("guessed") or {}
             inputs = self._output(done, f"inputs{number}", _TENSORS)
             expected, framework = (
                 self.steps.artefact(done.step, done.outcome, f"{name}{number}", _TENSORS)
                 if possible
                 else None
-                for name, possible in (("expected", self.cell.model.expected), ("framework", with_framework))
+                for name, possible in (("expected", has_expected), ("framework", with_framework))
             )
-            self._trace.cases.append(Case(case["shapes"], case["made_up"], inputs, expected, framework))
+            origin = (
+                case.get("name", ""),
+                bool(guessed),
+                guessed.get("axis", ""),
+                tuple(guessed.get("instead", ())),
+            )
+            found.append(Case(case["shapes"], case["made_up"], inputs, expected, framework, *origin))
+        return found
 
     def _transform(self, stage: Stage) -> None:
         if file := self._trace.model:
@@ -147,23 +218,68 @@ class Pipeline:
     def _run(self, stage: Stage) -> None:
         if self._session and not self._trace.cases:
             self._refuse(stage, f"there are no inputs to run it with: {self._no_inputs}")
+        self._run_cases(stage)
+        if self._failed_guesses():
+            self._guess_again(stage)
+
+    def _run_cases(self, stage: Stage) -> None:
         for number, case in enumerate(self._trace.cases if self._session else ()):
             inputs = self._session | {"inputs": case.inputs}
             if done := self._pass(stage, inputs, self._about_the_model(), number):
                 self._runs[number] = done
 
+    def _failed_guesses(self) -> dict[int, Passage]:
+        """By case, the failed runs on inputs whose sizes we chose."""
+        runs = (x for x in self._trace.passages if x.stage.role is Role.RUN and x.outcome.status == "NG")
+        return {x.case: x for x in runs if x.case is not None and self._trace.cases[x.case].guessed}
+
+    def _guess_again(self, stage: Stage) -> None:
+        trace, witnesses = self._trace, self._witnesses()
+        search, failed = made_up.Search(witnesses, self._make_cases), self._failed_guesses()
+        if 0 in failed and not witnesses.run(trace.cases[0].inputs):
+            if not (revision := search.first_case(trace.cases[0])):
+                words = made_up.nothing_runs(trace.cases[0], trace.declared, failed[0].outcome.message)
+                trace.passages = [x for x in trace.passages if x.stage is not stage]
+                trace.passages.append(replace(failed[0], outcome=Outcome("N/A", words)))
+                self._runs.clear()
+                return
+            self._start_again(stage, revision)
+        self._start_again(stage, search.other_sizes(trace.cases, self._failed_guesses()))
+
+    def _start_again(self, stage: Stage, revision: made_up.Revision) -> None:
+        """Load comes again too, since an engine is built for the shapes that it will get."""
+        trace = self._trace
+        trace.notes += revision.notes
+        if revision.cases != trace.cases:
+            trace.cases, self._session, self._runs = revision.cases, {}, {}
+            trace.passages = [x for x in trace.passages if x.stage.role not in (Role.LOAD, Role.RUN)]
+            self._load(self.cell.stage(registry.LOAD.name))
+            self._run_cases(stage)
+
     def _compare(self, stage: Stage) -> None:
+        trace, older = self._trace, self._older_export()
+        source = ReferenceOutputs(trace, self.steps, self.references, self._outcome)
         for number, ran in self._runs.items():
-            case = self._trace.cases[number]
-            reference, made_by = self._reference(stage, number, ran.step)
-            if not reference:
+            case = trace.cases[number]
+            try:
+                reference = source.of_case(case, older)
+            except NoReference as error:
+                self._refuse(stage, str(error), number)
                 continue
-            inputs = {"outputs": self._output(ran, "outputs", _TENSORS), "reference": reference}
-            options = {"partial": case.expected is not None}
+            made_by = reference.made_by
+            if made_by and made_by.key == ran.step.key:
+                trace.notes.append("this cell is its own reference, so its comparison proves nothing")
+            inputs = {"outputs": self._output(ran, "outputs", _TENSORS), "reference": reference.outputs}
+            options: dict[str, Any] = {"partial": case.expected is not None} | self._lowest_precision()
+            if made_by and made_by.inputs["model"] != trace.original:
+                options["by_position"] = True  # Exporters number the outputs that a recipe does not name.
             if self._pass(stage, inputs, options, number) or not made_by:
                 continue
-            if others := self._under_other_seeds(made_by, reference):
-                self._trace.passages.pop()
+            others = source.under_other_seeds(made_by, reference.outputs)
+            if not others and "precision" in options:
+                others = source.on_nudged_inputs(made_by, self.provider.own().environment)
+            if others:
+                trace.passages.pop()
                 self._pass(stage, inputs | others, options, number)
 
     def _test(self, stage: Stage) -> None:
@@ -171,44 +287,18 @@ class Pipeline:
         if file or self.cell.model.is_only_a_test:
             self._pass(stage, {"model": file} if file else {}, {})
 
-    def _under_other_seeds(self, run: Step, reference: Artefact) -> dict[str, Artefact]:
-        """The reference's outputs under other seeds, if the model draws random numbers."""
-        found: dict[str, Artefact] = {}
-        for seed in _OTHER_SEEDS:
-            done = self._execute(replace(run, options=run.options | {"seed": seed}))
-            outputs = self.steps.artefact(done.step, done.outcome, "outputs", _TENSORS)
-            if not outputs or (not found and outputs.digest == reference.digest):
-                break
-            found[f"seed{seed}"] = outputs
-        return found
+    def _lowest_precision(self) -> dict[str, Any]:
+        """What the graph computes in, or what the runtime was allowed to round it to."""
+        allowed = self.cell.runtime.rounds_to(self.cell.tool_options(registry.LOAD))
+        lowest = self._precision if self._precision not in ("", "float32") else allowed
+        return {"precision": lowest} if lowest else {}
 
-    def _reference(self, stage: Stage, number: int, own_run: Step) -> tuple[Artefact | None, Step | None]:
-        """The outputs to compare with, and the step that made them, if one did."""
-        trace, case = self._trace, self._trace.cases[number]
-        if given := case.expected or case.framework:
-            words = "the `expected` file" if case.expected else "the framework's own output"
-            trace.reference = trace.reference or words
-            return given, None
-        assert trace.original is not None
-        reason = (
-            "there is no reference: no onnxruntime here runs the unsimplified model; give `inputs` "
-            "and `expected`"
-        )
-        for environment in self.references.candidates(self.cell.model.name):
-            step = stage_steps.reference_run(self.cell.model, environment, trace.original, case.inputs)
-            done = self._execute(step)
-            if done.outcome.status == "OK":
-                runtime = " ".join(runtime_in(environment.info))
-                trace.reference = trace.reference or f"the unsimplified model, unoptimised, under {runtime}"
-                trace.reference_environment = trace.reference_environment or environment
-                if step.key == own_run.key:
-                    trace.notes.append("this cell is its own reference, so its comparison proves nothing")
-                return self._output(done, "outputs", _TENSORS), step
-            if done.outcome.starved:  # Going on to a newer runtime could compare a fault with itself.
-                reason = f"the reference could not be made: {done.outcome.message}"
-                break
-        self._refuse(stage, reason, number)
-        return None, None
+    def _older_export(self) -> exporters.OlderExport | None:
+        cases = [self._trace.cases[number] for number in self._runs]
+        unjudged = any(not (case.expected or case.framework) for case in cases)
+        if not self.cell.model.recipe or self._has_forward or not unjudged:
+            return None
+        return exporters.older_export(self._trace, self._witnesses(), self.provider.own().environment)
 
     def _pass(
         self, stage: Stage, inputs: dict[str, Artefact], options: dict[str, Any], case: int | None = None
@@ -230,7 +320,10 @@ class Pipeline:
         return done if done.outcome.status == "OK" else None
 
     def _execute(self, step: Step) -> _Done:
-        return _Done(step, self.steps.outcome(step, self.priority, self.fresh))
+        return _Done(step, self._outcome(step))
+
+    def _outcome(self, step: Step) -> Outcome:
+        return self.steps.outcome(step, self.priority, self.fresh)
 
     def _refuse(self, stage: Stage, reason: str, case: int | None = None) -> None:
         self._trace.passages.append(Passage(stage, Outcome("N/A", reason), case=case))

@@ -1,30 +1,41 @@
-"""The runtimes that may give a model's reference outputs, oldest first."""
+"""What a cell is set against: the runtimes and the exporters, oldest first, and the model's other cells."""
 
 import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from packaging.version import Version
 
 from harness.envs.base import Environment
 from harness.envs.provider import Provider
 from harness.errors import Unavailable
+from harness.once import Once
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.results.format import EnvironmentInfo
-from harness.spec.pins import label_order
+from harness.spec.pins import label_order, required_name
 from harness.stages import registry
+
+Earlier = Callable[[str], list[Cell]]
+"""For a model's name, its cells as they were on their last good nights."""
 
 
 class References:
     def __init__(
-        self, provider: Provider, cells: Sequence[Cell], preferred: dict[str, Cell] | None = None
+        self,
+        provider: Provider,
+        cells: Sequence[Cell],
+        preferred: dict[str, Cell] | None = None,
+        earlier: Earlier | None = None,
     ) -> None:
         """`cells` are the whole matrix's. `preferred` has, by model, a cell whose runtime is tried first."""
         self._provider = provider
         self._cells = cells
         self._preferred = preferred or {}
+        self._earlier = earlier or (lambda model: [])
+        self.answers: Once[Any] = Once()
         self._lock = threading.Lock()
         self._ordered: list[Environment] | None = None
 
@@ -33,6 +44,43 @@ class References:
             if self._ordered is None:
                 self._ordered = sorted(self._provide(self._runners()), key=_age)
         return self._provide([self._preferred[model]] if model in self._preferred else []) + self._ordered
+
+    def peers(self, cell: Cell) -> list[Cell]:
+        """The cells of the same model, tonight's and the earlier nights'."""
+        return [*self._of_model(cell), *self._earlier(cell.model.name)]
+
+    def ends(self, cell: Cell) -> list[Cell]:
+        """A few of the peers that differ most."""
+        groups = self._of_model(cell), self._earlier(cell.model.name)
+        return list({x.key: x for group in groups for x in (*group[:1], *group[-1:])}.values())
+
+    def exporters(self, cell: Cell) -> list[tuple[Environment, Cell]]:
+        """Each environment that exports the model, with its cell. A bisection's good end is first."""
+
+        def find() -> list[tuple[Environment, Cell]]:
+            found: dict[str, tuple[Environment, Cell]] = {}
+            peers = [replace(peer, model=cell.model) for peer in self.peers(cell)]
+            for request, peer in {requests.request(x, registry.EXPORT): x for x in peers}.items():
+                with contextlib.suppress(Unavailable):
+                    environment = self._provider.provide(request).environment
+                    found.setdefault(environment.id, (environment, peer))
+            good = self._preferred.get(cell.model.name)
+            first = good and requests.request(replace(good, model=cell.model), registry.EXPORT)
+            is_end = any(good is x for x in self._cells)
+            return sorted(
+                found.values(),
+                key=lambda x: (
+                    not is_end or requests.request(x[1], registry.EXPORT) != first,
+                    _export_age(*x),
+                ),
+            )
+
+        found: list[tuple[Environment, Cell]] = self.answers.get((cell.model.name, cell.model.variant), find)
+        return [(environment, replace(peer, model=cell.model)) for environment, peer in found]
+
+    def _of_model(self, cell: Cell) -> list[Cell]:
+        cells = [x for x in self._cells if x.model.name == cell.model.name]
+        return [replace(x, model=cell.model) for x in cells] if cell.model.variant else cells
 
     def _runners(self) -> list[Cell]:
         cells = list({cell.loading: cell for cell in self._cells}.values())
@@ -61,3 +109,10 @@ def runtime_in(info: EnvironmentInfo) -> tuple[str, str]:
 
 def _age(environment: Environment) -> tuple[Version, str]:
     return label_order(runtime_in(environment.info)[1]) or (Version("9999"), "")
+
+
+def _export_age(environment: Environment, cell: Cell) -> list[tuple[Version, str]]:
+    """Ordered by the recipe's own requirements, then by onnx, and then by all else."""
+    packages, recipe = environment.info.packages, cell.model.recipe
+    names = [*map(required_name, recipe.requirements if recipe else ()), "onnx", *sorted(packages)]
+    return [label_order(packages.get(name, "")) or (Version("0"), "") for name in names]

@@ -16,10 +16,10 @@ from harness.engine import stage_steps, verdicts
 from harness.engine.execution import InputLost
 from harness.engine.local import LocalScheduler, Scheduler
 from harness.engine.pipeline import Pipeline
-from harness.engine.references import References
+from harness.engine.references import Earlier, References
 from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
-from harness.engine.store import Store
+from harness.engine.store import MODEL, Store
 from harness.engine.trace import Trace
 from harness.envs import projects, relations, workers
 from harness.envs.base import Say
@@ -92,18 +92,22 @@ class Engine:
         info = self.provider.existing(python).info
         return info.python, info.packages
 
-    def use_references(self, cells: Sequence[Cell], preferred: dict[str, Cell] | None = None) -> None:
+    def use_references(
+        self, cells: Sequence[Cell], preferred: dict[str, Cell] | None = None, earlier: Earlier | None = None
+    ) -> None:
         """Take reference outputs from the oldest runtime among these cells'."""
-        self._references = References(self.provider, cells, preferred)
+        self._references = References(self.provider, cells, preferred, earlier)
 
     def check_files(self, cells: Sequence[Cell]) -> None:
         """Refuse a bad model or inputs file before any environment is built."""
-        first = {cell.model.name: cell for cell in reversed(cells) if cell.model.path}
+        first = {
+            cell.model.name: cell for cell in reversed(cells) if cell.model.path and not cell.model.missing
+        }
         for model, cell in ((cell.model, cell) for cell in reversed(first.values())):
             assert model.path is not None
             file = self.sources.model(model.path, model.where)
             file = self.sources.part(file, model) if model.between else file
-            if cell.has(Role.RUN) and (model.inputs or model.shapes):
+            if cell.has(Role.RUN) and (model.inputs or model.shapes) and file.entry == MODEL:
                 try:
                     self.steps.outcome(
                         stage_steps.prepare(model, self.provider.own().environment, file, self.sources)

@@ -1,5 +1,6 @@
 """Bring the user's files into the store, so that they cannot change under a running step."""
 
+import contextlib
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
@@ -8,10 +9,11 @@ from typing import Any
 
 from harness import files
 from harness.engine.steps import Steps
-from harness.engine.store import MODEL, Artefact
+from harness.engine.store import MODEL, ORT_MODEL, Artefact
 from harness.errors import InputError
 from harness.once import Once
-from harness.spec.matrix import Model
+from harness.spec import samples
+from harness.spec.matrix import Model, is_ort
 
 Fill = Callable[[Path], Mapping[str, Path]]
 """Writes what it makes into a folder, and names the files to be copied there."""
@@ -25,6 +27,11 @@ class Sources:
         self._imported: Once[Artefact] = Once()
 
     def model(self, path: Path, where: str) -> Artefact:
+        if is_ort(path):
+            return self._import(
+                ("model", str(path)), ORT_MODEL, lambda _: {ORT_MODEL: _checked_ort(path, where)}, where
+            )
+
         def gather(_: Path) -> dict[str, Path]:
             from harness.graph import reading
 
@@ -41,9 +48,17 @@ class Sources:
         entry = "file" + path.suffix
         return self._import(("file", str(path)), entry, lambda _: {entry: path}, where)
 
+    def sample(self, path: Path, where: str) -> Artefact:
+        """A file of tensors, or a folder of such files."""
+        if not path.is_dir():
+            return self.file(path, where)
+        inside = {f"sample/{file.name}": file for file in samples.files_of(path)}
+        return self._import(("sample", str(path), *inside), "sample", lambda _: inside, where)
+
     def recipe(self, model: Model) -> Artefact:
         assert model.recipe is not None
-        sources = {path.name: path for path in model.recipe.sources}
+        home = model.recipe.sources[0].parent
+        sources = {path.relative_to(home).as_posix(): path for path in model.recipe.sources}
         key = "recipe", *map(str, sources.values())
         return self._import(key, model.recipe.sources[0].name, lambda _: sources, model.where)
 
@@ -91,6 +106,16 @@ class Sources:
             return Artefact(entry=entry, remake=remake, **record["artefact"])
 
         return self._imported.get(key, look_up)
+
+
+def _checked_ort(path: Path, where: str) -> Path:
+    with contextlib.suppress(OSError), path.open("rb") as file:  # Copying it will say why it cannot be read.
+        start = file.read(23)
+        if start.startswith(b"version https://git-lfs"):
+            raise InputError(f"{where}: {path.name} is a Git LFS pointer, not a model", "run `git lfs pull`")
+        if start[4:8] != b"ORTM":
+            raise InputError(f"{where}: {path.name} is not in onnxruntime's .ort format")
+    return path
 
 
 def _mark(path: Path) -> list[int]:

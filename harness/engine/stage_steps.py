@@ -9,6 +9,7 @@ from harness.engine.store import Artefact
 from harness.envs.base import Environment
 from harness.plan.cells import Cell
 from harness.spec.matrix import Model
+from harness.spec.samples import distinct_names
 from harness.stages import registry
 from harness.stages.base import Stage
 from harness.stages.onnxruntime import ONNXRUNTIME
@@ -54,12 +55,12 @@ def recipe_call(model: Model, sources: Sources) -> tuple[dict[str, Artefact], di
     for key in recipe.file_options:
         if chosen.get(key):
             inputs[f"option:{key}"] = sources.file(Path(chosen.pop(key)), model.where)
-    return inputs, {"recipe": chosen, "shapes": [] if model.between else model.shapes}
+    return inputs, {"recipe": chosen} | ({"shapes": []} if model.between else _about_given(model))
 
 
 def prepare(model: Model, environment: Environment, file: Artefact, sources: Sources) -> Step:
     inputs, title = {"model": file, **_given(model, sources)}, f"make inputs for {model.name}"
-    return Step("prepare", "prepare", environment, inputs, {"shapes": model.shapes}, title)
+    return Step("prepare", "prepare", environment, inputs, _about_given(model), title)
 
 
 def reference_run(model: Model, environment: Environment, file: Artefact, inputs: Artefact) -> Step:
@@ -67,6 +68,22 @@ def reference_run(model: Model, environment: Environment, file: Artefact, inputs
     title, memory = f"run {model.name} for reference", _memory(model, stage, given)
     return Step(
         ONNXRUNTIME.name, stage.name, environment, given, options, title, _limits(model, stage), memory
+    )
+
+
+def reference_load(model: Model, environment: Environment, file: Artefact, action: str = "") -> Step:
+    """`action` names another action of onnxruntime than load."""
+    given, options, stage = {"model": file}, {"optimization": "disabled"}, registry.LOAD
+    title, memory = f"load {model.name} for reference", _memory(model, stage, given)
+    return Step(
+        ONNXRUNTIME.name,
+        action or stage.name,
+        environment,
+        given,
+        options,
+        title,
+        _limits(model, stage),
+        memory,
     )
 
 
@@ -81,5 +98,14 @@ def _memory(model: Model, stage: Stage, inputs: dict[str, Artefact]) -> int:
 
 
 def _given(model: Model, sources: Sources) -> dict[str, Artefact]:
-    paths = {"inputs": model.inputs, "expected": model.expected}
-    return {name: sources.file(path, model.where) for name, path in paths.items() if path}
+    return {
+        f"{key}:{number}": sources.sample(path, model.where)
+        for key, paths in (("inputs", model.inputs), ("expected", model.expected))
+        for number, path in enumerate(paths)
+    }
+
+
+def _about_given(model: Model) -> dict[str, Any]:
+    given = {"inputs": model.inputs, "expected": model.expected}
+    names = {key: distinct_names(paths, with_suffix=True) for key, paths in given.items() if paths}
+    return {"shapes": model.shapes} | ({"files": names} if names else {})

@@ -13,6 +13,7 @@ from harness.cache import Cache
 from harness.results.format import Status
 
 MODEL = "model.onnx"
+ORT_MODEL = "model.ort"
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,14 @@ class Case:
     inputs: Artefact
     expected: Artefact | None
     framework: Artefact | None
+    name: str = ""
+    """The sample's file, where the user gave several."""
+    guessed: bool = False
+    """Whether we chose the sizes, so that a failure may be our own fault."""
+    varies: str = ""
+    """The axis that this case tries at a second size."""
+    instead: tuple[dict[str, Any], ...] = ()
+    """The guesses to try if nothing runs on these inputs."""
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness import files
 from harness.blame import signatures
 from harness.engine import user_test
-from harness.engine.trace import Passage, Trace
+from harness.engine.trace import Case, Passage, Trace
 from harness.plan import requests
 from harness.plan.cells import coordinates
 from harness.results.format import (
@@ -16,7 +16,7 @@ from harness.results.format import (
     StageResult,
     Status,
 )
-from harness.spec.pins import SKIP, fulfils, label_order
+from harness.spec.pins import SKIP, fulfils, label_order, required_name
 from harness.stages import registry
 from harness.stages.base import Role
 from harness.words import shapes_in_words
@@ -106,13 +106,17 @@ def _stage(trace: Trace, passage: Passage) -> StageResult:
         step=passage.step,
         environment=provided.environment.id if provided else None,
         as_of=provided.as_of if provided else None,
-        case=shapes_in_words(trace.cases[passage.case or 0].shapes) if several else passage.test,
+        case=_case_in_words(trace.cases[passage.case or 0]) if several else passage.test,
         output=(outcome.outputs.get("model") or outcome.outputs.get("outputs") or {}).get("digest"),
         made=files.digest(outcome.outputs)[:16] if makes_model else None,
         kind=outcome.kind,
         signature=_signature(passage),
         variables=outcome.variables or None,
     )
+
+
+def _case_in_words(case: Case) -> str:
+    return shapes_in_words(case.shapes) + (f" ({case.name})" if case.name else "")
 
 
 def _shapes(trace: Trace) -> list[ShapeResult]:
@@ -124,7 +128,12 @@ def _shapes(trace: Trace) -> list[ShapeResult]:
             status, stage, message = _status(_deciding(passages))
             found.append(
                 ShapeResult(
-                    shapes=case.shapes, status=status, stage=stage, message=message, made_up=case.made_up
+                    shapes=case.shapes,
+                    status=status,
+                    stage=stage,
+                    message=message,
+                    made_up=case.made_up,
+                    sample=case.name,
                 )
             )
     return found
@@ -178,11 +187,31 @@ def _notes(trace: Trace) -> list[str]:
         notes.append(
             f"in export, the recipe's requirements and their date, {own_day}, win over the date given"
         )
+    notes += _simplifiers_in_export(trace)
     for passage in trace.passages:
         notes += passage.outcome.notes
         if passage.provided and passage.provided.environment.info.kind != "own":
             notes += _impostors(passage.outcome.modules, passage.provided.environment.info)
     return list(dict.fromkeys(notes))
+
+
+def _simplifiers_in_export(trace: Trace) -> list[str]:
+    """A `skip` in the table is not true of a recipe that needs the simplifier itself."""
+    exporter = trace.provided.get(registry.EXPORT.name)
+    recipe = trace.cell.model.recipe
+    if not exporter or not recipe:
+        return []
+    info, needed = exporter.environment.info, set(map(required_name, recipe.requirements))
+    return [
+        f"{name} `skip` leaves out only the simplify stage; export still has {name} {info.packages[name]}, "
+        "since the recipe needs it"
+        for name, label in _versions(trace).items()
+        if label == SKIP and name in info.packages and (name in needed or _only_what_is_needed(trace, info))
+    ]
+
+
+def _only_what_is_needed(trace: Trace, info: EnvironmentInfo) -> bool:
+    return info.kind == "uv" and not requests.extras(trace.cell, registry.EXPORT)
 
 
 def _impostors(modules: dict[str, dict[str, str]], info: EnvironmentInfo) -> list[str]:

@@ -18,8 +18,8 @@ def model_arguments(cell: Cell) -> list[str] | None:
     if installs or any(beyond_flags):
         return None
     words = [model.source]
-    for flag, path in (("--inputs", model.inputs), ("--expected", model.expected)):
-        words += [flag, shown(path)] if path else []
+    for flag, paths in (("--inputs", model.inputs), ("--expected", model.expected)):
+        words += [word for path in paths for word in (flag, shown(path))]
     if _needs_stages_flag(cell):
         words += ["--stages", ",".join(stage.name for stage in cell.stages)]
     for stage, values in model.options.items():

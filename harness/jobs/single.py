@@ -33,14 +33,16 @@ class Question:
     always_simplify: bool = False
 
 
-def read_model(name: str, inputs: str | None, expected: str | None, forced: Options) -> Model:
+def read_model(name: str, inputs: list[str], expected: list[str], forced: Options) -> Model:
     if name.lower().endswith((".yaml", ".yml")):
         raise InputError(
             f"{name} is a matrix, not a model",
-            "`explain` takes one with --cell ID, which `run --dry-run` lists; `bisect` without "
-            "--good and --bad",
+            "`explain` takes one with --cell ID, which `run --dry-run --verbose` lists; `bisect` "
+            "without --good and --bad",
         )
-    is_file = name.lower().endswith(".onnx") or (Path(name).is_file() and not name.endswith(".py"))
+    is_file = name.lower().endswith(schema.MODEL_SUFFIXES) or (
+        Path(name).is_file() and not name.endswith(".py")
+    )
     entry = schema.ModelEntry.model_validate(
         {"path" if is_file else "recipe": name, "inputs": inputs, "expected": expected}
     )
@@ -89,6 +91,7 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
         for_test=common.unpinned,
         projects=common.projects,
         always_simplify=question.always_simplify,
+        lists_simplify=question.always_simplify,
     )
     plan = grid.expand(preparation.for_test(engine, matrix), engine.index, engine.installed)
     # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not

@@ -162,7 +162,9 @@ def _shapes(results: Results) -> list[str]:
         column = (f"{axis} {label}" for axis, label in pivot.headings(cell).items() if axis in axes)
         lines = [_wrap(", ".join([cell.model, *column]) + ":")]
         for shape in cell.shapes:
-            ending = f" at {shape.stage}" if shape.stage else ""
+            ending = (f" ({shape.sample})" if shape.sample else "") + (
+                f" at {shape.stage}" if shape.stage else ""
+            )
             lines.append(_wrap(f"{shape.status:<3}  {shapes_in_words(shape.shapes)}{ending}", "  ", " " * 7))
         blocks.append("\n".join(lines))
     return blocks

@@ -86,6 +86,8 @@ class ShapeResult(Record):
     stage: str | None = None
     message: str = ""
     made_up: bool = False
+    sample: str = _absent_if_empty(default="")
+    """The file of the inputs, where several were given."""
 
 
 class CellResult(Record):

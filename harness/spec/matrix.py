@@ -27,8 +27,9 @@ class Model:
     """The word that names the model on a command line."""
     path: Path | None = None
     recipe: Recipe | None = None
-    inputs: Path | None = None
-    expected: Path | None = None
+    inputs: tuple[Path, ...] = ()
+    """The files and folders of its samples."""
+    expected: tuple[Path, ...] = ()
     shapes: tuple[dict[str, list[int]], ...] = ()
     between: tuple[tuple[str, ...], tuple[str, ...]] | None = None
     options: Options = field(default_factory=dict)
@@ -36,10 +37,17 @@ class Model:
     variant: str = ""
     """Tells apart the copies of one model that a search makes, such as an earlier night's."""
     test: UserTest | None = None
+    missing: str = ""
+    """In a nightly: which of its files is not there."""
 
     @property
     def is_only_a_test(self) -> bool:
-        return not self.path and not self.recipe and self.test is not None
+        return not (self.path or self.recipe or self.missing) and self.test is not None
+
+
+def is_ort(path: Path) -> bool:
+    """Whether a model's file is in onnxruntime's own format."""
+    return path.suffix.lower() == ".ort"
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,10 @@ class Matrix:
     isolated: bool = False
     stages: tuple[Stage, ...] = DEFAULT_STAGES
     known: tuple[Known, ...] = ()
+    newest_runtimes: bool = False
+    """Whether its one axis is still to be taken from the index, since only models were named."""
+    lists_simplify: bool = False
+    """Whether the user listed the stage, so that any simplifier in a freeze file is meant to run."""
     always_simplify: bool = False
     """Simplify with onnxsim even where nothing names it."""
     for_test: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """A model entry, from a matrix file or the command line, checked against the disk."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,10 +8,11 @@ from pathlib import Path
 
 from harness.errors import InputError, nearest
 from harness.spec import options, schema, user_test
-from harness.spec.matrix import Model
+from harness.spec.matrix import Model, is_ort
 from harness.spec.options import Options
 from harness.spec.recipes import Recipe, find_recipe
-from harness.spec.text import existing_file, shown
+from harness.spec.samples import find_samples
+from harness.spec.text import MissingFile, existing_file, shown
 from harness.stages import registry
 from harness.stages.base import Stage
 from harness.stages.options import LIMITS
@@ -24,10 +26,13 @@ def build_model(
         raise InputError(f"{where()}: a model needs either `path` or `recipe`")
     if entry.expected and not entry.inputs:
         raise InputError(f"{where('expected')}: `expected` needs the `inputs` that it belongs to")
-    path, inputs, expected = (
-        existing_file(text, folder, where(key)) if text else None
-        for key, text in (("path", entry.path), ("inputs", entry.inputs), ("expected", entry.expected))
+    path = existing_file(entry.path, folder, where("path")) if entry.path else None
+    inputs, expected = (
+        find_samples(list(filter(None, texts)), folder, functools.partial(where, key))
+        for key, texts in (("inputs", entry.inputs), ("expected", entry.expected))
     )
+    if path and is_ort(path) and entry.between:
+        raise InputError(f"{where('between')}: an .ort file cannot be cut", "give the .onnx file")
     recipe = find_recipe(entry.recipe, folder, where("recipe")) if entry.recipe else None
     source = shown(path) if path else _recipe_source(entry.recipe or "", recipe, folder)
     return Model(
@@ -65,6 +70,16 @@ def stages_for(model: Model, listed: Sequence[Stage], where: str) -> tuple[Stage
     return registry.chain([*of_model, *[registry.TEST] * bool(model.test)])
 
 
+def missing_model(
+    entry: schema.ModelEntry, where: str, shared: Options, forced: Options, error: MissingFile
+) -> Model:
+    """Stands in for a model while one of its files is gone. Its cells keep their ids, and are N/A."""
+    source = entry.path or entry.recipe or ""
+    merged = options.merge(shared, options.plain(entry.options), forced)
+    name = entry.name or Path(source).name.removesuffix(".py")
+    return Model(name, where, source, options=merged, missing=f"{error}; {error.hint}")
+
+
 def _recipe_source(name: str, recipe: Recipe | None, folder: Path) -> str:
     """A recipe beside the matrix is named by its path, so that a command finds it from another folder."""
     file = recipe.sources[0] if recipe else None
@@ -98,7 +113,7 @@ def check_export_options(given: Options, models: Sequence[Model], where: Callabl
     """An option for all models must be one that some recipe has."""
     allowed = [*LIMITS, *(key for model in models if model.recipe for key in model.recipe.options)]
     for key in given.get("export", {}):
-        if key not in allowed:
+        if key not in allowed and not any(model.missing for model in models):
             raise InputError(
                 f"{where(key)}: no recipe here has the option {key!r}", nearest(key, dict.fromkeys(allowed))
             )

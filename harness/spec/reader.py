@@ -3,28 +3,55 @@
 import functools
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import InputError, nearest
-from harness.spec import options, pins, schema, shipped, user_test, yaml_tree
+from harness.spec import model_files, options, pins, schema, shipped, user_test, yaml_tree
 from harness.spec.freeze import Freeze, read_freeze
 from harness.spec.matrix import Axes, Known, Matrix, Model, NamedEnvironment
-from harness.spec.models import build_model, check_export_options, stages_for, test_alone, with_test
+from harness.spec.models import (
+    build_model,
+    check_export_options,
+    missing_model,
+    stages_for,
+    test_alone,
+    with_test,
+)
 from harness.spec.options import Options
 from harness.spec.projects import project_in
-from harness.spec.text import existing_file, locate, read_text
+from harness.spec.samples import is_pattern
+from harness.spec.text import MissingFile, existing_file, locate, read_text
 from harness.stages import registry
 
 MAX_BYTES = 1 << 20
 
 
-def read_matrix(name: str, forced: Options | None = None) -> Matrix:
-    """`name` is a file or a shipped matrix; `forced` options win over the file's."""
+def read_matrix(name: str, forced: Options | None = None, keep_missing: bool = False) -> Matrix:
+    """`name` is a file or a shipped matrix; `forced` options win over the file's.
+
+    With `keep_missing`, a model that lacks a file is kept, and says so.
+    """
     path = shipped.find_matrix(name)
     document = yaml_tree.parse(_without_fences(read_text(path, MAX_BYTES)), str(path))
     if document.data is None:
         raise InputError(f"{path}:1: the file is empty", "`onnx-matrix init` writes a starter file")
-    return _Reader(document, path).matrix(name, forced or {})
+    return _Reader(document, path, keep_missing).matrix(name, forced or {})
+
+
+def names_models(text: str) -> bool:
+    """Whether a word in the place of a matrix is a model file, a folder or a glob."""
+    if text.lower().endswith(schema.MODEL_SUFFIXES):
+        return True
+    is_matrix = os.path.isfile(text) or any(path.stem == text for path in shipped.MATRICES.glob("*.yaml"))
+    return not is_matrix and (os.path.isdir(text) or is_pattern(text))
+
+
+def matrix_of_files(text: str, forced: Options) -> Matrix:
+    """The matrix of a model file, a folder or a glob that was named on the command line."""
+    name = Path(os.path.abspath(text)).stem if not is_pattern(text) else "models"
+    document = yaml_tree.Document("MODEL", {"name": name or "models", "models": [{"path": text}]})
+    return replace(_Reader(document, Path("matrix.yaml")).matrix(text, forced), newest_runtimes=True)
 
 
 def python_version(text: str, where: str) -> str:
@@ -39,7 +66,8 @@ def _without_fences(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, document: yaml_tree.Document, path: Path) -> None:
+    def __init__(self, document: yaml_tree.Document, path: Path, keep_missing: bool = False) -> None:
+        self._keep_missing = keep_missing
         self._file = schema.validate(schema.MatrixFile, document)
         self._where = document.where
         self._path = path
@@ -68,15 +96,24 @@ class _Reader:
             stages=stages_for(
                 models[0], [registry.STAGES[x] for x in file.stages or ()], self._where("stages")
             ),
+            lists_simplify=registry.SIMPLIFY.name in (file.stages or ()),
             known=tuple(self._known(number, models) for number in range(len(file.known))),
         )
 
     def _models(self, forced: Options) -> tuple[Model, ...]:
         shared = options.plain(self._file.options)
         models: dict[str, Model] = {}
-        for number, entry in enumerate(self._file.models or ()):
+        place = functools.partial(self._where, "models")
+        for number, entry in model_files.expand(
+            self._file.models or (), self._folder, place, self._keep_missing
+        ):
             where = functools.partial(self._where, "models", number)
-            model = build_model(entry, self._folder, where, shared, forced)
+            try:
+                model = build_model(entry, self._folder, where, shared, forced)
+            except MissingFile as error:
+                if not self._keep_missing:
+                    raise
+                model = missing_model(entry, where(), shared, forced, error)
             if model.name in models:
                 hint = "give one of them a `name`"
                 raise InputError(f"{where()}: there is already a model named {model.name!r}", hint)

@@ -11,6 +11,7 @@ from harness.errors import InputError, nearest
 from harness.spec import pins, shipped
 from harness.spec.text import existing_file
 
+_LARGEST_PACKAGE_FILE = 16 << 20  # Anything larger is a checkpoint or data, for FILE_OPTIONS.
 _DECLARATIONS: dict[str, type | tuple[type, ...]] = {
     "REQUIREMENTS": (list, tuple),
     "EXCLUDES": (list, tuple),
@@ -26,7 +27,7 @@ _DECLARATIONS: dict[str, type | tuple[type, ...]] = {
 class Recipe:
     name: str
     sources: tuple[Path, ...]
-    """The recipe's file, then the files beside it that it imports."""
+    """The recipe's file, then the files and the packages beside it that it imports."""
     requirements: tuple[str, ...]
     excludes: tuple[str, ...]
     as_of: datetime.date | None
@@ -96,13 +97,11 @@ def _read(path: Path) -> dict[str, Recipe]:
                 f"{where}: {name} must be a plain literal: {error}", "see docs/recipes.md"
             ) from None
         values[name] = value
-    sources = [path]
-    for source in sources:
-        sources += [found for found in _imported(source) if found not in sources]
+    sources = _sources(path)
     return {
         model: Recipe(
             model,
-            tuple(sources),
+            sources,
             tuple(values.get("REQUIREMENTS", ())),
             tuple(pins.package_name(str(name), str(path)) for name in values.get("EXCLUDES", ())),
             values.get("AS_OF"),
@@ -130,11 +129,46 @@ def _assignments(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:
                 yield target.id, node.value
 
 
-def _imported(path: Path) -> list[Path]:
+def _sources(recipe: Path) -> tuple[Path, ...]:
+    found = {recipe: None}
+    waiting = [recipe]
+    for source in waiting:
+        try:
+            names = _imported(source)
+        except InputError:  # A package may have files that this Python cannot read, and that are never run.
+            if source.parent == recipe.parent:
+                raise
+            continue
+        for path in (path for name in names for path in _beside(recipe.parent, name) if path not in found):
+            found[path] = None
+            waiting += [path] if path.suffix == ".py" else []
+    return tuple(found)
+
+
+def _imported(path: Path) -> list[str]:
     names = set()
     for node in ast.walk(_parse(path)):
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names.add(node.module)
-    return [found for name in sorted(names) if (found := path.with_name(f"{name}.py")).is_file()]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return sorted(names)
+
+
+def _beside(folder: Path, module: str) -> list[Path]:
+    """The files in `folder` that importing the module may read: one file, or all of its package."""
+    parts = module.split(".")
+    package, file = folder / parts[0], folder / f"{parts[0]}.py"
+    if file.is_file() and not (package / "__init__.py").is_file():
+        return [file]
+    # A folder without __init__.py counts only if the module is in it: `onnx/` may just hold models.
+    ends = [folder.joinpath(*parts[:length]) for length in range(1, len(parts) + 1)]
+    if not any((end / "__init__.py").is_file() or end.with_suffix(".py").is_file() for end in ends):
+        return []
+    return [
+        path
+        for path in sorted(package.rglob("*"))
+        if not any(part.startswith(".") or part == "__pycache__" for part in path.relative_to(package).parts)
+        and path.is_file()
+        and path.stat().st_size <= _LARGEST_PACKAGE_FILE
+    ]

@@ -13,6 +13,7 @@ from harness.stages.base import Stage
 from harness.stages.options import Lower, Many, Section, Shape
 
 M = TypeVar("M", bound=BaseModel)
+MODEL_SUFFIXES = (".onnx", ".ort")
 
 
 def _day(value: Any) -> Any:
@@ -59,14 +60,14 @@ class Between(Section):
 
 class ModelEntry(Section):
     path: str | None = None
-    """A finished .onnx file, relative to the matrix file."""
+    """A finished .onnx or .ort file, a folder of them or a glob, relative to the matrix file."""
     recipe: str | None = None
     """A model's name, or a recipe's file."""
     name: str | None = None
-    inputs: str | None = None
-    """An .npz file of inputs; default: seeded values."""
-    expected: str | None = None
-    """An .npz file of the right outputs for `inputs`."""
+    inputs: Many[str] = []
+    """Files (.npz, .npy, .pb, Polygraphy's JSON), test_data_set folders or globs; default: seeded values."""
+    expected: Many[str] = []
+    """The right outputs for `inputs`, in the same formats."""
     shapes: Many[dict[str, Shape]] = []
     """Input shapes, each of which must run."""
     between: Between | None = None
@@ -78,7 +79,7 @@ class ModelEntry(Section):
     def _from_name(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        return {"path" if value.lower().endswith(".onnx") else "recipe": value}
+        return {"path" if value.lower().endswith(MODEL_SUFFIXES) else "recipe": value}
 
 
 class Image(Section):

@@ -14,7 +14,7 @@ MATRICES = _ROOT / "matrices"
 
 def find_matrix(name: str) -> Path:
     """A file, or else a shipped matrix by its stem or as the checkout names it."""
-    if name.lower().endswith(".onnx"):
+    if name.lower().endswith((".onnx", ".ort")):
         raise InputError(f"{name} is a model, not a matrix", "`onnx-matrix init` writes a matrix for it")
     if os.path.isfile(name):
         return Path(name)

@@ -21,6 +21,10 @@ _CURLY_QUOTED = re.compile("(?<![\\w])\u2018([^\u2018\u2019\n]*)\u2019")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
+class MissingFile(InputError):
+    """A file that was named is not there."""
+
+
 def read_text(path: Path, limit: int, named_at: str = "") -> str:
     """The file's text with plain line ends. `named_at` is the place that refers to the file."""
     place = f"{named_at}: {path}" if named_at else str(path)
@@ -67,5 +71,5 @@ def existing_file(text: str, folder: Path, where: str) -> Path:
     path = locate(text, folder)
     if not os.path.isfile(path):
         cause = "is a folder, not a file" if os.path.isdir(path) else "does not exist"
-        raise InputError(f"{where}: {text} {cause}", f"looked for {path}")
+        raise MissingFile(f"{where}: {text} {cause}", f"looked for {path}")
     return path

@@ -122,6 +122,11 @@ class Runtime(Tool):
     def needs_gpu(self, options: Values) -> bool:
         return False
 
+    def rounds_to(self, options: Values) -> str:
+        """The precision that these options let it compute float32 in, if that is a lower one."""
+        # TF32 has float16's ten bits of mantissa.
+        return "float16" if options.get("precision") in ("fp16", "tf32") else ""
+
     def package_options(self, package: str) -> dict[str, Any]:
         """What the worker has to know about the name under which the tool was installed."""
         return {}

@@ -23,7 +23,7 @@ class Onnxruntime(Runtime):
     packages = ("onnxruntime", *(f"onnxruntime-{build}" for build in _BUILDS), "ort-nightly")
     options = OnnxruntimeOptions
     defaults: ClassVar[Values] = {"optimization": "all", "providers": ["CPUExecutionProvider"]}
-    variables = ("ORT_", "ALLOW_RELEASED_ONNX_OPSET_ONLY")
+    variables = ("ORT_", "ALLOW_RELEASED_ONNX_OPSET_ONLY", "NVIDIA_TF32_OVERRIDE")
     pass_lists = (PassList("disabled_optimizers"),)
     shows_optimised_graph = True
 

@@ -15,7 +15,7 @@ Close = Callable[[Any, Any], Any]
 def align(actual: Arrays, expected: Arrays, close: Close) -> Tuple[Arrays, List[str]]:
     """`actual` with its rows in `expected`'s order, and notes on what was allowed."""
     aligned, notes = dict(actual), set()
-    for names, axis in _groups(expected):
+    for _, names, axis in groups(expected):
         for name in names:
             aligned[name] = actual[name].copy()
         for image in np.ndindex(*expected[names[0]].shape[:axis]):
@@ -27,24 +27,25 @@ def align(actual: Arrays, expected: Arrays, close: Close) -> Tuple[Arrays, List[
     return aligned, sorted(notes)
 
 
-def _groups(arrays: Arrays) -> List[Tuple[List[str], int]]:
-    """The outputs that describe the same detections, each with the axis that counts them."""
+def groups(arrays: Arrays) -> List[Tuple[str, List[str], int]]:
+    """Each output of boxes, with all that describe the same detections, and the axis that counts them."""
     names = list(arrays)
     boxes = [
         name
         for name, array in arrays.items()
         if array.dtype.kind == "f" and array.ndim in (2, 3) and 4 <= array.shape[-1] <= 7
     ]
+    boxes = [name for name in boxes if "box" in name.lower()] or boxes  # Logits may be as narrow.
     if len(boxes) > 1 and all(arrays[name].ndim == 2 for name in boxes):  # One set an image.
         starts = [0] + [names.index(name) for name in boxes[1:]]
         spans = [names[start:end] for start, end in zip(starts, [*starts[1:], len(names)])]
     else:
         spans = [names]
-    groups = []
+    found = []
     for box, span in zip(boxes, spans):
         rows = arrays[box].shape[:-1]
-        groups.append(([n for n in span if arrays[n].shape[: len(rows)] == rows], len(rows) - 1))
-    return groups
+        found.append((box, [n for n in span if arrays[n].shape[: len(rows)] == rows], len(rows) - 1))
+    return found
 
 
 def _scores(arrays: List[Any]) -> Optional[Callable[[List[Any]], Any]]:

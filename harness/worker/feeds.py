@@ -11,13 +11,14 @@ from onnx import TensorProto, numpy_helper
 from .protocol import Untestable
 from .tensors import Packed
 
-_NUMPY_TYPES = {
+NUMPY_TYPES = {
     1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 8: "str",
     9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64",
     15: "complex128",
 }  # fmt: skip
 _PASS_THROUGH = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Flatten", "Transpose")
 _NEED_POSITIVE = ("Log", "Sqrt", "Pow", "Div", "Reciprocal", "Mod", "Resize", "Upsample")
+_STYLES = ("shape", "counting", "0", "2")
 _TAKE_INDICES = ("Gather", "GatherElements", "ScatterElements", "GatherND", "ScatterND")
 
 
@@ -34,15 +35,39 @@ def tensor_type(declared: Any) -> Any:
     return declared.tensor_type
 
 
+def is_sequence(declared: Any) -> bool:
+    optional = declared.HasField("optional_type")
+    return bool((declared.optional_type.elem_type if optional else declared).HasField("sequence_type"))
+
+
+def constants(graph: Any) -> Dict[str, Any]:
+    found = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
+            found[node.output[0]] = node.attribute[0].t
+    return found
+
+
+def styles_for(graph: Any) -> List[str]:
+    """The other styles of values that are worth a try. They differ in what integer inputs get.
+
+    In all of them, a few floats on their own are 1, which is a valid scale or count.
+    """
+    types = [tensor_type(value.type).elem_type for value in inputs_of(graph)]
+    return (
+        list(_STYLES) if any(kind in (TensorProto.INT32, TensorProto.INT64) for kind in types) else ["shape"]
+    )
+
+
 def convert(array: Any, element_type: int) -> Any:
-    if element_type in _NUMPY_TYPES:
-        return array.astype(_NUMPY_TYPES[element_type])
+    if element_type in NUMPY_TYPES:
+        return array.astype(NUMPY_TYPES[element_type])
     dtype = onnx.helper.tensor_dtype_to_np_dtype(element_type)
     packed = numpy_helper.from_array(array.astype(dtype)).raw_data
     return Packed(element_type, list(array.shape), packed)
 
 
-def make(graph: Any, value: Any, shape: List[int], example: Optional[Any] = None) -> Any:
+def make(graph: Any, value: Any, shape: List[int], example: Optional[Any] = None, style: str = "") -> Any:
     """A value for the graph input `value`, like `example` if there is one."""
     element_type = tensor_type(value.type).elem_type
     if not element_type:
@@ -54,10 +79,31 @@ def make(graph: Any, value: Any, shape: List[int], example: Optional[Any] = None
     random = np.random.RandomState(zlib.crc32(value.name.encode()))
     if example is not None and example.size:
         array = random.choice(example.ravel(), shape)
+    elif style and element_type in (TensorProto.INT32, TensorProto.INT64):
+        array = np.resize(_in_style(graph, value.name, int(np.prod(shape)), style), shape)
+    elif style and element_type == TensorProto.FLOAT and np.prod(shape) <= 4 and len(shape) < 2:
+        array = np.ones(shape)
     else:
         array = _numbers(graph, value.name, element_type, shape, random)
     made = convert(np.asarray(array), element_type)
-    return [made, made] if value.type.HasField("sequence_type") else made
+    return [made, made] if is_sequence(value.type) else made
+
+
+def _in_style(graph: Any, name: str, size: int, style: str) -> List[int]:
+    """Integers for an input that holds a shape, the sizes of parts, axes or a count."""
+    if style != "shape":
+        return list(range(max(size, 1))) if style == "counting" else [int(style)]
+    declared = {x.name: x.type.tensor_type.shape.dim for x in (*graph.value_info, *graph.output)}
+    for node, at in _uses(graph, name):
+        if node.op_type == "Slice":  # Its inputs after the data: starts, ends, axes and steps.
+            return list(range(size)) if at == 3 else [int(at != 1)]
+        made = [[dim.dim_value or -1 for dim in declared.get(output, ())] for output in node.output]
+        if node.op_type == "Split" and all(made):
+            axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
+            return [max(dims[axis], 0) for dims in made]
+        if 0 < size <= len(made[0]) and made[0][-size:].count(-1) < 2:
+            return made[0][-size:]
+    return [1] * (size - 1) + [-1]
 
 
 def _numbers(graph: Any, name: str, element_type: int, shape: List[int], random: Any) -> Any:
@@ -84,12 +130,22 @@ def _integers(graph: Any, name: str, type_name: str, shape: List[int], random: A
         return np.zeros(shape)
     if "position" in name.lower() and shape:
         return np.broadcast_to(np.arange(shape[-1]) % min([*limits, 1 << 30]), shape)
+    awaited = _compared_with(graph, uses) if size == 1 and not limits else None
+    if awaited is not None:  # A switch, such as a sample rate.
+        return np.full(shape, awaited)
     if limits:
         return random.randint(0, min(limits), shape)
     if type_name == "UINT8" and not any(node.op_type in _NEED_POSITIVE for node, _ in uses):
         return random.randint(0, 256, shape)
     # Counts, shapes and divisors all accept 1.
     return np.ones(shape) if size <= 4 or type_name.endswith("INT2") else random.randint(1, 4, shape)
+
+
+def _compared_with(graph: Any, uses: List[Any]) -> Optional[int]:
+    known = constants(graph)
+    others = (known.get(node.input[1 - at]) for node, at in uses if node.op_type == "Equal")
+    found = [x for x in others if x is not None and np.prod(x.dims) == 1 and not x.external_data]
+    return int(numpy_helper.to_array(found[0]).ravel()[0]) if found else None
 
 
 def _uses(graph: Any, name: str) -> List[Any]:

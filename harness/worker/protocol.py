@@ -38,7 +38,7 @@ class Task:
         self.work = work
         self.inputs: Dict[str, str] = description["inputs"]
         self.options: Dict[str, Any] = description["options"]
-        self.folder: str = description["folder"]
+        self.folder: str = description.get("folder", "")
         self.runs_recipe = False
         self.tests: Dict[str, Any] = {}
         self.details: Dict[str, Any] = {}

@@ -58,3 +58,15 @@ def load(path: str) -> Dict[str, Any]:
 
         index = json.load(io.BytesIO(archive.read("index.json")))
         return {name: build(entry) for name, entry in index["tensors"]}
+
+
+def flattened(values: Dict[str, Any]) -> Dict[str, Any]:
+    """Sequences and maps become one tensor an item, named as in `scores[0][cat]`."""
+    flat: Dict[str, Any] = {}
+    for name, value in values.items():
+        if isinstance(value, (list, dict)) and value:
+            items = sorted(value.items()) if isinstance(value, dict) else enumerate(value)
+            flat.update(flattened({f"{name}[{key}]": item for key, item in items}))
+        else:
+            flat[name] = np.zeros(0) if value is None or isinstance(value, (list, dict)) else value
+    return flat

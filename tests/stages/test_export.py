@@ -46,7 +46,7 @@ def test_a_function_that_raises_is_named(tool):
 def test_a_forgotten_requirement_is_named(tool):
     (cell,) = tool.run(models=[graphs.recipe(tool.folder, "import scipy")], packages=PINS).cells
     assert cell["status"] == "N/A"
-    assert "list it in the recipe's REQUIREMENTS" in cell["message"]
+    assert "to the recipe's REQUIREMENTS" in cell["message"]
 
 
 def test_openmp_waits_without_spinning_unless_the_user_says_otherwise(tool):

@@ -2,20 +2,20 @@ import numpy as np
 import pytest
 
 from harness.worker import tensors
-from harness.worker.protocol import Failure, Task
+from harness.worker.protocol import Failure, Task, Untestable
 from harness.worker.tasks.compare import compare
 
 
-def comparing(folder, ours, theirs):
+def comparing(folder, ours, theirs, **options):
     paths = {"outputs": str(folder / "a"), "reference": str(folder / "b")}
     tensors.save(paths["outputs"], ours), tensors.save(paths["reference"], theirs)
-    return Task(str(folder), {"inputs": paths, "options": {"rtol": 1e-3, "atol": 1e-4, "partial": False}})
+    return Task(str(folder), {"inputs": paths, "options": {"partial": False, **options}})
 
 
 @pytest.fixture
 def check(tmp_path):
-    def run(ours, theirs):
-        compare(task := comparing(tmp_path, ours, theirs))
+    def run(ours, theirs, **options):
+        compare(task := comparing(tmp_path, ours, theirs, **options))
         return task.notes
 
     return run
@@ -81,3 +81,113 @@ def test_a_small_difference_is_ng_with_a_word_on_rounding(tmp_path):
 
     assert "may be rounding" in notes(X + np.float32(0.01))[0]
     assert notes(X + np.float32(1)) == []
+
+
+SIGNAL = np.random.RandomState(0).normal(size=(4, 8, 8)).astype("f4")
+NOISE = np.random.RandomState(1).normal(size=SIGNAL.shape).astype("f4")
+BORDER = np.pad(np.ones((6, 6), "f4"), 1, constant_values=0.5)
+FAULTS = {
+    "a factor": SIGNAL * 4,
+    "a sign": -SIGNAL,
+    "a transposition": SIGNAL.transpose(0, 2, 1),
+    "a wrong border": SIGNAL * BORDER,
+    "a bias added twice": SIGNAL + np.float32(0.5),
+    "one element": np.where(SIGNAL.max() == SIGNAL, np.float32(0), SIGNAL),
+}
+
+
+@pytest.mark.parametrize(("precision", "rounding"), [("float16", 1e-3), ("bfloat16", 1e-2), ("int8", 0.13)])
+def test_a_low_precision_tolerates_its_rounding_and_no_fault(check, precision, rounding):
+    rounded = {"y": SIGNAL + NOISE * np.float32(rounding)}
+    assert f"the model computes in {precision}" in check(rounded, {"y": SIGNAL}, precision=precision)[0]
+    for stated in ({}, {"precision": precision, "atol": 1e-4}):
+        with pytest.raises(Failure):
+            check(rounded, {"y": SIGNAL}, **stated)
+    for wrong in FAULTS.values():
+        with pytest.raises(Failure, match=rf"[\d.]+%, where {precision} allows \d+%"):
+            check({"y": wrong}, {"y": SIGNAL}, precision=precision)
+
+
+def test_a_cosine_gives_its_figure_and_sees_one_wrong_sample(check):
+    assert check({"y": SIGNAL * 3 + NOISE / 10}, {"y": SIGNAL}, cosine=0.99) == []
+    with pytest.raises(Failure, match=r"cosine similarity is 0\.6, below the threshold of 0\.99"):
+        check({"y": np.array([[1.0, 0]] * 99 + [[3, 4]])}, {"y": np.array([[1.0, 0]] * 100)}, cosine=0.99)
+    with pytest.raises(Failure, match="similarity is 0,"):
+        check({"y": X * 0}, {"y": X}, cosine=0.5)
+    with pytest.raises(Failure, match="values changed"):  # Any two positive numbers would be alike.
+        check({"y": X[:1]}, {"y": X[2:]}, cosine=0.5)
+
+
+def test_top_k_takes_the_highest_classes_in_any_order(check):
+    reference = {"y": np.array([[5.0, 4, 1, 0], [0, 1, 1, 7]])}
+    assert check({"y": np.array([[4.0, 9, 1, 0], [0, 1, 2, 7]])}, reference, top_k=2) == []
+    with pytest.raises(Failure, match="top 2 changed in 1 of 2 rows: as few as 1 agree"):
+        check({"y": np.array([[5.0, 0, 1, 0], [0, 1, 1, 7]])}, reference, top_k=2)
+    with pytest.raises(Failure, match="values changed"):  # Any four of four classes would agree.
+        check({"y": -reference["y"]}, reference, top_k=4)
+
+
+def test_an_outputs_own_measure_holds_for_it_alone(check):
+    own = {"outputs": {"a": {"cosine": 0.99}}}
+    assert check({"a": X * 2, "b": X}, {"a": X, "b": X}, **own) == []
+    with pytest.raises(Failure, match="output 'b'"):
+        check({"a": X, "b": X * 2}, {"a": X, "b": X}, **own)
+
+
+def found(rows, form):
+    table = np.array(rows, "f4").reshape(-1, 6)
+    boxes, scores, labels = table[:, :4], table[:, 4], table[:, 5].astype("i8")
+    return {
+        "apart": {"boxes": boxes, "labels": labels, "scores": scores},
+        "with scores": {"dets": table[None, :, :5], "labels": labels[None]},
+        "one table": {"dets": table[None]},
+        "class first": {"dets": table[:, [5, 4, 0, 1, 2, 3]]},
+    }[form]
+
+
+@pytest.mark.parametrize("form", ["apart", "with scores", "one table", "class first"])
+def test_detections_are_matched_by_box_and_class(check, form):
+    cat, dog = [10, 10, 30, 30, 0.9, 1], [50, 50, 90, 70, 0.8, 2]
+    reference = found([cat, dog], form)
+    check(found([[51, 50, 90, 71, 0.85, 2], [10, 11, 30, 30, 0.7, 1]], form), reference, iou=0.8)
+    for rows, words in (
+        ([cat, [50, 50, 70, 70, 0.8, 2]], r"row 1 is 0\.5, below the threshold of 0\.8"),
+        ([cat, [*dog[:5], 3]], "1 of the reference's 2 detections have no match"),
+        ([cat], "1 of the reference's 2"),
+        ([], "2 of the reference's 2"),
+        ([cat, dog, cat], "1 of its 3"),
+    ):
+        with pytest.raises(Failure, match=words):
+            check(found(rows, form), reference, iou=0.8)
+
+
+def test_only_a_detection_at_the_cut_off_may_be_missing(check):
+    rows = [[n * 10, 5, n * 10 + 8, 20, 0.95 - n / 20, 1] for n in range(12)]
+    check(found(rows[:-1], "apart"), found(rows, "apart"), iou=0.5)
+    check(found(rows[:-1], "apart"), found(rows, "apart"), precision="int8")
+    with pytest.raises(Failure):
+        check(found(rows[1:], "apart"), found(rows, "apart"), iou=0.5)
+
+
+def test_iou_without_boxes_compares_nothing(check):
+    with pytest.raises(Untestable, match="no output holds boxes"):
+        check({"y": X}, {"y": X}, iou=0.5)
+
+
+def test_a_sequence_may_not_grow(check):
+    check({"y[0]": X, "y[1]": X}, {"y": [X, X]}, partial=True)
+    with pytest.raises(Failure, match="names changed"):
+        check({"y[0]": X, "y[1]": X}, {"y": [X]}, partial=True)
+
+
+def test_an_output_that_rounding_of_the_inputs_upsets_is_not_judged(tmp_path):
+    def judge(nudged):
+        task = comparing(tmp_path, {"y": -SIGNAL}, {"y": SIGNAL}, precision="int8")
+        task.inputs["nudged"] = str(tmp_path / "nudged")
+        tensors.save(task.inputs["nudged"], {"y": nudged})
+        compare(task)
+
+    with pytest.raises(Untestable, match="rounding the inputs already changes the reference"):
+        judge(NOISE)
+    with pytest.raises(Failure):
+        judge(SIGNAL + NOISE / 10)

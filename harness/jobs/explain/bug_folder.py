@@ -39,7 +39,7 @@ def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: P
     clear(out)
     shutil.copyfile(cell.model.path, folder / "model.onnx")
     if cell.model.inputs:
-        shutil.copyfile(cell.model.inputs, folder / "inputs.npz")
+        shutil.copyfile(cell.model.inputs[0], folder / "inputs.npz")
 
     if cell.model.test and cell.has(Role.TEST):
         return f"Your own test is its script: `{shlex.join(cell.model.test.command)}` failed on it."

@@ -14,6 +14,7 @@ import onnx
 from harness.blame import signatures, subsets
 from harness.engine.session import Engine
 from harness.engine.steps import Step
+from harness.engine.store import MODEL
 from harness.engine.trace import Trace
 from harness.errors import InputError, Unavailable
 from harness.graph.carving import Carver, Choices
@@ -55,7 +56,7 @@ def reduce_model(
     engine: Engine, trace: Trace, diagnosis: Diagnosis, cure: Remedy | None, go_on: Callable[[], bool]
 ) -> Reduced | None:
     """A reduced model must fail as the whole does, and must be OK with `cure` if there is one."""
-    if not trace.original or trace.original.size > _PROTOBUF_LIMIT:
+    if not trace.original or trace.original.size > _PROTOBUF_LIMIT or trace.original.entry != MODEL:
         return None
     return _Reducer(engine, trace, diagnosis, cure, go_on).run()
 
@@ -221,8 +222,8 @@ class _Reducer:
             path.write_bytes(content)
             inputs.write_bytes(feed)
         cell = self._trace.cell
-        plain = {"recipe": None, "expected": None, "shapes": (), "between": None}
-        model = replace(cell.model, path=path, inputs=inputs if carved[1] else None, variant=name, **plain)  # type: ignore[arg-type]
+        plain = {"recipe": None, "expected": (), "shapes": (), "between": None}
+        model = replace(cell.model, path=path, inputs=(inputs,) if carved[1] else (), variant=name, **plain)  # type: ignore[arg-type]
         return replace(cell, model=model, slot="")
 
 

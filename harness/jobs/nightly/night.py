@@ -32,7 +32,11 @@ class Tonight:
 def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, flags: list[str]) -> Tonight:
     past = replace(past, earlier_model=functools.partial(_earlier_model, engine.steps.store))
     plan = plan_matrix(engine, matrix, float_newest=True)
-    engine.use_references(plan.cells, references.of_baseline(plan.cells, past.watch))
+    engine.use_references(
+        plan.cells,
+        references.of_baseline(plan.cells, past.watch),
+        functools.cache(functools.partial(past.last_good_cells, plan.cells)),
+    )
     engine.check_files(plan.cells)
     job, given = MatrixRun(Measurements(engine), plan, flags=flags), baseline.given_digests(matrix.models)
     # The grid's own findings know nothing of the earlier nights, so a night that is cut short has none.

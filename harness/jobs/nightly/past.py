@@ -2,7 +2,7 @@
 
 import datetime
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.blame.measured import Measured
@@ -68,12 +68,16 @@ class Past:
 
     def again(self, tonight: Measured, night: GoodNight) -> Cell:
         """Tonight's cell with the versions and the model that it had on an earlier night."""
-        cell, versions, source = tonight.cell, self.stored(night).versions, night.cell.source
-        model = (
-            self.earlier_model(cell.model, source)
-            if source and source != tonight.result.source
-            else cell.model
-        )
+        return self._as_on(night, tonight.cell, tonight.result.source)
+
+    def last_good_cells(self, cells: Sequence[Cell], model: str) -> list[Cell]:
+        """The model's cells as they were on their last good nights. An edit of the matrix forgets those."""
+        nights = {x.slot: (self.watch.last_good.get(x.slot), x) for x in cells if x.model.name == model}
+        return [self._as_on(night, cell, None) for night, cell in nights.values() if night]
+
+    def _as_on(self, night: GoodNight, cell: Cell, source_tonight: str | None) -> Cell:
+        versions, source = self.stored(night).versions, night.cell.source
+        model = self.earlier_model(cell.model, source) if source and source != source_tonight else cell.model
         as_of = datetime.date.fromisoformat(night.as_of) if night.as_of else None
         setup, loader = (x and replace(x, constraints=(), as_of=as_of) for x in (cell.setup, cell.loader))
         like = replace(cell, model=model, setup=setup or cell.setup, loader=loader)

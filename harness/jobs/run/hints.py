@@ -9,7 +9,7 @@ from harness.results.format import Hint
 from harness.stages import registry
 from harness.words import counted, listed
 
-_REVISION = 1  # Raise it when graph/hints.py finds other things, since its findings are stored.
+_REVISION = 2  # Raise it when graph/hints.py finds other things, since its findings are stored.
 
 
 def hints(store: Store, cells: Sequence[Measured]) -> list[Hint]:
@@ -54,7 +54,7 @@ def _kinds(store: Store, digest: str) -> dict[str, int] | None:
     stored = store.cache.folder("index") / "hints" / f"{digest}-{_REVISION}.json"
     if (record := files.read_record(stored)) is not None:
         return record
-    if not store.has(digest):
+    if not store.has(digest) or not (store.folder(digest) / MODEL).exists():
         return None
     from harness.graph import hints as graph_hints
     from harness.graph import reading

@@ -14,7 +14,7 @@ from harness.blame.study import study
 from harness.engine.session import Engine
 from harness.errors import InputError, nearest
 from harness.jobs import assembly, commands, conclusions, interruption, preparation
-from harness.jobs.run import known, recommendation, sharding
+from harness.jobs.run import known, newest_runtimes, recommendation, sharding
 from harness.plan import grid, shards
 from harness.plan.cells import Cell
 from harness.plan.grid import Plan
@@ -31,6 +31,8 @@ class Selection:
 
 
 def plan_matrix(engine: Engine, matrix: Matrix, float_newest: bool = False) -> Plan:
+    if matrix.newest_runtimes:
+        matrix = newest_runtimes.under_newest_runtimes(matrix, engine.index)
     plan = grid.expand(preparation.for_test(engine, matrix), engine.index, engine.installed, float_newest)
     engine.use_references(plan.cells)
     return plan
@@ -43,7 +45,7 @@ def select(plan: Plan, selection: Selection) -> list[Cell]:
             raise InputError(f"--model {name}: {plan.matrix.source} has no such model", nearest(name, names))
     for wanted in selection.cells:
         if wanted not in ids:
-            hint = "`run --dry-run` lists the cells; an id changes with the cell's versions and options"
+            hint = "`run --dry-run --verbose` lists the cells; an id changes with the versions and options"
             raise InputError(f"--cell {wanted}: {plan.matrix.source} has no such cell", hint)
     return [
         x

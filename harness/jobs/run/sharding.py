@@ -10,6 +10,7 @@ from harness.blame.measured import Measured
 from harness.blame.prober import Measurements, ReleaseDays
 from harness.blame.study import every_boundary, study
 from harness.plan.cells import Cell, coordinates
+from harness.spec import samples
 from harness.spec.matrix import Model
 
 _NEAREST_TRIED = 3
@@ -27,9 +28,18 @@ def given(model: Model) -> list[object]:
     """What the user gave beside the model itself, wherever the files lie."""
     options = dict(model.options.get("export", {}))
     paths = [options.pop(key, None) for key in (model.recipe.file_options if model.recipe else ())]
-    contents = [path and files.file_digest(Path(path)) for path in (model.inputs, model.expected, *paths)]
+    contents = [
+        _digest(model.inputs),
+        _digest(model.expected),
+        *(x and files.file_digest(Path(x)) for x in paths),
+    ]
     test = [model.test.command, model.test.reads] if model.test else []
     return [options, contents, model.shapes, model.between, *test]
+
+
+def _digest(given: Sequence[Path]) -> str | None:
+    """For a single file, that file's hash."""
+    return " ".join(files.file_digest(path) for sample in given for path in samples.files_of(sample)) or None
 
 
 def prepare_merge(

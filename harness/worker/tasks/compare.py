@@ -1,43 +1,48 @@
 """Compare outputs with a reference: names, types and shapes first, then values."""
 
-from typing import Any, Dict, List, Set
+from typing import Any, Dict, List, Optional, Set
 
 import numpy as np
 
-from .. import detections, tensors
+from .. import boxes, detections, measures, precision, tensors
 from ..protocol import Failure, Task, Untestable
 
 Arrays = Dict[str, Any]
+_TOLERANCES, _MEASURES = ("rtol", "atol"), ("rtol", "atol", "cosine", "top_k", "iou")
 
 
 def compare(task: Task) -> None:
-    """Inputs named `seed…` are the reference's outputs under other seeds. What varies there is not judged."""
-    actual, expected = (_load(task.inputs[name]) for name in ("outputs", "reference"))
-    others = [_load(path) for name, path in task.inputs.items() if name.startswith("seed")]
-    rtol, atol = task.options["rtol"], task.options["atol"]
-
-    def close(ours: Any, theirs: Any) -> Any:
-        if np.asarray(theirs).dtype.kind in "fc":
-            return np.isclose(ours, theirs, rtol=rtol, atol=atol, equal_nan=True)
-        return ours == theirs
-
-    _compare_names(task, actual, expected)
-    _compare_forms(task, actual, expected, others)
+    """Inputs named `seed…` are the reference's outputs under other seeds, and `nudged` are those on inputs
+    that differ by rounding. What varies there is not judged.
+    """
+    stored = tensors.load(task.inputs["reference"])
+    actual, expected = _arrays(tensors.load(task.inputs["outputs"])), _arrays(stored)
+    others = [_arrays(tensors.load(path)) for name, path in task.inputs.items() if name.startswith("seed")]
+    if task.options.get("by_position") and len(actual) == len(expected) and set(actual) != set(expected):
+        actual = dict(zip(expected, actual.values()))
+    _compare_names(task, actual, expected, [name for name in stored if isinstance(stored[name], list)])
+    _compare_types(task, actual, expected)
+    judge = _Judge(task, {name: _type(array) for name, array in expected.items()})
     actual, expected = _widen(actual), _widen(expected)
-    random = _random_outputs(expected, [_widen(other) for other in others], close)
-    steady = {name: theirs for name, theirs in expected.items() if name not in random}
-    if not all(np.all(close(actual[name], theirs)) for name, theirs in steady.items()):
-        actual, notes = detections.align(actual, steady, close)
-        task.notes += notes
-    for name, theirs in steady.items():
-        _compare_values(task, name, actual[name], theirs, close)
+    random = judge.random_outputs(actual, expected, [_widen(other) for other in others])
+    nudged = _widen(_arrays(tensors.load(task.inputs["nudged"]))) if "nudged" in task.inputs else expected
+    unsteady = judge.unsteady_outputs(actual, expected, nudged) if nudged is not expected else set()
+    judge.values(actual, {name: x for name, x in expected.items() if name not in random | unsteady})
+    if unsteady:
+        raise Untestable(
+            f"the values of {', '.join(sorted(unsteady))} cannot be compared: at this precision, rounding "
+            "the inputs already changes the reference by more than is tolerated; give real `inputs`, or "
+            "state a measure under options.compare"
+        )
     if random:
         raise Untestable(
             "the reference differs from itself from run to run, as when a model draws random numbers, so "
             f"the values of {', '.join(sorted(random))} cannot be compared; give `inputs` that turn the "
             "noise off, or leave out compare"
         )
-    if not any(_informative(array, atol) for array in expected.values()):
+    if not any(
+        _informative(x, judge.stated(name).get("atol", measures.ATOL)) for name, x in expected.items()
+    ):
         task.details["weak"] = True
         task.notes.append(
             "the comparison proved little: every output is empty or constant within the "
@@ -45,37 +50,207 @@ def compare(task: Task) -> None:
         )
 
 
-def _compare_names(task: Task, actual: Arrays, expected: Arrays) -> None:
+class _Judge:
+    """Chooses each output's measure: its own, or else the one for all, or else one for the precision."""
+
+    def __init__(self, task: Task, types: Dict[str, str]) -> None:
+        self._task = task
+        self._types = types
+        self._own: Dict[str, Dict[str, Any]] = task.options.get("outputs", {})
+        unknown = [name for name in self._own if name not in {*types, *map(_whole, types)}]
+        if unknown:
+            self._note(f"compare.outputs names {', '.join(unknown)}, which the reference does not have")
+
+    def stated(self, name: str) -> Dict[str, Any]:
+        for_all = {key: self._task.options[key] for key in _MEASURES if key in self._task.options}
+        own = self._own.get(name) or self._own.get(_whole(name))
+        if own and set(own) <= set(_TOLERANCES):
+            return {**{key: for_all[key] for key in _TOLERANCES if key in for_all}, **own}
+        return own or for_all
+
+    def random_outputs(self, actual: Arrays, expected: Arrays, others: List[Arrays]) -> Set[str]:
+        found = set()
+        for name, theirs in expected.items():
+            if not all(name in other and other[name].shape == theirs.shape for other in others):
+                found.add(name)
+            elif not all(np.all(measures.close(x[name], theirs, self.stated(name))) for x in others):
+                _compare_shape(self._task, name, actual[name], theirs)
+                found.add(name)
+        return found
+
+    def unsteady_outputs(self, actual: Arrays, expected: Arrays, nudged: Arrays) -> Set[str]:
+        """The outputs in which the reference fails the default measure against itself."""
+        found = set()
+        for name, theirs in expected.items():
+            if self.stated(name) or self._precision(name) == precision.FULL:
+                continue
+            if name not in nudged or nudged[name].shape != theirs.shape:
+                found.add(name)
+            elif measures.within_noise(nudged[name], theirs, self._precision(name)):
+                _compare_shape(self._task, name, actual[name], theirs)
+                if theirs.dtype.kind == "f":
+                    _compare_special_values(self._task, name, actual[name], theirs)
+                found.add(name)
+        return found
+
+    def values(self, actual: Arrays, expected: Arrays) -> None:
+        matched = self._detections(actual, expected)
+        rest = {name: theirs for name, theirs in expected.items() if name not in matched}
+        for name, theirs in rest.items():
+            _compare_shape(self._task, name, actual[name], theirs)
+        if not all(np.all(measures.close(actual[name], x, self.stated(name))) for name, x in rest.items()):
+            tolerances = {key: self._task.options[key] for key in _TOLERANCES if key in self._task.options}
+            actual, notes = detections.align(actual, rest, lambda a, b: measures.close(a, b, tolerances))
+            self._task.notes += notes
+        for name, theirs in rest.items():
+            self._output(name, actual[name], theirs)
+
+    def _precision(self, name: str) -> str:
+        own = self._types[name] if self._types[name] in precision.ORDER[:-1] else precision.FULL
+        return precision.coarsest(own, self._task.options.get("precision", precision.FULL))
+
+    def _detections(self, actual: Arrays, expected: Arrays) -> Set[str]:
+        """Match the detections that are to be matched by box. Gives the outputs that this has dealt with."""
+        done: Set[str] = set()
+        wanted = [name for name in expected if "iou" in self.stated(name)]
+        for group in boxes.groups(expected):
+            least = next((self.stated(name)["iou"] for name in group.names if name in wanted), None)
+            noise = measures.NOISE.get(self._precision(group.boxes))
+            by_default = least is None and not any(map(self.stated, group.names))
+            if by_default and noise and boxes.is_ranked(group, expected):
+                least = noise.iou
+                self._note(f"detections were matched by box and class, at an IoU of {least:g}")
+            if least is not None:
+                self._group(group, actual, expected, least, by_default)
+                done.update(group.names)
+        if wanted and not done:
+            raise Untestable(
+                "compare.iou is set, but no output holds boxes: floats of shape N×4 to N×7, with or "
+                "without a batch axis; choose another measure"
+            )
+        return done
+
+    def _group(
+        self, group: boxes.Group, actual: Arrays, expected: Arrays, least: float, all_of_it: bool
+    ) -> None:
+        count = actual[group.boxes].shape[group.axis : group.axis + 1]
+        for name in group.names:
+            shape = expected[name].shape
+            if actual[name].shape != shape[: group.axis] + count + shape[group.axis + 1 :]:
+                _compare_shape(self._task, name, actual[name], expected[name])
+                _compare_shape(self._task, group.boxes, actual[group.boxes], expected[group.boxes])
+        found = boxes.match(group, actual, expected, least)
+        if found.problem:
+            raise _failure(self._task, "OutputBoxes", group.boxes, found.problem)
+        judged = boxes.judged(group, expected)
+        for name in found.theirs:
+            if all_of_it or set(self.stated(name)) - {"iou"}:
+                self._output(name, found.ours[name], found.theirs[name])
+            elif name not in judged:
+                self._note(f"iou judges boxes and classes; to judge {name} too, give it a measure of its own")
+
+    def _output(self, name: str, ours: Any, theirs: Any) -> None:
+        stated = {key: value for key, value in self.stated(name).items() if key != "iou"}
+        is_float = theirs.dtype.kind == "f"
+        if theirs.dtype.kind in "fc":
+            _compare_special_values(self._task, name, ours, theirs)
+        # A measure for all outputs is not meant for the labels among them.
+        fits = is_float or (theirs.dtype.kind in "iu" and name in self._own)
+        if fits and "top_k" in stated and measures.classes_in(theirs) <= stated["top_k"]:
+            self._note(f"top_k says nothing of {_whole(name)}, which has no more than k classes")
+            del stated["top_k"]
+        if "cosine" in stated and theirs.size == 1:
+            self._note(f"cosine says nothing of {_whole(name)}, which is a single number")
+            del stated["cosine"]
+        judged = False
+        for key, kind, measure in (
+            ("cosine", "OutputCosine", measures.cosine),
+            ("top_k", "OutputTopK", measures.top_k),
+        ):
+            if fits and key in stated:
+                judged = True
+                self._raise_if(kind, name, measure(ours.astype("f8"), theirs.astype("f8"), stated[key]))
+        if set(stated) & set(_TOLERANCES) or (not judged and self._precision(name) == precision.FULL):
+            self._by_element(name, ours, theirs, stated)
+        elif not judged:
+            self._within_noise(name, ours, theirs)
+
+    def _by_element(self, name: str, ours: Any, theirs: Any, stated: Dict[str, Any]) -> None:
+        problem = measures.by_element(ours, theirs, stated)
+        if problem and theirs.dtype.kind in "fc":
+            finite = np.isfinite(theirs)
+            if (
+                np.abs(ours[finite] - theirs[finite]).max(initial=0)
+                < np.abs(theirs[finite]).max(initial=0) / 100
+            ):
+                self._note(
+                    "an output differs by less than 1% of its largest value, which may be rounding, as in "
+                    "float16; the options compare.rtol and compare.atol set what is tolerated"
+                )
+        self._raise_if("OutputValues", name, problem)
+
+    def _within_noise(self, name: str, ours: Any, theirs: Any) -> None:
+        low = self._precision(name)
+        noise = measures.NOISE[low]
+        self._note(
+            f"the model computes in {low}, so an output may differ by {noise.overall:.0%} overall, and an "
+            f"element by {noise.single:.0%} of the largest value; options.compare sets another measure"
+        )
+        self._raise_if("OutputValues", name, measures.within_noise(ours, theirs, low))
+
+    def _raise_if(self, kind: str, name: str, problem: Optional[str]) -> None:
+        if problem:
+            raise _failure(self._task, kind, name, problem)
+
+    def _note(self, words: str) -> None:
+        if words not in self._task.notes:
+            self._task.notes.append(words)
+
+
+def _whole(name: str) -> str:
+    """The output that an item of a sequence or a map belongs to."""
+    return name.partition("[")[0]
+
+
+def _compare_names(task: Task, actual: Arrays, expected: Arrays, sequences: List[str]) -> None:
     extra = [name for name in actual if name not in expected]
-    if any(name not in actual for name in expected) or (extra and not task.options["partial"]):
+    unexcused = [name for name in extra if not task.options["partial"] or _whole(name) in sequences]
+    if unexcused or any(name not in actual for name in expected):
         names = f"{list(actual)}, where the reference has {list(expected)}"
         raise Failure("OutputNames", f"the output names changed: {names}")
     if extra:
-        task.notes.append("not compared, since `expected` lacks them: " + ", ".join(extra))
+        compared = set(map(_whole, expected))
+        lacking = dict.fromkeys(name if _whole(name) in compared else _whole(name) for name in extra)
+        task.notes.append("not compared, since `expected` lacks them: " + ", ".join(lacking))
 
 
-def _compare_forms(task: Task, actual: Arrays, expected: Arrays, others: List[Arrays]) -> None:
+def _compare_types(task: Task, actual: Arrays, expected: Arrays) -> None:
     for name, theirs in expected.items():
         if _type(actual[name]) != _type(theirs):
             types = f"{_type(actual[name])}, where the reference has {_type(theirs)}"
             raise _failure(task, "OutputType", name, f"the type changed: {types}")
-    for name, theirs in expected.items():
-        fixed = all(name in other and other[name].shape == theirs.shape for other in others)
-        if actual[name].shape != theirs.shape and fixed:
-            shapes = f"{list(actual[name].shape)}, where the reference has {list(theirs.shape)}"
-            raise _failure(task, "OutputShape", name, f"the shape changed: {shapes}")
 
 
-def _random_outputs(expected: Arrays, others: List[Arrays], close: detections.Close) -> Set[str]:
-    def agrees(other: Arrays, name: str) -> bool:
-        alike = name in other and other[name].shape == expected[name].shape
-        return alike and bool(np.all(close(other[name], expected[name])))
-
-    return {name for name in expected if not all(agrees(other, name) for other in others)}
+def _compare_shape(task: Task, name: str, ours: Any, theirs: Any) -> None:
+    if ours.shape != theirs.shape:
+        shapes = f"{list(ours.shape)}, where the reference has {list(theirs.shape)}"
+        raise _failure(task, "OutputShape", name, f"the shape changed: {shapes}")
 
 
-def _load(path: str) -> Dict[str, Any]:
-    return {name: _unpack(value) for name, value in tensors.load(path).items()}
+def _compare_special_values(task: Task, name: str, ours: Any, theirs: Any) -> None:
+    for kind, word, test in (("OutputNaN", "NaN", np.isnan), ("OutputInf", "infinite", np.isinf)):
+        new, gone = int((test(ours) & ~test(theirs)).sum()), int((test(theirs) & ~test(ours)).sum())
+        if new:
+            raise _failure(task, kind, name, f"{new} elements are {word}, unlike the reference's")
+        if gone:
+            raise _failure(task, kind, name, f"{gone} elements that are {word} in the reference are not")
+    flipped = int((np.isinf(theirs) & (ours != theirs)).sum())
+    if flipped and theirs.dtype.kind == "f":
+        raise _failure(task, "OutputInf", name, f"{flipped} infinite elements have the other sign")
+
+
+def _arrays(values: Dict[str, Any]) -> Arrays:
+    return {name: _unpack(value) for name, value in tensors.flattened(values).items()}
 
 
 def _unpack(value: Any) -> Any:
@@ -104,33 +279,6 @@ def _widen(arrays: Dict[str, Any]) -> Dict[str, Any]:
 def _failure(task: Task, kind: str, name: str, words: str) -> Failure:
     task.details["output"] = name
     return Failure(kind, f"output '{name}': {words}")
-
-
-def _compare_values(task: Task, name: str, ours: Any, theirs: Any, close: detections.Close) -> None:
-    wrong = ~np.asarray(close(ours, theirs))
-    if not wrong.any():
-        return
-    count = f"{int(wrong.sum())} of {wrong.size} elements"
-    if theirs.dtype.kind in "fc":
-        for kind, word, test in (("OutputNaN", "NaN", np.isnan), ("OutputInf", "infinite", np.isinf)):
-            new, gone = int((test(ours) & ~test(theirs)).sum()), int((test(theirs) & ~test(ours)).sum())
-            if new:
-                raise _failure(task, kind, name, f"{new} elements are {word}, unlike the reference's")
-            if gone:
-                raise _failure(task, kind, name, f"{gone} elements that are {word} in the reference are not")
-    largest = ""
-    if theirs.dtype.kind != "U":
-        difference = np.abs(ours[wrong].astype(complex) - theirs[wrong].astype(complex)).max()
-        largest = f" (max abs diff {difference:.3g})"
-        if (
-            theirs.dtype.kind in "fc"
-            and difference < np.abs(theirs[np.isfinite(theirs)]).max(initial=0) / 100
-        ):
-            task.notes.append(
-                "an output differs by less than 1% of its largest value, which may be rounding, as in "
-                "float16; the options compare.rtol and compare.atol set what is tolerated"
-            )
-    raise _failure(task, "OutputValues", name, f"the values changed in {count}{largest}")
 
 
 def _informative(array: Any, atol: float) -> bool:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shutil
 import sys
 import traceback
 from typing import Any, Dict, Mapping, Optional, Tuple
@@ -14,8 +15,9 @@ from ..protocol import Failure, Task, Untestable
 
 
 def export(task: Task) -> None:
+    source = _private_copy(task)
     task.runs_recipe = True
-    recipe = _import(task.inputs["recipe"])
+    recipe = _import(source)
     options = dict(task.options["recipe"])
     for name, path in task.inputs.items():
         if name.startswith("option:"):
@@ -24,7 +26,7 @@ def export(task: Task) -> None:
     try:
         returned = recipe.export(path, **options)
     except FileNotFoundError as error:
-        name, home = str(error.filename), os.path.dirname(task.inputs["recipe"])
+        name, home = str(error.filename), os.path.dirname(source)
         if error.filename and (name.startswith(home) or not os.path.isabs(name)):
             cure = "a recipe runs from a copy, so name the file in FILE_OPTIONS"
             raise Untestable(f"the recipe does not find {os.path.basename(name)}; {cure}") from None
@@ -38,10 +40,11 @@ def export(task: Task) -> None:
         to_try = cases.write(task, graph, example)
     except Untestable as error:  # The export itself went well.
         task.details["no_inputs"], to_try = str(error), []
+    task.details["has_forward"] = forward is not None
     for number, case in enumerate(to_try):
         if forward is None:
             break
-        if number == 0 and "expected" in task.inputs:
+        if case.expected is not None:
             continue
         try:
             outputs = forward(case.values)
@@ -84,13 +87,19 @@ def _arrays(values: Any, what: str) -> Dict[str, Any]:
         raise Untestable(f"{what} must be a dict of numpy arrays by name: {error}") from None
 
 
+def _private_copy(task: Task) -> str:
+    """The recipe's folder is an artefact and must stay as it is, but an import writes compiled files."""
+    folder, name = os.path.split(task.inputs["recipe"])
+    copy = os.path.join(task.work, "recipe")
+    shutil.copytree(folder, copy, copy_function=shutil.copyfile)
+    return os.path.join(copy, name)
+
+
 def _import(path: str) -> Any:
-    sys.dont_write_bytecode = True  # The recipe's folder is an artefact, and must stay as it is.
     sys.path.append(os.path.dirname(path))
     spec = importlib.util.spec_from_file_location("recipe", path)
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules["recipe"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    sys.dont_write_bytecode = False
     return module

@@ -42,15 +42,21 @@ def run(task: Task) -> None:
     session = _session(task)
     feed = _feed(task, session)
     outputs = session.get_outputs()
-    names = [output.name for output in outputs]
-    if any(output.type in _PACKED for output in outputs):
-        results = _run_packed(session, feed)
-    else:
-        results = session.run(names, feed)
-    flat: Dict[str, Any] = {}
-    for name, result in zip(names, results):
-        _flatten(name, result, flat)
-    tensors.save(task.output("outputs", tensors.FILENAME), flat)
+    if any(kind in x.type and x.type != kind for x in outputs for kind in _PACKED):
+        raise Untestable("onnxruntime cannot return a sequence of this element type to Python; leave out run")
+    plain = [x.name for x in outputs if x.type not in _PACKED]
+    results = dict(zip(plain, session.run(plain, feed))) if plain else {}
+    if len(plain) < len(outputs):
+        results.update(_run_packed(session, feed))
+    in_order = {x.name: results[x.name] for x in outputs}
+    tensors.save(task.output("outputs", tensors.FILENAME), tensors.flattened(in_order))
+
+
+def signature(task: Task) -> None:
+    """Say what a model takes and gives. Only onnxruntime reads its own format."""
+    session = _session(task)
+    for key, values in (("inputs", session.get_inputs()), ("outputs", session.get_outputs())):
+        task.details[key] = [[x.name, x.type, x.shape] for x in values]
 
 
 def capture(task: Task) -> None:
@@ -87,6 +93,7 @@ def _session(task: Task, save_to: Optional[str] = None) -> Any:
     providers = task.options.get("providers") or [_CPU]
     if providers != [_CPU]:
         task.prepare()
+        _set_up_cuda(providers)
         _require(providers)
         task.begin()
     options = onnxruntime.SessionOptions()
@@ -108,6 +115,16 @@ def _session(task: Task, save_to: Optional[str] = None) -> Any:
     if missing:
         raise Untestable(f"onnxruntime fell back from {missing[0]} to the CPU; see the log for why")
     return session
+
+
+def _set_up_cuda(providers: List[str]) -> None:
+    if not any(name.startswith(("CUDA", "Tensorrt")) for name in providers):
+        return
+    # Both providers round float32 to TF32 by default. The option use_tf32 is lacking in older
+    # releases and in the TensorRT provider, but NVIDIA's libraries all read this variable.
+    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
+    if hasattr(onnxruntime, "preload_dlls"):  # It finds the libraries in NVIDIA's wheels.
+        onnxruntime.preload_dlls()
 
 
 def _require(providers: List[str]) -> None:
@@ -148,13 +165,15 @@ def _to_runtime(value: Any) -> Any:
         ctypes.memmove(made.data_ptr(), value.data, len(value.data))
         return made
     if isinstance(value, list):
+        if any(isinstance(item, tensors.Packed) for item in value):
+            raise Untestable("onnxruntime takes no sequence of this element type from Python; leave out run")
         return [_to_runtime(item) for item in value]
     if value.dtype.kind == "c":
         raise Untestable("onnxruntime takes no complex tensors from Python; leave out the run stage")
     return value.astype(object) if value.dtype.kind == "U" else value
 
 
-def _run_packed(session: Any, feed: Dict[str, Any]) -> List[Any]:
+def _run_packed(session: Any, feed: Dict[str, Any]) -> Dict[str, Any]:
     """`run` can only return what numpy holds, so read the other outputs from memory."""
     try:
         wrap = onnxruntime.OrtValue.ortvalue_from_numpy
@@ -164,23 +183,11 @@ def _run_packed(session: Any, feed: Dict[str, Any]) -> List[Any]:
         raise Untestable(
             "this onnxruntime cannot return these element types to Python; leave out the run stage"
         ) from None
-    results = []
-    outputs = session.get_outputs()
+    results = {}
+    outputs = [x for x in session.get_outputs() if x.type in _PACKED]
     for output, value in zip(outputs, run_with_values([x.name for x in outputs], feed)):
-        if output.type in _PACKED:
-            element_type, bits = _PACKED[output.type]
-            size = (int(np.prod(value.shape())) * bits + 7) // 8
-            data = ctypes.string_at(value.data_ptr(), size)
-            results.append(tensors.Packed(element_type, list(value.shape()), data))
-        else:
-            results.append(value.numpy())
+        element_type, bits = _PACKED[output.type]
+        size = (int(np.prod(value.shape())) * bits + 7) // 8
+        data = ctypes.string_at(value.data_ptr(), size)
+        results[output.name] = tensors.Packed(element_type, list(value.shape()), data)
     return results
-
-
-def _flatten(name: str, value: Any, into: Dict[str, Any]) -> None:
-    """Sequences and maps become one tensor an item."""
-    if isinstance(value, (list, dict)) and value:
-        for key, item in sorted(value.items()) if isinstance(value, dict) else enumerate(value):
-            _flatten(f"{name}[{key}]", item, into)
-    else:
-        into[name] = np.zeros(0) if value is None or isinstance(value, (list, dict)) else value

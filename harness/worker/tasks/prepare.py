@@ -1,10 +1,80 @@
-"""Make the inputs for a finished model file."""
+"""Read a finished model file: make its inputs, or list its weights."""
 
+import hashlib
+import re
+from typing import Any, Iterator
+
+import numpy as np
 import onnx
+from onnx import numpy_helper
 
-from .. import cases
+from .. import cases, precision, tensors
 from ..protocol import Task
+
+_FLOAT_TYPES = (1, 10, 11, 16)
 
 
 def prepare(task: Task) -> None:
-    cases.write(task, onnx.load(task.inputs["model"], load_external_data=False).graph)
+    cases.write(task, _graph(task), finished=True)
+    if "signature" in task.options:  # An .ort file names its operators in plain text.
+        with open(task.inputs["model"], "rb") as file:
+            if re.search(rb"\0(?:%s)\0" % precision.QUANTISED_OPERATORS.encode(), file.read()):
+                task.details["precision"] = "int8"
+
+
+def guess(task: Task) -> None:
+    """Make one more set of inputs, with values like those of `example` if that is given."""
+    cases.write_one(
+        task, _graph(task), tensors.load(task.inputs["example"]) if "example" in task.inputs else None
+    )
+
+
+def nudge(task: Task) -> None:
+    """Change each float of the inputs by about what rounding it to float16 would."""
+    random, values = np.random.RandomState(0), tensors.load(task.inputs["inputs"])
+    for name, array in values.items():
+        if isinstance(array, np.ndarray) and array.dtype.kind == "f" and (array != np.round(array)).any():
+            step = max(2.0**-12, float(np.finfo(array.dtype).eps))
+            values[name] = np.asarray(array * random.uniform(1 - step, 1 + step, array.shape), array.dtype)
+    tensors.save(task.output("inputs", tensors.FILENAME), values)
+
+
+def weights(task: Task) -> None:
+    """Hash each weight in a way that neither its name nor a change of its layout alters."""
+    found = (np.unique(array.astype("f4")) for array in _weights(onnx.load(task.inputs["model"]).graph))
+    hashes = {hashlib.sha256(values.tobytes()).hexdigest()[:16] for values in found if len(values) > 1}
+    task.details["weights"] = sorted(hashes)
+
+
+def _graph(task: Task) -> Any:
+    if "signature" not in task.options:
+        return onnx.load(task.inputs["model"], load_external_data=False).graph
+    inputs, outputs = (
+        [
+            onnx.helper.make_value_info(name, _type(text, shape))
+            for name, text, shape in task.options["signature"][key]
+        ]
+        for key in ("inputs", "outputs")
+    )
+    return onnx.helper.make_graph([], "signature", inputs, outputs)
+
+
+def _type(text: str, shape: Any) -> Any:
+    """From onnxruntime's words, such as `seq(tensor(float))`."""
+    kind, _, inner = text[:-1].partition("(")
+    if kind == "tensor":
+        return onnx.helper.make_tensor_type_proto(onnx.TensorProto.DataType.Value(inner.upper()), shape)
+    wrap = {"seq": onnx.helper.make_sequence_type_proto, "optional": onnx.helper.make_optional_type_proto}
+    return wrap[kind](_type(inner, shape or None)) if kind in wrap else onnx.TypeProto()
+
+
+def _weights(graph: Any) -> Iterator[Any]:
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    for tensor in (*graph.initializer, *(attribute.t for attribute in attributes)):
+        if tensor.data_type in _FLOAT_TYPES:
+            yield numpy_helper.to_array(tensor)
+    for attribute in attributes:
+        if attribute.floats:
+            yield np.array(attribute.floats)
+        if attribute.HasField("g"):
+            yield from _weights(attribute.g)

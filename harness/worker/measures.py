@@ -1,0 +1,108 @@
+"""The ways in which an output's values can be judged. Each says how they fail, or gives None."""
+
+from typing import Any, Dict, NamedTuple, Optional
+
+import numpy as np
+
+RTOL, ATOL = 1e-3, 1e-4
+
+
+class Noise(NamedTuple):
+    """What rounding may do to an output at one precision. Each figure is a share."""
+
+    overall: float
+    """The length of the difference, against the length of the reference."""
+    single: float
+    """One element's difference, against the reference's largest value."""
+    labels: float
+    """The integers, such as an ArgMax's, that may be others."""
+    iou: float
+
+
+NOISE = {
+    "float16": Noise(0.01, 0.02, 0.01, 0.9),
+    "bfloat16": Noise(0.05, 0.1, 0.05, 0.7),
+    "int8": Noise(0.25, 0.25, 0.1, 0.5),
+}
+
+
+def close(ours: Any, theirs: Any, stated: Dict[str, Any]) -> Any:
+    if np.asarray(theirs).dtype.kind in "fc":
+        rtol, atol = stated.get("rtol", RTOL), stated.get("atol", ATOL)
+        return np.isclose(ours, theirs, rtol=rtol, atol=atol, equal_nan=True)
+    return ours == theirs
+
+
+def by_element(ours: Any, theirs: Any, stated: Dict[str, Any]) -> Optional[str]:
+    wrong = ~np.asarray(close(ours, theirs, stated))
+    if not wrong.any():
+        return None
+    words = f"the values changed in {int(wrong.sum())} of {wrong.size} elements"
+    if theirs.dtype.kind == "U":
+        return words
+    largest = np.abs(ours[wrong].astype(complex) - theirs[wrong].astype(complex)).max()
+    return f"{words} (max abs diff {largest:.3g})"
+
+
+def within_noise(ours: Any, theirs: Any, precision: str) -> Optional[str]:
+    """Unlike a cosine, this notices a wrong scale, and a single element that is far off."""
+    noise, exact = NOISE[precision], by_element(ours, theirs, {})
+    if not exact or theirs.dtype.kind in "Uc":
+        return exact
+    quantised = theirs.dtype.kind in "iu" and theirs.dtype.itemsize <= 2
+    if theirs.dtype.kind != "f" and not quantised:
+        share = float(np.mean(ours != theirs))
+        words = f"{exact}: that is {share:.1%}, where {precision} allows {noise.labels:.0%}"
+        return words if share > noise.labels else None
+    ours, theirs = _finite(ours, theirs)
+    difference = np.abs(ours - theirs)
+    if quantised:  # The zero point is no part of the signal, and one step is always rounding.
+        theirs, difference = theirs - theirs.mean(), np.maximum(difference - 1, 0)
+    figures = (
+        ("the relative error is", np.linalg.norm(difference), np.linalg.norm(theirs), noise.overall),
+        ("against the largest value, one is off by", difference.max(), np.abs(theirs).max(), noise.single),
+    )
+    for words, error, scale, most in figures:
+        if error > most * scale:
+            figure = f"{error / scale:.1%}" if scale else "infinite"
+            return f"{exact}: {words} {figure}, where {precision} allows {most:.0%}"
+    return None
+
+
+def cosine(ours: Any, theirs: Any, least: float) -> Optional[str]:
+    """Each item along the first axis is judged alone, so that one wrong sample of a batch shows."""
+    rows = len(theirs) if theirs.ndim > 1 and theirs.size > len(theirs) else 1
+    ours, theirs = (x.reshape(rows, -1) for x in _finite(ours, theirs)) if theirs.size else (ours, theirs)
+    if np.array_equal(ours, theirs):
+        return None
+    lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+    similarity = (ours * theirs).sum(axis=1) / np.where(lengths > 0, lengths, 1)
+    lowest = np.where(close(ours, theirs, {"rtol": 0, "atol": 1e-12}).all(axis=1), 1, similarity).min()
+    if lowest >= least - 1e-12:
+        return None
+    return f"the cosine similarity is {lowest:.6g}, below the threshold of {least:g}"
+
+
+def classes_in(array: Any) -> int:
+    """The size of the last axis that has more than one element, as in 1×1000×1×1."""
+    return next((int(size) for size in reversed(array.shape) if size != 1), 1)
+
+
+def top_k(ours: Any, theirs: Any, k: int) -> Optional[str]:
+    """In each row the k highest must be the reference's, in any order. Ties in the reference may swap."""
+    ours, theirs = (np.nan_to_num(x.reshape(-1, classes_in(x))) for x in (ours, theirs))
+    chosen = np.argsort(-ours, axis=1, kind="mergesort")[:, :k]
+    kth = np.sort(theirs, axis=1)[:, -k, None]
+    shared = (theirs[np.arange(len(theirs))[:, None], chosen] >= kth).sum(axis=1)
+    if (shared == k).all():
+        return None
+    return (
+        f"the top {k} changed in {int((shared < k).sum())} of {len(shared)} rows: as few as "
+        f"{int(shared.min())} agree, where top_k asks for {k}"
+    )
+
+
+def _finite(ours: Any, theirs: Any) -> Any:
+    """Both in float64, with zeros where the reference is not finite. Those places are compared apart."""
+    finite = np.isfinite(theirs)
+    return [np.where(finite, array, 0).astype("f8") for array in (ours, theirs)]
