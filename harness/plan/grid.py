@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from harness import files
 from harness.errors import InputError, Unavailable
+from harness.plan import freezes
 from harness.plan.axes import Catalogue, Lookup, Point
 from harness.plan.cells import Cell
 from harness.spec import pins
@@ -112,9 +113,11 @@ def _columns(
                         f"{environment.where}: replaced {name} {version} by the index's {kept}"
                     )
                 snapshot[name] = Entry(name, Pin(name, kept, where=environment.where))
-    default = matrix.pythons or ("{}.{}".format(*sys.version_info),)
+    default = matrix.pythons or (environment.freeze.default_python or "{}.{}".format(*sys.version_info),)
+    if not (matrix.pythons or environment.pythons or own_python):
+        lookup.notes += freezes.other_python(environment.freeze, default[0])
     for python in environment.pythons or ((minor(own_python),) if own_python else default):
-        entries = snapshot or environment.freeze.for_python(python)
+        entries = snapshot or freezes.entries_here(environment.freeze, python, lookup)
         for column in _columns_under(matrix, environment, python, entries, lookup):
             yield replace(column, shared=(*column.shared, ("python", python))) if len(default) > 1 else column
 
@@ -222,4 +225,6 @@ def _simplifiers(
     present = sorted(filter(registry.is_onnxsim, entries), key=len)
     if present and not any(registry.is_onnxsim(name) for name, _ in stated):
         found.insert(0, (present[0], None))
+    if matrix.lists_simplify and not present and not stated:
+        found = [(name, None) for name in entries if name in registry.SIMPLIFY_IF_LISTED]
     return found or [("onnxsim" if matrix.always_simplify else None, None)]

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.results.format import CellResult
+from harness.spec.pins import SKIP
 from harness.stages import registry
 
 ABSENT = "-"
+_OWN_CODE = (registry.SIMPLIFY.name, registry.CHECK.name, registry.LOAD.name)
 
 
 def headings(cell: CellResult) -> dict[str, str]:
@@ -24,7 +26,19 @@ def headings(cell: CellResult) -> dict[str, str]:
             if cell.loading_pins.get(x) == label and x in cell.versions
         }
     stated = cell.pins if cell.slot else cell.versions  # A search holds versions that it does not state.
-    return found | {x: label for x, label in stated.items() if x in cell.versions or x in registry.UNDER_TEST}
+    return found | {
+        x: f"{label} (not used)" if _is_idle(cell, x, label) else label
+        for x, label in stated.items()
+        if x in cell.versions or x in registry.UNDER_TEST
+    }
+
+
+def _is_idle(cell: CellResult, package: str, label: str) -> bool:
+    """Whether a simplifier is among the cell's versions although nothing can have run it."""
+    if package not in registry.SIMPLIFIERS or label == SKIP or not cell.runtime or not cell.tools:
+        return False
+    runs_users_code = any(stage not in _OWN_CODE for stage in cell.tools)
+    return package not in cell.tools.values() and not (package in cell.used and runs_users_code)
 
 
 @dataclass(frozen=True)

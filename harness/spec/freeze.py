@@ -1,5 +1,6 @@
-"""Freeze files as people save them: `pip freeze`, `pip list`, `conda list`, and lock files."""
+"""Freeze files as people save them: `pip freeze`, `pip list`, conda's files, and lock files."""
 
+import contextlib
 import json
 import os
 import re
@@ -10,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from packaging.markers import InvalidMarker, Marker
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.errors import InputError
-from harness.spec import pins
+from harness.spec import environment_files, lock_markers, pins
+from harness.spec.environment_files import CONDA_NAMES
 from harness.spec.pins import Pin
 from harness.spec.projects import Project, project_in
 from harness.spec.releases import minor
@@ -34,8 +37,6 @@ _NOISE = re.compile(
     re.VERBOSE,
 )
 _COLUMNS = re.compile(r"([\w.-]+)(?:\s+|=)([A-Za-z]{0,2}\d[^\s=]*|main)(?:(?:\s+|=)(\S.*))?")
-_SELECTION = re.compile(r"""(['"])[^'"]*\1\s+(not\s+)?in\s+(dependency_groups|extras)""")
-_CONDA_NAMES = {"pytorch": "torch", "msgpack-python": "msgpack"}
 
 
 @dataclass(frozen=True)
@@ -48,24 +49,46 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class PythonHint:
+    """Something in a file that shows which Pythons it was made for."""
+
+    specifier: str
+    where: str
+    words: str
+
+
+@dataclass(frozen=True)
 class Freeze:
     entries: tuple[Entry, ...] = ()
     python: str | None = None
+    """From a row of `conda list`. It wins over the matrix's."""
     notes: tuple[str, ...] = ()
     projects: tuple[Project, ...] = ()
     """Source trees, which are installed only for a test."""
     with_extras: tuple[str, ...] = ()
     """The lines' packages that have extras, as in `uvicorn[standard]`."""
+    default_python: str | None = None
+    """From a file that describes a whole environment. A Python that the user states wins."""
+    python_hints: tuple[PythonHint, ...] = ()
 
     def for_python(self, python: str) -> dict[str, Entry]:
         """The entries whose markers hold on this platform under `python`."""
         full = python if python != minor(python) else f"{python}.99"
         setting = {"python_version": minor(python), "python_full_version": full, "extra": ""}
-        return {
-            entry.package: entry
-            for entry in self.entries
-            if not entry.marker or Marker(entry.marker).evaluate(setting)
-        }
+        found: dict[str, Entry] = {}
+        for entry in self.entries:
+            if not entry.marker or Marker(entry.marker).evaluate(setting):
+                found[entry.package] = _both(found.get(entry.package), entry)
+        return found
+
+
+def _both(earlier: Entry | None, later: Entry) -> Entry:
+    """Two lines about one package. Ranges add up, and a pin wins over a range."""
+    if not earlier or later.pin:
+        return later
+    if earlier.pin:
+        return earlier
+    return replace(later, specifier=str(SpecifierSet(earlier.specifier) & SpecifierSet(later.specifier)))
 
 
 def read_freeze(path: Path, named_at: str = "") -> Freeze:
@@ -77,9 +100,11 @@ def read_freeze(path: Path, named_at: str = "") -> Freeze:
     return Freeze(
         tuple(reader.entries.values()),
         reader.python,
-        tuple(reader.notes),
+        (*reader.notes, *reader.overruled()),
         tuple(reader.projects),
         tuple(reader.with_extras),
+        reader.default_python,
+        tuple(reader.python_hints),
     )
 
 
@@ -91,18 +116,32 @@ class _Reader:
     projects: list[Project] = field(default_factory=list)
     with_extras: list[str] = field(default_factory=list)
     seen: set[Path] = field(default_factory=set)
+    default_python: str | None = None
+    python_hints: list[PythonHint] = field(default_factory=list)
+    ranges: list[tuple[Entry, str]] = field(default_factory=list)
+
+    def overruled(self) -> Iterator[str]:
+        """A note for each range that the file's own pin lies outside of."""
+        for entry, where in self.ranges:
+            pin = self.entries[entry.package, entry.marker].pin
+            if pin and not SpecifierSet(entry.specifier).contains(pin.version, prereleases=True):
+                yield f"{where}: left out {entry.package}{entry.specifier}: {pin.where} pins {pin.label}"
 
     def read(self, path: Path, named_at: str) -> None:
         if path.resolve() in self.seen:
             return
         self.seen.add(path.resolve())
-        text = read_text(path, _LIMIT, named_at)
+        text = re.sub(
+            r"^[ \t]*(```|~~~)\w*[ \t]*$", "", read_text(path, _LIMIT, named_at), flags=re.MULTILINE
+        )
         if re.search(r"^\[\[packages?\]\]", text, re.MULTILINE):
             self._lock_file(text, path)
         elif re.match(r"\s*\[\s*\{", text):
             self._json(text, path)
         else:
-            for number, line in _logical_lines(text):
+            converted = environment_files.convert(text, shown(path))
+            self.default_python = (converted and converted.python) or self.default_python
+            for number, line in converted.lines if converted else _logical_lines(text):
                 self._line(line, path.parent, f"{shown(path)}:{number}")
 
     def _line(self, line: str, folder: Path, where: str) -> None:
@@ -134,7 +173,8 @@ class _Reader:
                 self._add(Pin(parsed.name, version, where=where), marker)
             else:
                 entry = Entry(parsed.name, None, str(parsed.specifier), marker)
-                self.entries.setdefault((parsed.name, marker), entry)
+                self.entries[parsed.name, marker] = _both(self.entries.get((parsed.name, marker)), entry)
+                self.ranges.append((entry, where))
 
     def _project(self, text: str, folder: Path, where: str) -> None:
         if project := project_in(text, where, folder):
@@ -150,13 +190,17 @@ class _Reader:
             self._project(rest, Path(), where)
             self._leave_out(name, where, "it is an editable install")
         elif parsed and not name.startswith("-"):
-            self._add(Pin(_CONDA_NAMES.get(name, name), str(parsed), where=where), "")
+            self._add(Pin(CONDA_NAMES.get(name, name), str(parsed), where=where), "")
         else:
             self._leave_out(name, where, f"{version} is not a Python package's version")
 
     def _url(self, name: str, url: str, marker: str, folder: Path, where: str) -> None:
         name, filename = canonicalize_name(name), pins.wheel_filename(url)
         parts = filename.split("-")
+        if not marker and (built := re.search(r"-cp3(\d+)-cp3\d+\w*-[^-]+\.whl$", filename)):
+            self.python_hints.append(
+                PythonHint(f"==3.{built[1]}.*", where, f"{filename} is for Python 3.{built[1]}")
+            )
         if not filename.endswith(".whl") or len(parts) < 5 or not pins.as_version(parts[1]):
             self._leave_out(name, where, "it was installed from a source tree, and no version is given")
         elif pins.is_url(url) or os.path.isfile(locate(pins.local_path(url), folder)):
@@ -201,7 +245,7 @@ class _Reader:
             raise InputError(f"{shown(path)}:{line}: not a list of names and versions: {error}") from None
 
     def _lock_file(self, text: str, path: Path) -> None:
-        """`uv.lock` and `pylock.toml`."""
+        """`uv.lock`, `poetry.lock` and `pylock.toml`."""
         try:
             lock = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
@@ -209,19 +253,35 @@ class _Reader:
             number = line[1] if line else text.count("\n") + 1
             raise InputError(f"{shown(path)}:{number}: broken TOML: {error}") from None
         starts = [n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\[\[packages?\]\]", line)]
-        for number, package in zip(starts, lock.get("package") or lock.get("packages") or [], strict=False):
+        packages = lock.get("package") or lock.get("packages") or []
+        self._note_pythons(lock, text, path)
+        try:
+            markers = lock_markers.markers_of(packages)
+        except (KeyError, TypeError, AttributeError) as error:
+            broken = (n for n, x in zip(starts, packages, strict=False) if "name" not in x)
+            raise InputError(
+                f"{shown(path)}:{next(broken, 1)}: a package's entry is broken: {error}"
+            ) from None
+        for number, package, marker in zip(starts, packages, markers, strict=False):
             where = f"{shown(path)}:{number}"
             try:
-                self._locked(package, path.parent, where)
+                self._locked(package, str(Marker(marker)) if marker else "", path.parent, where)
             except (KeyError, TypeError, AttributeError, InvalidMarker) as error:
                 raise InputError(f"{where}: this package's entry is broken: {error}") from None
 
-    def _locked(self, package: dict[str, Any], folder: Path, where: str) -> None:
+    def _note_pythons(self, lock: dict[str, Any], text: str, path: Path) -> None:
+        stated = str(lock.get("requires-python") or lock.get("metadata", {}).get("python-versions") or "")
+        # Poetry writes >=3.10,<4 as ^3.10, and 3.10.* as ~3.10 or without the ==.
+        specifier = re.sub(r"^\^", ">=", re.sub(r"^~?(3\.\d+)(\.\d+|\.\*)?$", r"==\1.*", stated))
+        line = text.count("\n", 0, max(text.rfind(f'= "{stated}"'), 0)) + 1
+        with contextlib.suppress(InvalidSpecifier):
+            hint = PythonHint(
+                str(SpecifierSet(specifier)), f"{shown(path)}:{line}", f"it is for Python {stated}"
+            )
+            self.python_hints.append(hint)
+
+    def _locked(self, package: dict[str, Any], marker: str, folder: Path, where: str) -> None:
         name = pins.package_name(package["name"], where)
-        markers = package.get("resolution-markers") or [package.get("marker")]
-        # A lock file's groups and extras choose what to install; here everything only constrains.
-        markers = [_SELECTION.sub("python_version > '0'", marker) for marker in markers if marker]
-        marker = " or ".join(f"({Marker(marker)})" for marker in markers)
         source = package.get("archive") or package.get("source") or {}
         location = source.get("url") or source.get("path")
         if location and source.get("type") != "legacy":
@@ -232,8 +292,19 @@ class _Reader:
             if tree := source.get("editable"):
                 self._project(os.path.join(".", tree), folder, where)
             self._leave_out(name, where, "it is a source tree")
+        elif version := pins.as_version(package.get("version") or _version_of_files(package)):
+            self._add(Pin(name, str(version), where=where), marker)
         else:
-            self._add(Pin(name, str(pins.as_version(package["version"]) or ""), where=where), marker)
+            self._leave_out(name, where, "its entry has no version")
+
+
+def _version_of_files(package: dict[str, Any]) -> str:
+    """pylock.toml may leave the version out, which the names of the wheels and the sdist then have."""
+    for file in (*package.get("wheels", ()), *filter(None, [package.get("sdist")])):
+        name = file.get("name") or pins.wheel_filename(file.get("url") or file.get("path") or "")
+        if found := re.fullmatch(r"[^-]+-([^-]+)-.*\.whl|.*-([^-]+)\.(?:tar\.gz|zip)", name):
+            return found[1] or found[2]
+    return ""
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -31,6 +31,8 @@ DEFAULT_STAGES = tuple(stage for stage in STAGES.values() if stage.by_default)
 
 SIMPLIFIERS: dict[str, Tool] = {package: tool for tool in _SIMPLIFIERS for package in tool.packages}
 RUNTIMES: dict[str, Runtime] = {package: tool for tool in _RUNTIMES for package in tool.packages}
+SIMPLIFY_IF_LISTED = (*onnxslim.Onnxslim.packages, *onnxoptimizer.Onnxoptimizer.packages)
+"""A freeze file often has these only as dependencies, so they run only where `stages` lists simplify."""
 UNDER_TEST = frozenset({"onnx", *SIMPLIFIERS, *RUNTIMES})
 
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from harness.errors import InputError
@@ -71,3 +73,94 @@ def test_conda_tells_the_python(tmp_path):
 def test_what_would_change_the_verdict_is_refused_with_its_line(tmp_path, line, words):
     with pytest.raises(InputError, match=rf"freeze\.txt:4: .*{words}"):
         read(tmp_path, CLEAN + line)
+
+
+CONDA = """name: work
+channels:
+  - conda-forge
+dependencies:
+  - _openmp_mutex=4.5=2_gnu
+  - jpeg=9e=h5eee18b_1
+  - numpy=1.26.4=py310hb13e2d6_0
+  - conda-forge::scipy=1.11
+  - pandas>=2,<3
+  - onnx=1.14.0=py310_0
+  - python=3.10.13=hd12c33a_0_cpython
+  - pytorch=2.6=py3.10_cpu_0
+  - pip:
+      - onnx==1.16.0
+prefix: /opt/conda/envs/work
+"""
+PIPFILE = {
+    "_meta": {"requires": {"python_version": "3.9"}},
+    "default": {"onnx": {"version": "==1.16.0"}, "six": {"version": "==1", "markers": "os_name == 'none'"}},
+    "develop": {"onnx": {"version": "==1.14.0"}, "mine": {"editable": True, "path": "."}},
+}
+COLLECTED = """PyTorch version: 2.6.0+cu124
+Python version: 3.12.3 (main, Jan 17 2025) [GCC 13.3.0] (64-bit runtime)
+CPU:
+Architecture: x86_64
+
+Versions of relevant libraries:
+[pip3] onnx==1.16.0
+[conda] blas 1.0 mkl
+"""
+POETRY = """[[package]]
+name = "onnx"
+version = "1.16.0"
+groups = ["main", "dev"]
+markers = {main = "python_version < '3.11'", dev = "python_version == '3.10'"}
+[[package]]
+name = "onnx"
+version = "1.17.0"
+markers = "python_version >= '3.11' and extra == 'export'"
+"""
+UV_LOCK = """[[package]]
+name = "mine"
+source = { virtual = "." }
+dependencies = [
+  { name = "onnx", version = "1.16.0", marker = "os_name != 'none'" },
+  { name = "onnx", version = "1.17.0", marker = "os_name == 'none'" },
+  { name = "onnxruntime-gpu", marker = "os_name == 'none'" },
+]
+[[package]]
+name = "onnxruntime-gpu"
+version = "1.20.0"
+source = { registry = "https://example.org" }
+dependencies = [{ name = "six" }]
+""" + "".join(
+    f'[[package]]\nname = "{name}"\nversion = "{version}"\nsource = {{ registry = "https://example.org" }}\n'
+    for name, version in (("onnx", "1.16.0"), ("onnx", "1.17.0"), ("six", "1.0"))
+)
+PYLOCK = """[[packages]]
+name = "onnx"
+wheels = [{url = "https://example.org/onnx-1.16.0-py3-none-any.whl"}]
+[[packages]]
+name = "mine"
+"""
+
+
+def stated(freeze, python="3.10"):
+    return {name: x.pin.version if x.pin else x.specifier for name, x in freeze.for_python(python).items()}
+
+
+@pytest.mark.parametrize(
+    ("content", "python"),
+    [(json.dumps(PIPFILE), "3.9"), (COLLECTED, "3.12"), (POETRY, None), (UV_LOCK, None), (PYLOCK, None)],
+)
+def test_a_lock_file_gives_the_versions_for_this_machine(tmp_path, content, python):
+    freeze = read(tmp_path, content)
+    assert (stated(freeze), freeze.default_python, freeze.python) == ({"onnx": "1.16.0"}, python, None)
+
+
+@pytest.mark.parametrize("content", [CONDA, f"(work) $ conda env export\n{CONDA}", f"```yaml\n{CONDA}```"])
+def test_a_conda_environment_is_read_as_conda_means_it(tmp_path, content):
+    freeze = read(tmp_path, content)
+    versions = {"numpy": "1.26.4", "scipy": "==1.11.*", "pandas": "<3,>=2", "torch": "2.6", "onnx": "1.16.0"}
+    assert (stated(freeze), freeze.default_python) == ({"jpeg": "", **versions}, "3.10")
+
+
+def test_the_ranges_of_one_package_add_up(tmp_path):
+    freeze = read(tmp_path, "numpy>=1.24\nnumpy<2\nnumpy!=1.25.0; os_name != 'none'\nsix==1.0\nsix>2\n")
+    assert stated(freeze) == {"numpy": "!=1.25.0,<2,>=1.24", "six": "1.0"}
+    assert "5: left out six>2" in freeze.notes[0]
