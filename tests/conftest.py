@@ -62,7 +62,7 @@ class Tool:
         words, after = words[:at], words[at:]
         if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "report"):
             words += ["--out", out]
-        if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "cache"):
+        if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "cache", "init"):
             words += ["--cache-dir", str(self.cache)]
         return [*self.prefix, sys.executable, "-m", "harness", *words, *after]
 

@@ -7,17 +7,18 @@ import shlex
 import sys
 from pathlib import Path
 
+from harness.cli import flags
 from harness.errors import InputError
 
 _STARTER = """\
 # Every model is tested under every combination of the versions below.
 
 # A list makes Python an axis.
-python: "3.10"
+python: "{python}"
 
 # Unpinned packages, `latest` and ranges as on this day.
 # Without it, each release gets the dependencies of its own time.
-# as_of: 2024-12-04
+# as_of: {today}
 
 models:
 {models}
@@ -26,15 +27,13 @@ models:
   #   inputs: inputs.npz           # default: seeded values
   #   expected: expected.npz       # default: the unsimplified model's outputs
 
-# A version, a range in quotes (">=0.4.30,<=0.4.36"), latest, a wheel's URL or path,
-# or, for a simplifier, skip.
+# A version, a range in quotes (">=1.20,<1.23"), latest, a wheel's URL or path,
+# or, for a simplifier, skip. These are {origin}.
 packages:
-  onnx: 1.16.0
-  onnxruntime: 1.20.0
-  onnxsim: [skip, 0.4.30, 0.4.36]
+{packages}
 
 # Limits on other packages.
-constraints: ["numpy<2"]
+# constraints: ["numpy<2"]
 
 # stages: [export, simplify, check, load, run, compare]
 
@@ -50,19 +49,34 @@ constraints: ["numpy<2"]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", default="matrix.yaml", metavar="FILE", help="default: matrix.yaml")
+    flags.add_cache(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from harness.cache import Cache
+    from harness.index import config
+    from harness.index.catalogue import Index, today
+    from harness.jobs import starter
+    from harness.spec.model_files import is_model
+    from harness.stages.registry import SIMPLIFIERS
+
     path = Path(arguments.file)
     if os.path.lexists(path) or not path.absolute().parent.is_dir():
         cause = (
             "already exists, and is left as it is" if os.path.lexists(path) else "is in no folder that exists"
         )
         raise InputError(f"{path} {cause}", "name another file: onnx-matrix init FILE")
-    found = sorted(model.name for model in path.parent.glob("*.onnx"))
+    found = sorted(model.name for model in path.parent.iterdir() if is_model(model))
+    chosen = starter.choose(
+        path.parent, Index(config.discover(), Cache.at(arguments.cache_dir), offline=False)
+    )
+    axes = [f"  {name}: [{', '.join(values)}]" for name, values in chosen.axes.items()]
+    axes += [] if SIMPLIFIERS.keys() & chosen.axes.keys() else ["  # onnxsim: [skip, latest]"]
+    parts = {"python": chosen.python, "origin": chosen.origin, "today": today(), "packages": "\n".join(axes)}
     entries = [f"  - path: {json.dumps(name, ensure_ascii=False)}" for name in found]
     example = "  - reshape_chain                  # a shipped example of three nodes"
     with path.open("x", encoding="utf-8") as file:
-        file.write(_STARTER.format(models="\n".join(entries) or example))
-    sys.stdout.write(f"Wrote {path}. Edit it, then: onnx-matrix run {shlex.quote(str(path))}\n")
+        file.write(_STARTER.format(models="\n".join(entries) or example, **parts))
+    sys.stdout.write(f"Wrote {path}. Its versions are {chosen.origin}.\n")
+    sys.stdout.write(f"Edit it, then: onnx-matrix run {shlex.quote(str(path))}\n")
     return 0

@@ -109,6 +109,18 @@ def _can_fit(dims: list[int | str], sizes: list[int | str], has_free_axis: bool)
     return not have % want if has_free_axis else have == want
 
 
+def _is_state(dims: list[int | str], inputs: list[list[int | str]]) -> bool:
+    """Whether an output's first axis is no batch: it is fed back, or the batch is on another axis."""
+
+    def alike(other: list[int | str]) -> bool:
+        pairs = zip(dims, other, strict=True)
+        return dims[0] == other[0] and all(a == b or isinstance(a, str) for a, b in pairs)
+
+    batches = {x[0] for x in inputs if x and isinstance(x[0], str) and x[0] != "?"}
+    same_rank = (x for x in inputs if len(x) == len(dims) > 1 and isinstance(x[0], int))
+    return bool(batches.intersection(dims[1:])) or any(map(alike, same_rank))
+
+
 def _fixed_batches(
     graph: onnx.GraphProto, declared: dict[str, list[int | str] | None]
 ) -> Iterator[GraphHint]:
@@ -118,7 +130,10 @@ def _fixed_batches(
         for x in graph.input
         if x.name not in weights and isinstance((reading.dims_of(x) or [0])[0], str)
     ]
+    inputs = [reading.dims_of(x) or [] for x in graph.input if x.name not in weights]
     for value in graph.output if dynamic else ():
+        if _is_state(declared[value.name] or reading.dims_of(value) or [], inputs):
+            continue
         batches = [
             dims[0]
             for dims in (reading.dims_of(value), declared[value.name])

@@ -49,6 +49,12 @@ def test_hints(model, expected):
     assert kinds(model) == expected
 
 
+def test_a_state_whose_batch_is_its_second_axis_gets_no_hint():
+    nodes = [node("Tanh", ["x"], ["y"]), node("Tanh", ["state"], ["next"])]
+    ends = ([value(a, [None, None]), value(b, [2, None, 8])] for a, b in (("x", "state"), ("y", "next")))
+    assert kinds(build(nodes, *ends)) == []
+
+
 def test_hints_look_inside_functions():
     inner = choice("Squeeze", axes=[1])
     model = build(

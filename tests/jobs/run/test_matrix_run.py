@@ -1,6 +1,7 @@
 """A matrix, end to end, on real releases."""
 
 import json
+import re
 import shlex
 
 import graphs
@@ -56,6 +57,10 @@ def test_a_dry_run_builds_and_writes_nothing(tool):
     done = tool.with_own_cache()("run", "quick", "--dry-run")
     assert done.code == 0
     assert "10 cells; 0 steps cached" in done.out
+    assert "onnxsim: skip, 0.4.28" in done.out
+    assert (
+        len(done.out.splitlines()) < 25 < len(tool("run", "quick", "--dry-run", "--verbose").out.splitlines())
+    )
     assert not list(tool.cache.glob("*/environments/*"))
     assert not done.folder.exists()
 
@@ -252,8 +257,14 @@ def test_where_no_set_is_whole_a_tried_workaround_is_named(tool):
 
 
 def test_init_writes_a_matrix_that_runs_and_never_overwrites(tool):
-    assert tool("init").code == 0
-    assert tool("run").statuses() == ["OK", "OK", "NG"]
+    (tool.folder / "requirements.txt").write_text("onnx==1.17.0\nonnxruntime==1.20.1\nonnxsim==0.4.36\n")
+    tool.env = {key: text for key, text in tool.env.items() if key not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
+    assert "from requirements.txt" in tool("init").out
+    matrix = tool.folder / "matrix.yaml"
+    assert "onnxruntime: [1.20.1, latest]" in matrix.read_text()
+    dated = re.sub(r"# as_of: .*", "as_of: 2024-12-04", matrix.read_text())
+    matrix.write_text(re.sub(r'python: ".*"', 'python: "3.10"', dated))
+    assert tool("run").statuses("onnxsim") == {"skip": "OK", "0.4.36": "NG"}
     assert tool("init").code == 2
 
 
