@@ -11,12 +11,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import get_args
 
-from benchmarks import script_runs, workloads
+from benchmarks import backend, script_runs, workloads
 from benchmarks.planted import judge
 from benchmarks.race import Lap, Race, ours, timed
 from harness.cache import Cache
 
-_NAMES = ("help", "worlds", "script", "scale", "tiny", "runtimes", "main")
+_NAMES = ("help", "worlds", "script", "scale", "tiny", "runtimes", "backend", "main")
 
 
 def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
@@ -102,6 +102,8 @@ def main() -> None:
         compare("10 tiny models x 20 releases", workloads.tiny(folder), cache)
     if "runtimes" in names:
         compare("one R-CNN x 8 onnxruntime releases", workloads.runtimes(folder), cache)
+    if "backend" in names:
+        backend.run(folder, cache)
     if "main" in names:
         main_matrix(folder, cache, arguments.models)
 
