@@ -60,6 +60,7 @@ class Claim:
     searched_on: str | None = None
     asked_about: Measured | None = None
     """The bad end of the bisection, if the claim is about that cell's failure."""
+    at_fault: tuple[str, ...] = ()
     cures: tuple[Cure, ...] = ()
 
     @property

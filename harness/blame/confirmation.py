@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.blame.claims import Claim, Edge
+from harness.blame.crossing import with_stage_at_fault
 from harness.blame.measured import OK, Aspect, Measured, Pair
 from harness.blame.prober import Measurements
 from harness.plan.cells import Repeat
@@ -41,7 +42,7 @@ def confirm(measurements: Measurements, claims: Sequence[Claim], pool_models: bo
     for claim in claims:
         moot = claim.kind == "flaky" or any(_casts_doubt(other, claim) for other in checked)
         checked.append(claim if moot else _confirmed(measurements, claim, needed, pool_models))
-    return _with_doubted_folded_in(checked)
+    return [with_stage_at_fault(measurements, claim) for claim in _with_doubted_folded_in(checked)]
 
 
 def _casts_doubt(flaky: Claim, other: Claim) -> bool:

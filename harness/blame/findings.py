@@ -26,6 +26,7 @@ def as_finding(claim: Claim) -> Finding:
         counts=dict(claim.counts),
         unconfirmed=claim.unconfirmed,
         newest=claim.newest,
+        at_fault=list(claim.at_fault),
         cures=list(claim.cures),
         at_import=claim.failure.at_import,
         tests=_tests(claim),

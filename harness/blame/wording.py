@@ -170,6 +170,10 @@ def _other_packages(finding: Finding) -> list[str]:
         words.append(
             "The consumer is at fault: the result follows what loads the model, not what exported it."
         )
+    if finding.at_fault:
+        words.append(
+            f"{finding.package} does several stages here. The fault is in {listed(finding.at_fault)}."
+        )
     if finding.cleared:
         verb, their = ("are", "their") if len(finding.cleared) > 1 else ("is", "its")
         words.append(

@@ -7,21 +7,23 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from harness import process
 from harness.cache import Cache
 from harness.engine.session import Engine, Settings, open_engine
-from harness.errors import InputError
-from harness.jobs import single
+from harness.errors import InputError, nearest
+from harness.jobs import keeping, single
 from harness.jobs.interruption import Interrupted
 from harness.redaction import redact
 from harness.report import folder, terminal
 from harness.report.progress import Progress
 from harness.results.format import Results
-from harness.spec import models, options, reader, recipes, shipped, states
+from harness.spec import chains, models, options, reader, recipes, shipped, states
 from harness.spec.matrix import Matrix
 from harness.stages import registry
+from harness.stages.base import Runtime
 from harness.words import counted
 
 _OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
@@ -95,6 +97,9 @@ def question(arguments: argparse.Namespace) -> single.Question:
     if arguments.command:
         model = models.with_test(model, arguments.command, Path.cwd(), "--option test.files")
     stages = single.read_stages(arguments.stages)
+    chains.check_options(forced, stages or (), lambda *keys: f"--option {'.'.join(keys)}")
+    if len(arguments.runtime) > 1:
+        raise InputError("--runtime is given twice; one model is tested under one runtime")
     return single.Question(
         model,
         states.read_pins(arguments.pins, "--with"),
@@ -102,6 +107,7 @@ def question(arguments: argparse.Namespace) -> single.Question:
         stages,
         states.read_day(arguments.as_of, "--as-of") if arguments.as_of else None,
         always_simplify=registry.SIMPLIFY in (stages or ()),
+        runtimes=runtimes(arguments),
     )
 
 
@@ -123,11 +129,24 @@ def matrix_in_place_of_model(arguments: argparse.Namespace, otherwise: str) -> M
         if getattr(arguments, name):
             flag = "--with" if name == "pins" else "--" + name.replace("_", "-")
             raise InputError(f"{flag} is for a model; a matrix has its own", f"set it in {arguments.target}")
-    return reader.read_matrix(arguments.target, options.from_arguments(arguments.option))
+    return with_runtimes(
+        reader.read_matrix(arguments.target, options.from_arguments(arguments.option)), arguments
+    )
+
+
+def runtimes(arguments: argparse.Namespace) -> tuple[Runtime, ...]:
+    for name in (x for x in arguments.runtime if x.lower() not in registry.RUNTIME_NAMES):
+        raise InputError(f"--runtime {name}: unknown runtime", nearest(name, registry.RUNTIME_NAMES))
+    return tuple(dict.fromkeys(registry.RUNTIME_NAMES[name.lower()] for name in arguments.runtime))
+
+
+def with_runtimes(matrix: Matrix, arguments: argparse.Namespace) -> Matrix:
+    return replace(matrix, runtimes=runtimes(arguments) or matrix.runtimes)
 
 
 def option_flags(arguments: argparse.Namespace) -> list[str]:
-    return [word for option in arguments.option for word in ("--option", option)]
+    given = ("--option", arguments.option), ("--runtime", arguments.runtime)
+    return [word for flag, values in given for value in values for word in (flag, value)]
 
 
 def command_line(arguments: argparse.Namespace) -> str:
@@ -148,6 +167,8 @@ def deliver(
 ) -> Results:
     if engine:
         results = results.model_copy(update={"command": command_line(arguments)})
+    if engine and arguments.keep_models and not results.partial:
+        results = keeping.keep_models(engine, results, out)
     folder.write(results, out, engine.steps.store.log if engine else None)
     if arguments.json:
         sys.stdout.write(folder.as_json(results))

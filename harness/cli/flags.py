@@ -50,6 +50,14 @@ def add_running(parser: argparse.ArgumentParser) -> None:
         metavar="STAGE.KEY=VALUE",
         help="as in load.optimization=disabled",
     )
+    parser.add_argument(
+        "--runtime",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="onnxruntime, tensorrt, openvino or opencv",
+    )
+    parser.add_argument("--keep-models", action="store_true", help="copy the cells' final models to --out")
     parser.add_argument("--rerun", action="store_true", help="run every step again, ignoring stored outcomes")
     parser.add_argument("--verbose", action="store_true", help="show each command that is started")
     parser.add_argument("--offline", action="store_true", help="use only what is cached")

@@ -45,6 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.cli import common
     from harness.engine import pruning
     from harness.errors import InputError
+    from harness.jobs import keeping
     from harness.jobs.nightly.archive import Archive
     from harness.jobs.nightly.night import run_night
     from harness.jobs.nightly.past import Past
@@ -55,6 +56,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if webhook and not pins.is_url(webhook):
         raise InputError("--webhook must be an http or https URL")
     matrix = reader.read_matrix(arguments.matrix, options.from_arguments(arguments.option), keep_missing=True)
+    matrix = common.with_runtimes(matrix, arguments)
     out = common.out_folder(arguments, matrix.name if matrix.name == "nightly" else f"nightly-{matrix.name}")
     archive = Archive(out)
     with archive.exclusive(), common.running(arguments, nightly=True) as (engine, progress):
@@ -63,6 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
         with common.delivering_on_interrupt(arguments, archive.unfinished, engine, progress):
             tonight = run_night(engine, matrix, earlier or Past(), name, arguments.keep_nights, repeated)
         results = tonight.results.model_copy(update={"command": common.command_line(arguments)})
+        results = keeping.keep_models(engine, results, out) if arguments.keep_models else results
         archive.add(name, results, tonight.watch, engine.steps.store.log, arguments.keep_nights)
         summary = _summary(tonight, out, baseline=earlier is None) if tonight.news or earlier is None else ""
         sys.stdout.write(folder.as_json(results) if arguments.json else summary)

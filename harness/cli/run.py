@@ -45,7 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
     name = arguments.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")
     read = reader.matrix_of_files if reader.names_models(name) else reader.read_matrix
-    matrix = read(name, options.from_arguments(arguments.option))
+    matrix = common.with_runtimes(read(name, options.from_arguments(arguments.option)), arguments)
     # A repeated cell or a shard must not replace the whole matrix's report.
     part = f"-shard{arguments.shard[0]}" if arguments.shard else "-cell" if arguments.cell else ""
     out = common.out_folder(arguments, matrix.name + part)

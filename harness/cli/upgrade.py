@@ -78,4 +78,11 @@ def _questions(arguments: argparse.Namespace) -> tuple[list["Question"], tuple["
         for x in matrix.models
     ]
     more = matrix.install, matrix.isolated
-    return [Question(x, shared, python, matrix.stages, as_of, *more) for x in subjects], matrix.known
+    runtimes = common.with_runtimes(matrix, arguments).runtimes
+    return [
+        Question(
+            replace(x, stages=()), shared, python, x.stages or matrix.stages, as_of, *more, runtimes=chosen
+        )
+        for x in subjects
+        for chosen in [runtimes[at : at + 1] for at in range(len(runtimes) or 1)]
+    ], matrix.known

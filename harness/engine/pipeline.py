@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.engine import custom_operators, exporters, made_up, stage_steps, user_test
-from harness.engine.reference_outputs import NoReference, ReferenceOutputs
+from harness.engine import custom_operators, exporters, lossy, made_up, stage_steps, user_test
+from harness.engine.reference_outputs import NoReference, Reference, ReferenceOutputs
 from harness.engine.references import References
 from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
@@ -50,6 +50,7 @@ class Pipeline:
         self._runs: dict[int, _Done] = {}
         self._precision = ""
         self._has_forward = False
+        self._cuts_at_new_tensors = False
         self._signature: dict[str, Any] = {}
 
     def run(self) -> Trace:
@@ -82,9 +83,10 @@ class Pipeline:
     def is_loaded(self) -> bool:
         return bool(self._session)
 
-    def takes(self, inputs: Artefact) -> bool:
-        """Whether the loaded model runs on the inputs."""
-        return bool(self._pass(registry.RUN, self._session | {"inputs": inputs}, self._about_the_model()))
+    def outputs(self, inputs: Artefact) -> Artefact | None:
+        """What the loaded model gives for the inputs, if it runs on them."""
+        done = self._pass(registry.RUN, self._session | {"inputs": inputs}, self._about_the_model())
+        return self._output(done, "outputs", _TENSORS) if done else None
 
     def _witnesses(self) -> Witnesses:
         assert self._trace.original is not None
@@ -131,17 +133,35 @@ class Pipeline:
         model = self.cell.model
         self._trace.source = self.sources.recipe(model).digest
         if done := self._pass(stage, *stage_steps.recipe_call(model, self.sources)):
-            self._has_forward = not model.between and done.outcome.details.get("has_forward", False)
-            if not model.between:
+            is_whole = not model.between and not any(x.cuts for x in self.cell.stages)
+            self._has_forward = is_whole and done.outcome.details.get("has_forward", False)
+            if is_whole:
                 self._read_cases(done, with_framework=True)
-            self._begin_with(self._output(done, "model", MODEL), has_cases=not model.between)
+            self._begin_with(self._output(done, "model", MODEL), has_cases=is_whole)
 
     def _begin_with(self, file: Artefact, has_cases: bool) -> None:
         cell = self.cell
         if cell.model.between and file.size:  # In a dry run, an export has no file to cut yet.
             file = self.sources.part(file, cell.model)
         self._trace.original = self._trace.model = file
-        if not has_cases and (cell.has(Role.RUN) or (cell.has(Role.LOAD) and cell.runtime.builds_engine)):
+        transforms = [stage for stage in cell.stages if stage.role is Role.TRANSFORM]
+        for stage in (x for x in transforms if x.cuts and file.size):
+            ends = (tuple(cell.tool_options(stage).get(key, ())) for key in ("inputs", "outputs"))
+            try:  # The same part of the untouched model gives the inputs and the reference.
+                file = self.sources.part(file, replace(cell.model, between=(next(ends), next(ends))))
+            except InputError:
+                if stage is transforms[0]:
+                    raise
+                self._cuts_at_new_tensors = True
+                return
+        self._trace.original = file
+        if not has_cases:
+            self._prepare()
+
+    def _prepare(self) -> None:
+        cell = self.cell
+        builds_engine = cell.has(Role.LOAD) and cell.runtime.builds_engine
+        if cell.has(Role.RUN) or builds_engine or any(stage.calibrates for stage in cell.stages):
             self._read_cases(self._execute(self._preparing()), with_framework=False)
 
     def _preparing(self) -> Step:
@@ -190,8 +210,31 @@ class Pipeline:
 
     def _transform(self, stage: Stage) -> None:
         if file := self._trace.model:
-            done = self._pass(stage, {"model": file}, {})
-            self._trace.model = self._output(done, "model", MODEL) if done else None
+            trace, inputs = self._trace, {"model": file}
+            trace.taken[stage.name] = file
+            inputs |= (
+                {"script": self.sources.code(stage.sources, self.cell.model.where)} if stage.sources else {}
+            )
+            inputs |= self._calibration() if stage.calibrates else {}
+            done = self._pass(stage, inputs, {})
+            trace.model = self._output(done, "model", MODEL) if done else None
+            if trace.model and stage.cuts and self._cuts_at_new_tensors:
+                trace.original = trace.model
+                trace.notes.append(
+                    "the untouched model lacks the tensors of the cut, so compare begins there"
+                )
+                self._prepare()
+
+    def _calibration(self) -> dict[str, Artefact]:
+        """The inputs that the user or the recipe gave, or else made-up ones that the model can take."""
+        cases = self._trace.cases
+        chosen = [case for case in cases if not case.guessed]
+        if cases and not chosen:
+            witnesses = replace(self._witnesses(), asks_peers=False)
+            runs = witnesses.run(cases[0].inputs)
+            revision = None if runs else made_up.Search(witnesses, self._make_cases).first_case(cases[0])
+            chosen = cases[:1] if runs else revision.cases[:1] if revision else []
+        return {f"calibration{at}": case.inputs for at, case in enumerate(chosen)}
 
     def _check(self, stage: Stage) -> None:
         if file := self._trace.model:
@@ -210,10 +253,14 @@ class Pipeline:
         """An engine is built for a range of shapes, and checked against what the model declares."""
         runtime, trace = self.cell.runtime, self._trace
         about = runtime.package_options(self.cell.loading.runtime)
+        about |= self._adapting()
         if runtime.builds_engine:
             shapes = [case.shapes for case in trace.cases]
             about |= {"shapes": shapes, "inputs": trace.declared, "outputs": self._declared_outputs}
         return about
+
+    def _adapting(self) -> dict[str, Any]:
+        return {"adapt": True} if any(stage.changes_interface for stage in self.cell.stages) else {}
 
     def _run(self, stage: Stage) -> None:
         if self._session and not self._trace.cases:
@@ -259,28 +306,62 @@ class Pipeline:
     def _compare(self, stage: Stage) -> None:
         trace, older = self._trace, self._older_export()
         source = ReferenceOutputs(trace, self.steps, self.references, self._outcome)
-        for number, ran in self._runs.items():
-            case = trace.cases[number]
+        for number in self._runs:
             try:
-                reference = source.of_case(case, older)
+                reference = source.of_case(trace.cases[number], older)
             except NoReference as error:
                 self._refuse(stage, str(error), number)
                 continue
-            made_by = reference.made_by
-            if made_by and made_by.key == ran.step.key:
-                trace.notes.append("this cell is its own reference, so its comparison proves nothing")
-            inputs = {"outputs": self._output(ran, "outputs", _TENSORS), "reference": reference.outputs}
-            options: dict[str, Any] = {"partial": case.expected is not None} | self._lowest_precision()
-            if made_by and made_by.inputs["model"] != trace.original:
-                options["by_position"] = True  # Exporters number the outputs that a recipe does not name.
-            if self._pass(stage, inputs, options, number) or not made_by:
-                continue
-            others = source.under_other_seeds(made_by, reference.outputs)
-            if not others and "precision" in options:
-                others = source.on_nudged_inputs(made_by, self.provider.own().environment)
-            if others:
-                trace.passages.pop()
-                self._pass(stage, inputs | others, options, number)
+            compare = self._compare_lossy if lossy.precision(self.cell) else self._compare_plainly
+            compare(stage, number, source, reference)
+
+    def _compare_plainly(
+        self, stage: Stage, number: int, source: ReferenceOutputs, reference: Reference
+    ) -> None:
+        trace, ran, made_by = self._trace, self._runs[number], reference.made_by
+        if made_by and made_by.key == ran.step.key:
+            trace.notes.append("this cell is its own reference, so its comparison proves nothing")
+        inputs = {"outputs": self._output(ran, "outputs", _TENSORS), "reference": reference.outputs}
+        options = {
+            "partial": bool(trace.cases[number].expected),
+            **self._lowest_precision(),
+            **self._adapting(),
+        }
+        if made_by and made_by.inputs["model"] != trace.original:
+            options["by_position"] = True  # Exporters number the outputs that a recipe does not name.
+        if self._pass(stage, inputs, options, number) or not made_by:
+            return
+        others = source.under_other_seeds(made_by, reference.outputs)
+        if not others and "precision" in options:
+            others = source.on_nudged_inputs(made_by, self.provider.own().environment)
+        if others:
+            trace.passages.pop()
+            self._pass(stage, inputs | others, options, number)
+
+    def _compare_lossy(
+        self, stage: Stage, number: int, source: ReferenceOutputs, original: Reference
+    ) -> None:
+        """`original` is what a chain without loss would be compared with."""
+        trace, case = self._trace, self._trace.cases[number]
+        ours = self._output(self._runs[number], "outputs", _TENSORS)
+        inputs = {"outputs": ours, "reference": original.outputs, "original": original.outputs}
+        if not case.expected:
+            if not (found := lossy.reference(self._witnesses(), self.provider, case.inputs)):
+                self._refuse(stage, "no versions run this chain to give a reference", number)
+                return
+            inputs["reference"], trace.reference = found.outputs, found.words
+            if found.outputs == ours:
+                trace.notes.append(f"the outputs are those of {found.words}, so only the distance says more")
+        options = {
+            "partial": bool(case.expected),
+            "precision": lossy.precision(self.cell),
+            **self._adapting(),
+        }
+        self._pass(stage, inputs, options, number)
+        differs = trace.passages[-1].outcome.kind in ("OutputValues", "OutputBoxes")
+        if differs and original.made_by and source.under_other_seeds(original.made_by, original.outputs):
+            trace.passages.pop()
+            self._refuse(stage, "the model draws random numbers, so its values cannot be compared", number)
 
     def _test(self, stage: Stage) -> None:
         file = self._trace.model
@@ -316,14 +397,15 @@ class Pipeline:
         if cell.repeat and stage.name in cell.repeat.stages:
             step = replace(step, repeat=cell.repeat.number, title=f"{step.title}, again")
         done = self._execute(step)
-        self._trace.passages.append(Passage(stage, done.outcome, step.key, provided, case))
+        self._trace.passages.append(Passage(stage, done.outcome, done.step.key, provided, case))
         return done if done.outcome.status == "OK" else None
 
     def _execute(self, step: Step) -> _Done:
-        return _Done(step, self._outcome(step))
+        step = stage_steps.with_libraries(step, self.cell.model, self.sources)
+        return _Done(step, self.steps.outcome(step, self.priority, self.fresh))
 
     def _outcome(self, step: Step) -> Outcome:
-        return self.steps.outcome(step, self.priority, self.fresh)
+        return self._execute(step).outcome
 
     def _refuse(self, stage: Stage, reason: str, case: int | None = None) -> None:
         self._trace.passages.append(Passage(stage, Outcome("N/A", reason), case=case))

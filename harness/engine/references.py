@@ -49,6 +49,10 @@ class References:
         """The cells of the same model, tonight's and the earlier nights'."""
         return [*self._of_model(cell), *self._earlier(cell.model.name)]
 
+    def is_good_end(self, cell: Cell) -> bool:
+        good = self._preferred.get(cell.model.name)
+        return bool(good and good.setup == cell.setup and any(good is x for x in self._cells))
+
     def ends(self, cell: Cell) -> list[Cell]:
         """A few of the peers that differ most."""
         groups = self._of_model(cell), self._earlier(cell.model.name)
@@ -83,7 +87,9 @@ class References:
         return [replace(x, model=cell.model) for x in cells] if cell.model.variant else cells
 
     def _runners(self) -> list[Cell]:
-        cells = list({cell.loading: cell for cell in self._cells}.values())
+        cells = list(
+            {(x.loading, x.runtime.requires(x.tool_options(registry.LOAD))): x for x in self._cells}.values()
+        )
         own = [cell for cell in cells if registry.is_onnxruntime(cell.loading.runtime)]
         # A matrix of TensorRT alone still compares with onnxruntime.
         return own or [

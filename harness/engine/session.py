@@ -86,6 +86,7 @@ class Engine:
         compiler = Compiler(uv, cache, scratch, settings.refresh)
         self.provider = Provider(uv, self.index, cache, scratch, compiler, not settings.dry, say)
         self._references = References(self.provider, [])
+        self.measured: dict[str, Measured] = {}
         self.environments: dict[str, EnvironmentInfo] = {}
 
     def installed(self, python: str) -> tuple[str, Mapping[str, str]]:
@@ -159,7 +160,11 @@ class Engine:
         except Unavailable:
             return {}
         tool = cell.tool(stage).name
-        step = Step(tool, pass_list.action, environment, {}, {}, f"list the passes of {tool}")
+        model = self.trace(cell).taken.get(stage.name) if pass_list.of_model else None
+        if pass_list.of_model and not model:
+            return {}
+        given, options = ({"model": model}, {"action": stage.action or stage.name}) if model else ({}, {})
+        step = Step(tool, pass_list.action, environment, given, options, f"list the passes of {tool}")
         return dict(self.steps.outcome(step).details.get("passes", {}))
 
     def trace(self, cell: Cell, priority: int = 0, fresh: bool = False) -> Trace:
@@ -184,6 +189,7 @@ class Engine:
             seconds = sum(passage.outcome.seconds for passage in trace.passages)
             measured = Measured(cell, verdicts.judge(trace), self.environments, seconds, trace.passed)
             with lock:
+                self.measured[measured.id] = measured
                 done(measured)
             return measured
 

@@ -57,10 +57,12 @@ class Sources:
 
     def recipe(self, model: Model) -> Artefact:
         assert model.recipe is not None
-        home = model.recipe.sources[0].parent
-        sources = {path.relative_to(home).as_posix(): path for path in model.recipe.sources}
-        key = "recipe", *map(str, sources.values())
-        return self._import(key, model.recipe.sources[0].name, lambda _: sources, model.where)
+        return self.code(model.recipe.sources, model.where)
+
+    def code(self, paths: tuple[Path, ...], where: str) -> Artefact:
+        """A Python file, with those beside it that it imports."""
+        sources = {path.relative_to(paths[0].parent).as_posix(): path for path in paths}
+        return self._import(("recipe", *map(str, paths)), paths[0].name, lambda _: sources, where)
 
     def part(self, whole: Artefact, model: Model) -> Artefact:
         """What lies between the tensors of `model.between`."""

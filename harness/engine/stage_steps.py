@@ -1,5 +1,6 @@
 """The step that a stage of a cell comes to."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from harness.spec.matrix import Model
 from harness.spec.samples import distinct_names
 from harness.stages import registry
 from harness.stages.base import Stage
-from harness.stages.onnxruntime import ONNXRUNTIME
+from harness.stages.onnxruntime import EXTENSIONS, ONNXRUNTIME
 from harness.stages.options import LIMITS
 
 _MB = 1 << 20
@@ -34,7 +35,7 @@ def of_stage(
     title = f"{action or stage.name} {cell.model.name}" + (f" with {package} {version}" if version else "")
     return Step(
         module=cell.tool(stage).name,
-        action=action or stage.name,
+        action=action or stage.action or stage.name,
         environment=environment,
         inputs=inputs,
         options=cell.tool_options(stage) | options,
@@ -87,8 +88,21 @@ def reference_load(model: Model, environment: Environment, file: Artefact, actio
     )
 
 
+def with_libraries(step: Step, model: Model, sources: Sources) -> Step:
+    """Every session of a model needs its custom operators, also the one that gives the reference."""
+    libraries = model.options.get(registry.LOAD.name, {}).get("custom_ops", ())
+    if step.module != ONNXRUNTIME.name or not libraries:
+        return step
+    paths = [x for x in libraries if x != EXTENSIONS]
+    inputs = {f"custom_ops{at}": sources.file(Path(path), model.where) for at, path in enumerate(paths)}
+    options = step.options | {"custom_ops": paths}
+    return replace(
+        step, inputs=step.inputs | inputs, options=options | {"extensions": EXTENSIONS in libraries}
+    )
+
+
 def _limits(model: Model, stage: Stage) -> dict[str, Any]:
-    return {key: value for key, value in model.options.get(stage.name, {}).items() if key in LIMITS}
+    return {key: value for key, value in stage.options_in(model.options).items() if key in LIMITS}
 
 
 def _memory(model: Model, stage: Stage, inputs: dict[str, Artefact]) -> int:

@@ -55,6 +55,8 @@ class Trace:
     """The model before any transform."""
     model: Artefact | None = None
     """The model after the last transform that ran; None if that one failed."""
+    taken: dict[str, Artefact] = field(default_factory=dict)
+    """By transform, the model that it was given."""
     reference: str | None = None
     reference_environment: Environment | None = None
     notes: list[str] = field(default_factory=list)

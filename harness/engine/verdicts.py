@@ -149,7 +149,10 @@ def _versions(trace: Trace) -> dict[str, str]:
     left_out = [cell.package(stage) for stage in cell.asked if stage.optional_tool and cell.leaves_out(stage)]
     skipped = dict.fromkeys(filter(None, [*cell.setup.skipped, *left_out]), SKIP)
     searched = {pin.package: pin.label for pin in (*cell.setup.searched, *cell.loading.searched)}
-    return {"python": cell.loading.python} | pinned | stated | _working_versions(trace) | searched | skipped
+    found = {"python": cell.loading.python} | pinned | stated | _working_versions(trace) | searched | skipped
+    # The pin 1.1 may have installed the build 1.1+cpu.
+    installed = (item for x in trace.provided.values() for item in x.environment.info.packages.items())
+    return found | {x: label for x, label in installed if x in found and label.startswith(f"{found[x]}+")}
 
 
 def _working_versions(trace: Trace) -> dict[str, str]:

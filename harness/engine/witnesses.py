@@ -29,7 +29,7 @@ class Peer(Protocol):
 
     def is_loaded(self) -> bool: ...
 
-    def takes(self, inputs: Artefact) -> bool: ...
+    def outputs(self, inputs: Artefact) -> Artefact | None: ...
 
 
 class Starved(Exception):
@@ -43,6 +43,8 @@ class Witnesses:
     references: References
     outcome: Callable[[Step], Outcome]
     peer: Callable[[Cell], Peer]
+    asks_peers: bool = True
+    """False while the cell is being made, since its peers would then ask the same."""
 
     def load(self) -> bool:
         def ask() -> bool:
@@ -56,7 +58,7 @@ class Witnesses:
         def ask() -> bool:
             if any(self._reference_run(x, inputs).status == "OK" for x in self._loading()):
                 return True
-            return any(peer.takes(inputs) for peer in self._loaded(self.references.peers(self.cell)))
+            return any(peer.outputs(inputs) for peer in self._loaded(self.references.peers(self.cell)))
 
         return self.once(("run", inputs.digest), ask)
 
@@ -68,12 +70,12 @@ class Witnesses:
                 raise Starved
             if outcome.status == "OK":
                 return True
-        return any(peer.takes(inputs) for peer in self._loaded(self.references.ends(self.cell)))
+        return any(peer.outputs(inputs) for peer in self._loaded(self.references.ends(self.cell)))
 
     def once(self, question: Hashable, ask: Callable[[], T]) -> T:
         """All the cells of a model share one answer."""
         model, answers = self.cell.model, self.references.answers
-        key = model.name, model.variant, self.original.digest, question
+        key = model.name, model.variant, self.original.digest, self.asks_peers, question
         try:
             answer: T = answers.get(key, ask)
         except InputLost:
@@ -91,7 +93,7 @@ class Witnesses:
         return self.outcome(stage_steps.reference_run(self.cell.model, environment, self.original, inputs))
 
     def _loaded(self, cells: list[Cell]) -> Iterator[Peer]:
-        for cell in cells:
+        for cell in cells if self.asks_peers else ():
             with contextlib.suppress(InputError):  # An earlier night's model need not fit today's files.
                 peer = self.peer(cell.up_to(registry.LOAD.name))
                 peer.run()

@@ -8,6 +8,7 @@ from harness.results.format import CellResult
 from harness.spec.pins import SKIP
 from harness.spec.text import shown
 from harness.stages import registry
+from harness.stages.base import Stage
 
 
 def model_arguments(cell: Cell) -> list[str] | None:
@@ -21,12 +22,18 @@ def model_arguments(cell: Cell) -> list[str] | None:
     for flag, paths in (("--inputs", model.inputs), ("--expected", model.expected)):
         words += [word for path in paths for word in (flag, shown(path))]
     if _needs_stages_flag(cell):
-        words += ["--stages", ",".join(stage.name for stage in cell.stages)]
+        words += ["--stages", ",".join(map(listed_as, cell.stages))]
+    words += ["--runtime", cell.runtime.name] if cell.runtime.by_request else []
+    named = {*registry.STAGES, *(stage.name for stage in cell.stages)}
     for stage, values in model.options.items():
-        for key, value in values.items():
+        for key, value in values.items() if stage in named else ():
             words += ["--option", f"{stage}.{key}={value if isinstance(value, str) else json.dumps(value)}"]
     words += [word for text in setup.constraints for word in ("--with", text)]
     return words + (["--as-of", str(setup.as_of)] if setup.as_of else [])
+
+
+def listed_as(stage: Stage) -> str:
+    return shown(stage.sources[0]) if stage.sources else stage.repeats or stage.name
 
 
 def _needs_stages_flag(cell: Cell) -> bool:

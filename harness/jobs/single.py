@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.engine.session import Engine
-from harness.errors import InputError, nearest
+from harness.errors import InputError
 from harness.jobs import preparation
 from harness.plan import grid
 from harness.plan.cells import Cell
-from harness.spec import schema
+from harness.spec import chains, schema
 from harness.spec.matrix import Matrix, Model, NamedEnvironment
 from harness.spec.models import build_model, check_export_options, stages_for
 from harness.spec.options import Options
 from harness.spec.reader import python_version
 from harness.spec.states import State
 from harness.stages import registry
-from harness.stages.base import Stage
+from harness.stages.base import Runtime, Stage
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Question:
     install: tuple[tuple[str, str], ...] = ()
     isolated: bool = False
     always_simplify: bool = False
+    runtimes: tuple[Runtime, ...] = ()
 
 
 def read_model(name: str, inputs: list[str], expected: list[str], forced: Options) -> Model:
@@ -60,11 +61,7 @@ def read_model(name: str, inputs: list[str], expected: list[str], forced: Option
 def read_stages(text: str | None) -> tuple[Stage, ...] | None:
     if text is None:
         return None
-    names = [name.strip().lower() for name in text.split(",")]
-    for name in names:
-        if name not in registry.STAGES:
-            raise InputError(f"--stages {text}: unknown stage {name!r}", nearest(name, registry.STAGES))
-    return registry.chain(registry.STAGES[name] for name in names)
+    return chains.read_stages(text.split(","), Path.cwd(), lambda _: f"--stages {text}")
 
 
 def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell, tuple[str, ...]]:
@@ -86,6 +83,7 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
         ),
         constraints=question.common.constraints,
         stages=stages_for(model, question.stages or (), "--stages"),
+        runtimes=question.runtimes,
         install=question.install,
         isolated=question.isolated,
         for_test=common.unpinned,

@@ -92,7 +92,7 @@ class Cell:
 
     @property
     def runtime(self) -> Runtime:
-        return registry.RUNTIMES[self.loading.runtime]
+        return registry.ALL_RUNTIMES[self.loading.runtime]
 
     def package(self, stage: Stage) -> str:
         """The package that does the stage's work; empty if none does."""
@@ -105,13 +105,18 @@ class Cell:
         return stage.tool(self.package(stage))
 
     def tool_options(self, stage: Stage) -> dict[str, Any]:
-        return self.tool(stage).own_options(self.model.options.get(stage.shares_options or stage.name, {}))
+        owner = registry.STAGES[stage.shares_options] if stage.shares_options else stage
+        return self.tool(stage).own_options(owner.options_in(self.model.options))
 
     def with_setup(self, **changes: Any) -> "Cell":
         return replace(self, setup=replace(self.setup, **changes))
 
     def with_options(self, extra: Options) -> "Cell":
         return replace(self, model=replace(self.model, options=options.merge(self.model.options, extra)))
+
+    def with_stage_before(self, new: Stage, name: str) -> "Cell":
+        at = [stage.name for stage in self.asked].index(name)
+        return replace(self, asked=registry.chain([*self.asked[:at], new, *self.asked[at:]]))
 
     def up_to(self, name: str) -> "Cell":
         """The cell with only the named stage and those that lead to it."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from harness import files
 from harness.errors import InputError, Unavailable
-from harness.plan import freezes
+from harness.plan import freezes, runtimes
 from harness.plan.axes import Catalogue, Lookup, Point
 from harness.plan.cells import Cell
 from harness.spec import pins
@@ -65,7 +65,14 @@ def expand(matrix: Matrix, catalogue: Catalogue, installed: Installed, float_new
     for model, (column, loader) in itertools.product(matrix.models, pairs):
         sides = [(x.setup.environment, x.setup.python, x.expressions) for x in (column, loader) if x]
         slot = files.digest([model.name, sides])[:10]
-        cell = Cell(model, column.setup, matrix.stages, loader.setup if loader else None, slot, len(cells))
+        cell = Cell(
+            model,
+            column.setup,
+            model.stages or matrix.stages,
+            loader.setup if loader else None,
+            slot,
+            len(cells),
+        )
         cells.setdefault(cell.id, cell)
     return Plan(matrix, tuple(cells.values()), tuple(dict.fromkeys(lookup.notes)))
 
@@ -81,7 +88,7 @@ def _least_columns(matrix: Matrix, environment: NamedEnvironment) -> int:
     sizes = {name: len(set(values)) for name, values in (environment.axes | matrix.axes).items()}
     groups = [
         [sizes.pop(name) for name in group if name in sizes]
-        for group in (registry.RUNTIMES, registry.SIMPLIFIERS)
+        for group in (runtimes.packages(matrix), registry.SIMPLIFIERS)
     ]
     return math.prod([*sizes.values(), *(max(group, default=1) for group in groups)])
 
@@ -136,7 +143,7 @@ def _columns_under(
     offered = dict.fromkeys(
         [*(name for name in axes if name in registry.SIMPLIFIERS), *(x for x, _ in simplifiers if x)]
     )
-    for chosen, runtime, simplifier in _combinations(axes, _runtimes(axes, entries), simplifiers):
+    for chosen, runtime, simplifier in _combinations(matrix, axes, entries, simplifiers):
         stated = {name: pin for name in axes if name in chosen and (pin := chosen[name].pin)}
         setup = replace(
             base,
@@ -186,32 +193,23 @@ def _base(
 
 
 def _combinations(
+    matrix: Matrix,
     axes: dict[str, list[Point]],
-    runtimes: list[tuple[str, Point | None]],
+    entries: dict[str, Entry],
     simplifiers: list[tuple[str | None, Point | None]],
 ) -> Iterator[tuple[dict[str, Point], str, str | None]]:
     """Each column's points on the axes, its runtime and its simplifier."""
-    tools = {*registry.RUNTIMES, *registry.SIMPLIFIERS}
+    tools = {*runtimes.packages(matrix), *registry.SIMPLIFIERS}
     others = {name: points for name, points in axes.items() if name not in tools}
     for points, (runtime, on), (simplifier, by) in itertools.product(
-        itertools.product(*others.values()), runtimes, simplifiers
+        itertools.product(*others.values()), runtimes.choices(matrix, axes, entries), simplifiers
     ):
-        chosen = dict(zip(others, points, strict=True)) | ({runtime: on} if on else {})
+        chosen = dict(zip(others, points, strict=True)) | on
         chosen |= {simplifier: by} if simplifier and by else {}
         # Under another runtime, a simplifier still folds constants with onnxruntime.
         if simplifier and not registry.is_onnxruntime(runtime) and len(axes.get("onnxruntime", ())) == 1:
             chosen.setdefault("onnxruntime", axes["onnxruntime"][0])
         yield chosen, runtime, simplifier
-
-
-def _runtimes(axes: dict[str, list[Point]], entries: dict[str, Entry]) -> list[tuple[str, Point | None]]:
-    """The runtimes with their releases. A cell has one runtime, so their axes add up and do not multiply."""
-    stated: list[tuple[str, Point | None]] = [
-        (name, point) for name in axes if name in registry.RUNTIMES for point in axes[name]
-    ]
-    present = [name for name in entries if name in registry.RUNTIMES]
-    chosen = list(filter(registry.is_onnxruntime, present)) or present[:1] or ["onnxruntime"]
-    return stated or [(name, None) for name in chosen]
 
 
 def _simplifiers(

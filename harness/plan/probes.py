@@ -90,7 +90,7 @@ def _with_tools(setup: Setup, stages: list[StageVersions]) -> Setup:
         setup,
         python=next((x.labels[PYTHON] for x in stages if PYTHON in x.labels), setup.python),
         simplifier=simplifier,
-        runtime=next((x.tool for x in reversed(stages) if x.tool in registry.RUNTIMES), setup.runtime),
+        runtime=next((x.tool for x in reversed(stages) if x.tool in registry.ALL_RUNTIMES), setup.runtime),
         skipped=tuple(name for name in offered if name and name != simplifier),
     )
 

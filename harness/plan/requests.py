@@ -33,7 +33,10 @@ def request(cell: Cell, stage: Stage) -> Request:
         yielding=frozen if recipe else (),
         preferred=preferred,
         constraints=setup.constraints,
-        excludes=recipe.excludes if recipe else (),
+        excludes=(
+            *(recipe.excludes if recipe else ()),
+            *(x for other in together for x in cell.tool(other).excludes),
+        ),
         as_of=(recipe and recipe.as_of) or setup.as_of,
         interpreter=setup.interpreter,
     )
@@ -96,5 +99,6 @@ def _needs(cell: Cell, stage: Stage) -> list[str]:
     # Two builds of onnxruntime would overwrite each other, so a tool that needs one gets the cell's.
     build = {"onnxruntime": runtime} if registry.is_onnxruntime(runtime) else {}
     recipe = cell.model.recipe if stage.role is Role.SOURCE else None
-    own = [cell.package(stage), *(build.get(name, name) for name in cell.tool(stage).needs)]
+    tool = cell.tool(stage)
+    own = [cell.package(stage), *(build.get(name, name) for name in tool.requires(cell.tool_options(stage)))]
     return [*(recipe.requirements if recipe else ()), *filter(None, own)]

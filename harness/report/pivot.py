@@ -53,6 +53,13 @@ class Pivot:
 
 def pivot(cells: Sequence[CellResult]) -> Pivot:
     described = [headings(cell) for cell in cells]
+    # A runtime that `runtimes` names need not be pinned, and then no package tells its column from another.
+    if any(
+        x.by_request and cell.runtime == name for cell in cells for name, x in registry.RUNTIME_NAMES.items()
+    ):
+        described = [
+            {"runtime": x.runtime or ABSENT} | heading for x, heading in zip(cells, described, strict=True)
+        ]
     names = sorted(
         dict.fromkeys(name for heading in described for name in heading),
         key=lambda x: x in registry.SIMPLIFIERS,

@@ -126,6 +126,8 @@ class CellResult(Record):
     """The hash of the model file, or of the recipe's files."""
     reference: str | None = _absent_if_empty()
     reference_environment: str | None = _absent_if_empty()
+    model_file: str | None = _absent_if_empty()
+    """With --keep-models: the final model, relative to the results."""
     notes: list[str] = _items()
     command: str = ""
     position: int = 0
@@ -184,6 +186,8 @@ class Finding(Record):
     """The finding is `ambiguous` because its two sides could not be executed often enough."""
     newest: Newest | None = _absent_if_empty()
     cures: list[Cure] = _items()
+    at_fault: list[str] = _items()
+    """Where the package does several stages: those in which its bad release does the damage."""
     at_import: bool = _absent_if_empty(default=False)
     """The stage's tool does not import on the bad side, whose cells are therefore N/A."""
     tests: list[str] = _items()

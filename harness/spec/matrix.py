@@ -13,7 +13,7 @@ from harness.spec.pins import AxisValue, label_order
 from harness.spec.projects import Project
 from harness.spec.recipes import Recipe
 from harness.spec.user_test import UserTest
-from harness.stages.base import Stage
+from harness.stages.base import Runtime, Stage
 from harness.stages.registry import DEFAULT_STAGES
 
 Axes = dict[str, tuple[AxisValue, ...]]
@@ -37,6 +37,8 @@ class Model:
     variant: str = ""
     """Tells apart the copies of one model that a search makes, such as an earlier night's."""
     test: UserTest | None = None
+    stages: tuple[Stage, ...] = ()
+    """Its own, if it does not have the matrix's."""
     missing: str = ""
     """In a nightly: which of its files is not there."""
 
@@ -84,7 +86,7 @@ def _admits(wanted: str, label: str) -> bool:
     order = label_order(label)
     if order and wanted[0] in "<>=!~":
         return SpecifierSet(wanted).contains(order[0], prereleases=True)
-    return wanted == label
+    return wanted in (label, label.partition("+")[0])
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ class Matrix:
     install: tuple[tuple[str, str], ...] = ()
     isolated: bool = False
     stages: tuple[Stage, ...] = DEFAULT_STAGES
+    runtimes: tuple[Runtime, ...] = ()
     known: tuple[Known, ...] = ()
     newest_runtimes: bool = False
     """Whether its one axis is still to be taken from the index, since only models were named."""

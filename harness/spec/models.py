@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import InputError, nearest
-from harness.spec import options, schema, user_test
+from harness.spec import chains, options, schema, user_test
 from harness.spec.matrix import Model, is_ort
 from harness.spec.options import Options
 from harness.spec.recipes import Recipe, find_recipe
@@ -15,6 +15,7 @@ from harness.spec.samples import find_samples
 from harness.spec.text import MissingFile, existing_file, shown
 from harness.stages import registry
 from harness.stages.base import Stage
+from harness.stages.onnxruntime import EXTENSIONS
 from harness.stages.options import LIMITS
 
 
@@ -46,7 +47,12 @@ def build_model(
         shapes=tuple(entry.shapes),
         between=(tuple(entry.between.inputs), tuple(entry.between.outputs)) if entry.between else None,
         options=_merged_options(options.plain(entry.options), recipe, folder, where, shared, forced),
+        stages=own_stages(entry, folder, where),
     )
+
+
+def own_stages(entry: schema.ModelEntry, folder: Path, where: Callable[..., str]) -> tuple[Stage, ...]:
+    return chains.read_stages(entry.stages or (), folder, functools.partial(where, "stages"))
 
 
 def test_alone(given: Options, where: str) -> Model:
@@ -66,6 +72,7 @@ def stages_for(model: Model, listed: Sequence[Stage], where: str) -> tuple[Stage
         raise InputError(f"{where}: the stage test has no command", hint)
     if model.is_only_a_test and set(listed) - {registry.TEST}:
         raise InputError(f"{where}: without a model, test is the only stage")
+    chains.check_required(model.options, listed, where)
     of_model = () if model.is_only_a_test else listed or registry.DEFAULT_STAGES
     return registry.chain([*of_model, *[registry.TEST] * bool(model.test)])
 
@@ -106,6 +113,11 @@ def _merged_options(
         if text := export.get(key, recipe and recipe.options.get(key)):
             base = Path.cwd() if key in forced.get("export", {}) else folder
             export[key] = os.fspath(existing_file(str(text), base, where("options", "export", key)))
+    if libraries := merged.get("load", {}).get("custom_ops"):
+        base, place = Path.cwd() if "custom_ops" in forced.get("load", {}) else folder, where()
+        merged["load"]["custom_ops"] = [
+            x if x == EXTENSIONS else os.fspath(existing_file(x, base, place)) for x in libraries
+        ]
     return merged | {"export": export}
 
 

@@ -14,7 +14,9 @@ def plain(given: schema.StageOptions) -> Options:
     options: Options = given.model_dump(exclude_none=True)
     if given.export:
         options["export"].update(yaml_tree.typed(given.export.model_extra))
-    return options
+    return options | {
+        name: yaml_tree.typed(values) for name, values in (given.model_extra or {}).items() if values
+    }
 
 
 def merge(*layers: Options) -> Options:

@@ -1,5 +1,6 @@
 """Read a matrix file."""
 
+import contextlib
 import functools
 import os
 import re
@@ -7,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import InputError, nearest
-from harness.spec import model_files, options, pins, schema, shipped, user_test, yaml_tree
+from harness.spec import chains, model_files, options, pins, schema, shipped, user_test, yaml_tree
 from harness.spec.freeze import Freeze, read_freeze
 from harness.spec.matrix import Axes, Known, Matrix, Model, NamedEnvironment
 from harness.spec.models import (
     build_model,
     check_export_options,
     missing_model,
+    own_stages,
     stages_for,
     test_alone,
     with_test,
@@ -23,6 +25,7 @@ from harness.spec.projects import project_in
 from harness.spec.samples import is_pattern
 from harness.spec.text import MissingFile, existing_file, locate, read_text
 from harness.stages import registry
+from harness.stages.base import Stage
 
 MAX_BYTES = 1 << 20
 
@@ -61,6 +64,10 @@ def python_version(text: str, where: str) -> str:
     return found[1]
 
 
+def _stage_name(text: str) -> str:
+    return text.strip().lower() if text.strip().lower() in registry.STAGES else text
+
+
 def _without_fences(text: str) -> str:
     return re.sub(r"^```\w*[ \t]*$", "", text, flags=re.MULTILINE)
 
@@ -77,7 +84,13 @@ class _Reader:
         file = self._file
         if file.cross and len(file.environments) < 2:
             raise InputError(f"{self._where('cross')}: `cross` needs at least two `environments`")
-        models = self._models(forced)
+        listed = chains.read_stages(file.stages or (), self._folder, functools.partial(self._where, "stages"))
+        models = tuple(
+            replace(x, stages=stages_for(x, x.stages, x.where)) if x.stages else x
+            for x in self._models(forced)
+        )
+        sharing = [model for model in models if not model.stages]
+        self._check_options(models, listed, forced)
         return Matrix(
             name=file.name or self._path.stem,
             source=source,
@@ -93,9 +106,8 @@ class _Reader:
                 filter(None, (project_in(x, self._where("install", n)) for n, x in enumerate(file.install)))
             ),
             isolated=file.isolation == "cell",
-            stages=stages_for(
-                models[0], [registry.STAGES[x] for x in file.stages or ()], self._where("stages")
-            ),
+            stages=stages_for(sharing[0], listed, self._where("stages")) if sharing else listed,
+            runtimes=tuple(registry.RUNTIME_NAMES[name] for name in dict.fromkeys(file.runtimes)),
             lists_simplify=registry.SIMPLIFY.name in (file.stages or ()),
             known=tuple(self._known(number, models) for number in range(len(file.known))),
         )
@@ -114,6 +126,8 @@ class _Reader:
                 if not self._keep_missing:
                     raise
                 model = missing_model(entry, where(), shared, forced, error)
+                with contextlib.suppress(MissingFile):
+                    model = replace(model, stages=own_stages(entry, self._folder, where))
             if model.name in models:
                 hint = "give one of them a `name`"
                 raise InputError(f"{where()}: there is already a model named {model.name!r}", hint)
@@ -131,6 +145,23 @@ class _Reader:
         where = functools.partial(self._where, "options", "test", "files")
         subjects = found or (test_alone(options.merge(shared, forced), self._where("test")),)
         return tuple(with_test(model, command, self._folder, where()) for model in subjects)
+
+    def _check_options(self, models: tuple[Model, ...], listed: tuple[Stage, ...], forced: Options) -> None:
+        file, stages = self._file, [*listed, *(stage for model in models for stage in model.stages)]
+        chains.check_options(options.plain(file.options), stages, functools.partial(self._where, "options"))
+        chains.check_options(forced, stages, lambda *keys: f"--option {'.'.join(keys)}")
+        for number, entry in enumerate(file.models or ()):
+            where = functools.partial(self._where, "models", number, "options")
+            chains.check_options(options.plain(entry.options), stages, where)
+        for model in models:
+            chains.check_required(model.options, model.stages or listed, model.where)
+        names = [*registry.STAGES, *(stage.name for stage in stages)]
+        for number, known in enumerate(file.known):
+            if known.stage and known.stage not in names and known.stage.strip().lower() not in names:
+                where = functools.partial(self._where, "known", number)
+                raise InputError(
+                    f"{where('stage')}: unknown stage {known.stage!r}", nearest(known.stage, names)
+                )
 
     def _pythons(self, given: list[str] | None, *keys: str) -> tuple[str, ...]:
         found = (python_version(text, self._where(*keys, n)) for n, text in enumerate(given or []))
@@ -221,4 +252,4 @@ class _Reader:
                 raise InputError(f"{where('when', name)}: `when` takes a version or a range, not latest")
             else:
                 when[package] = value.expression
-        return Known(where(), entry.message or "", entry.stage or "", tuple(entry.model), when)
+        return Known(where(), entry.message or "", _stage_name(entry.stage or ""), tuple(entry.model), when)

@@ -62,6 +62,11 @@ def read_copy(path: Path, name: str) -> Recipe | None:
     return _read(path).get(name) if path.exists() else None
 
 
+def read_transform(path: Path) -> Recipe:
+    """The user's own transform declares its requirements and its options as a recipe does."""
+    return next(iter(_read(path, "transform(source, target, **options)").values()))
+
+
 def _mentions(path: Path, name: str) -> bool:
     source = path.read_bytes() if path.is_file() else b""
     return all(word.encode() in source for word in ("MODELS", "def export", name))
@@ -75,10 +80,12 @@ def _parse(path: Path) -> ast.Module:
         raise InputError(f"{path}:{getattr(error, 'lineno', None) or 1}: broken Python: {cause}") from None
 
 
-def _read(path: Path) -> dict[str, Recipe]:
+def _read(path: Path, function: str = "export(path, **options)") -> dict[str, Recipe]:
     tree = _parse(path)
-    if not any(isinstance(node, ast.FunctionDef) and node.name == "export" for node in tree.body):
-        raise InputError(f"{path}:1: a recipe must define export(path, **options)", "see docs/recipes.md")
+    if not any(
+        isinstance(node, ast.FunctionDef) and node.name == function.partition("(")[0] for node in tree.body
+    ):
+        raise InputError(f"{path}:1: the file must define {function}", "see docs/recipes.md")
     values: dict[str, Any] = {}
     for name, node in _assignments(tree):
         where = f"{path}:{node.lineno}"

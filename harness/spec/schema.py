@@ -4,7 +4,16 @@ import datetime
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    create_model,
+    model_validator,
+)
 
 from harness.errors import InputError, nearest
 from harness.spec.yaml_tree import Document
@@ -37,16 +46,28 @@ def _options_of(stage: Stage) -> type[Section]:
     return create_model(f"{stage.name.title().replace('_', '')}Options", __base__=tuple(ordered))
 
 
+class _ByStage(Section):
+    """By stage, its options. Your own transform goes by its stem, and a repeated one as `simplify_2`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, dict[str, Any] | None]
+
+
+StageName = Annotated[
+    str, WithJsonSchema({"anyOf": [{"enum": list(registry.STAGES)}, {"type": "string", "pattern": r"\.py$"}]})
+]
+Stages = Annotated[Many[StageName], Field(min_length=1)]
+
 if TYPE_CHECKING:
-    StageName = str
+    RuntimeName = str
 
     class StageOptions(Section):
         export: Section | None = None
 else:
-    StageName = Literal[tuple(registry.STAGES)]
+    RuntimeName = Literal[tuple(registry.RUNTIME_NAMES)]
     StageOptions = create_model(
         "StageOptions",
-        __base__=Section,
+        __base__=_ByStage,
         **{name: (_options_of(stage) | None, None) for name, stage in registry.STAGES.items()},
     )
 
@@ -72,6 +93,8 @@ class ModelEntry(Section):
     """Input shapes, each of which must run."""
     between: Between | None = None
     """Test only this part of the model."""
+    stages: Stages | None = None
+    """This model's stages, in place of the matrix's."""
     options: StageOptions = Field(default_factory=StageOptions)
 
     @model_validator(mode="before")
@@ -104,7 +127,7 @@ class EnvironmentEntry(Section):
 class KnownEntry(Section):
     message: str | None = None
     """Text that the failure's message contains."""
-    stage: Annotated[StageName, Lower] | None = None
+    stage: str | None = None
     model: Many[str] = []
     when: dict[str, str] = {}
     """For each package, a version or a range that the cell must be in."""
@@ -133,7 +156,10 @@ class MatrixFile(Section):
     """cell runs every stage in one environment."""
     install: Many[str] = []
     """Further packages to install in every environment; freeze stands for all of a freeze file's."""
-    stages: Annotated[Many[Annotated[StageName, Lower]], Field(min_length=1)] | None = None
+    stages: Stages | None = None
+    """Transforms run in the order listed. FILE.py is a transform of your own."""
+    runtimes: Many[Annotated[RuntimeName, Lower]] = []
+    """What loads and runs the models; default: onnxruntime, or the TensorRT that is named."""
     options: StageOptions = Field(default_factory=StageOptions)
     known: Many[KnownEntry] = []
     """Failures that are still run and shown, but do not change the exit code."""

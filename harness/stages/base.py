@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
 from harness.stages.options import Limits, Section
@@ -58,6 +59,8 @@ class Remedy:
     """How much the remedy gives up, from 0 to `LEAVING_OUT`. Workarounds are listed cheapest first."""
     shows: str = ""
     """What the remedy shows to be the cause if it works, as in "constant folding"."""
+    inserts: "Stage | None" = None
+    """A transform to put before the stage."""
 
 
 SKIPPING_A_PASS, LEAVING_OUT = 0, 100
@@ -69,6 +72,10 @@ class PassList:
 
     option: str
     action: str = "passes"
+    of_model: bool = False
+    """Whether the names come from the model that the stage gets."""
+    keeps: bool = False
+    """Whether the option takes the names to keep, in place of those to leave out."""
 
 
 class Tool:
@@ -79,6 +86,12 @@ class Tool:
     """The names under which it is published, the usual one first."""
     needs: ClassVar[tuple[str, ...]] = ()
     """The packages that must be installed beside it, whether or not it declares them."""
+    excludes: ClassVar[tuple[str, ...]] = ()
+    """The packages that it declares, and that are never installed."""
+    required: ClassVar[tuple[str, ...]] = ()
+    """Options of which at least one must be given."""
+    takes_paths: ClassVar[bool] = False
+    """For a transform: whether its `call` reads the file `path` and writes the file `target`."""
     shown_with: ClassVar[tuple[str, ...]] = ()
     """Other packages whose versions a cell shows, if they are installed."""
     options: ClassVar[type[Section]] = Section
@@ -96,6 +109,10 @@ class Tool:
             if key in self.options.model_fields
             and (value != self.defaults[key] if key in self.defaults else value)
         }
+
+    def requires(self, options: Values) -> tuple[str, ...]:
+        """The requirements that must be installed beside it under these options."""
+        return self.needs
 
     def call(self, options: Values) -> Snippet:
         """The tool's call under these options, as a user would write it."""
@@ -118,6 +135,8 @@ class Runtime(Tool):
     reports_own_version: ClassVar[bool] = True
     """Whether the imported module has the version of the installed package."""
     shows_optimised_graph: ClassVar[bool] = False
+    by_request: ClassVar[bool] = False
+    """Whether it is used only where `runtimes` names it. Otherwise its package on an axis is enough."""
 
     def needs_gpu(self, options: Values) -> bool:
         return False
@@ -155,6 +174,25 @@ class Stage:
     by_default: bool = False
     optional_tool: bool = False
     """Whether it runs only in cells whose versions name one of its tools."""
+
+    repeats: str = ""
+    """For a transform that a chain has several times: the name of the first."""
+    action: str = ""
+    """The worker's function, if that does not have the stage's name."""
+    sources: tuple[Path, ...] = ()
+    """For the user's own transform: its file, then those that it imports."""
+    precision: str = ""
+    """What a lossy transform rounds to."""
+    calibrates: bool = False
+    """Whether it is given the model's inputs."""
+    cuts: bool = False
+    changes_interface: bool = False
+    """Whether it may rename the model's inputs and outputs, or change their floating-point type."""
+
+    def options_in(self, given: Mapping[str, Values]) -> dict[str, Any]:
+        """A repeated transform has the first one's options and its own, but is left out by itself."""
+        first = {key: value for key, value in given.get(self.repeats, {}).items() if key != "skip"}
+        return {**first, **given.get(self.name, {})}
 
     def tool(self, package: str) -> Tool:
         return next((tool for tool in self.tools if package in tool.packages), self.tools[0])

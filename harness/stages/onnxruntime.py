@@ -3,9 +3,10 @@
 from typing import Annotated, ClassVar, Literal
 
 from harness.stages.base import PassList, Remedy, Runtime, Snippet, Values
-from harness.stages.options import Lower, Many, Section
+from harness.stages.options import Lower, Many, Scalar, Section
 
 _LEVELS = ("disabled", "basic", "extended", "all")
+EXTENSIONS = "onnxruntime-extensions"
 _BUILDS = ("gpu", "directml", "openvino", "training", "qnn", "rocm")
 
 
@@ -16,6 +17,12 @@ class OnnxruntimeOptions(Section):
     """onnxruntime's optimisers to leave out."""
     providers: Many[str] | None = None
     """onnxruntime's execution providers; one that is missing makes the cell N/A."""
+    session: dict[str, Scalar] | None = None
+    """Attributes of onnxruntime's SessionOptions. A name with a dot in it is a config entry."""
+    provider_options: dict[str, dict[str, str]] | None = None
+    """By execution provider, its options."""
+    custom_ops: Many[str] | None = None
+    """Libraries of custom operators: files, or onnxruntime-extensions."""
 
 
 class Onnxruntime(Runtime):
@@ -27,6 +34,9 @@ class Onnxruntime(Runtime):
     pass_lists = (PassList("disabled_optimizers"),)
     shows_optimised_graph = True
 
+    def requires(self, options: Values) -> tuple[str, ...]:
+        return (EXTENSIONS, "onnx") if EXTENSIONS in options.get("custom_ops", ()) else ()
+
     def needs_gpu(self, options: Values) -> bool:
         return "providers" in options
 
@@ -34,16 +44,18 @@ class Onnxruntime(Runtime):
         arguments = f"providers={options.get('providers', self.defaults['providers'])!r}"
         if "disabled_optimizers" in options:
             arguments += f", disabled_optimizers={options['disabled_optimizers']!r}"
-        if "optimization" not in options:
+        if "provider_options" in options:
+            providers = options.get("providers", self.defaults["providers"])
+            arguments += f", provider_options={[options['provider_options'].get(x, {}) for x in providers]!r}"
+        if not (settings := _settings(options)):
             return Snippet(f"session = onnxruntime.InferenceSession(path, {arguments})", ("onnxruntime",))
-        level = options["optimization"]
-        constant = "ORT_DISABLE_ALL" if level == "disabled" else f"ORT_ENABLE_{level.upper()}"
         statements = (
             "options = onnxruntime.SessionOptions()",
-            f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{constant}",
+            *settings,
             f"session = onnxruntime.InferenceSession(path, options, {arguments})",
         )
-        return Snippet("; ".join(statements), ("onnxruntime",))
+        extensions = ["onnxruntime_extensions"] * (EXTENSIONS in options.get("custom_ops", ()))
+        return Snippet("; ".join(statements), ("onnxruntime", *extensions))
 
     def run_call(self) -> Snippet:
         return Snippet(
@@ -63,6 +75,25 @@ class Onnxruntime(Runtime):
             )
             for number, level in enumerate(_LEVELS[: in_use + 1])
         ]
+
+
+def _settings(options: Values) -> list[str]:
+    found = []
+    if level := options.get("optimization"):
+        constant = "ORT_DISABLE_ALL" if level == "disabled" else f"ORT_ENABLE_{level.upper()}"
+        found.append(f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{constant}")
+    for key, value in options.get("session", {}).items():
+        if not key.isidentifier():
+            text = str(int(value) if isinstance(value, bool) else value)
+            found.append(f"options.add_session_config_entry({key!r}, {text!r})")
+        elif str(value).startswith("ORT_"):
+            found.append(f"options.{key} = getattr(type(options.{key}), {value!r})")
+        else:
+            found.append(f"options.{key} = {value!r}")
+    for library in options.get("custom_ops", ()):
+        path = "onnxruntime_extensions.get_library_path()" if library == EXTENSIONS else repr(library)
+        found.append(f"options.register_custom_ops_library({path})")
+    return found
 
 
 ONNXRUNTIME = Onnxruntime()

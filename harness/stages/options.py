@@ -18,6 +18,7 @@ def _lowered(value: Any) -> Any:
 Lower = BeforeValidator(_lowered)
 # One value may stand in place of a list of one.
 Many = Annotated[list[T], BeforeValidator(_listed), Field(json_schema_extra={"x-one-or-many": True})]
+Scalar = Annotated[int | float | bool | str, Field(union_mode="left_to_right")]
 Shape = list[Annotated[int, Field(ge=0)]]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]

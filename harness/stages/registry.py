@@ -2,8 +2,24 @@
 
 import functools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from harness.stages import check, compare, export, onnxoptimizer, onnxsim, onnxslim, polygraphy, tensorrt
+from harness.stages import (
+    check,
+    compare,
+    export,
+    float16,
+    onnx_tools,
+    onnxoptimizer,
+    onnxscript,
+    onnxsim,
+    onnxslim,
+    opencv,
+    openvino,
+    polygraphy,
+    quantization,
+    tensorrt,
+)
 from harness.stages.base import Role, Runtime, Stage, Tool
 from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.stages.runtime import Load, Run
@@ -19,18 +35,34 @@ _SIMPLIFIERS = (
 _RUNTIMES = (
     ONNXRUNTIME,
     tensorrt.Tensorrt(),
+    openvino.Openvino(),
+    opencv.Opencv(),
 )
 
 EXPORT, CHECK, COMPARE = export.EXPORT, check.CHECK, compare.COMPARE
 SIMPLIFY = Transform("simplify", tools=_SIMPLIFIERS, by_default=True, optional_tool=True)
 LOAD, RUN = Load(tools=_RUNTIMES), Run(tools=_RUNTIMES)
-_TRANSFORMS = (SIMPLIFY,)
+_TRANSFORMS = (
+    SIMPLIFY,
+    quantization.DYNAMIC,
+    quantization.STATIC,
+    float16.FLOAT16,
+    onnxscript.OPTIMIZE,
+    onnx_tools.CONVERT_OPSET,
+    onnx_tools.INFER_SHAPES,
+    onnx_tools.STRIP_SHAPES,
+    onnx_tools.CUT,
+)
+SHAPE_REMEDIES = onnx_tools.STRIP_SHAPES, onnx_tools.INFER_SHAPES
 
 STAGES = {stage.name: stage for stage in (EXPORT, *_TRANSFORMS, CHECK, LOAD, RUN, COMPARE, TEST)}
 DEFAULT_STAGES = tuple(stage for stage in STAGES.values() if stage.by_default)
 
 SIMPLIFIERS: dict[str, Tool] = {package: tool for tool in _SIMPLIFIERS for package in tool.packages}
-RUNTIMES: dict[str, Runtime] = {package: tool for tool in _RUNTIMES for package in tool.packages}
+RUNTIME_NAMES = {tool.name: tool for tool in _RUNTIMES}
+ALL_RUNTIMES: dict[str, Runtime] = {package: tool for tool in _RUNTIMES for package in tool.packages}
+RUNTIMES = {package: tool for package, tool in ALL_RUNTIMES.items() if not tool.by_request}
+"""The packages that make their tool a runtime of the matrix just by being named."""
 SIMPLIFY_IF_LISTED = (*onnxslim.Onnxslim.packages, *onnxoptimizer.Onnxoptimizer.packages)
 """A freeze file often has these only as dependencies, so they run only where `stages` lists simplify."""
 UNDER_TEST = frozenset({"onnx", *SIMPLIFIERS, *RUNTIMES})
@@ -45,8 +77,15 @@ def is_onnxruntime(package: str) -> bool:
 
 
 def chain(listed: Iterable[Stage]) -> tuple[Stage, ...]:
-    """The stages in the order in which they run, with those that they bring."""
-    wanted = list(dict.fromkeys(listed))
+    """The stages in the order in which they run, with those that they bring. Only a transform can repeat."""
+    wanted: list[Stage] = []
+    for stage in listed:
+        if stage not in wanted:
+            wanted.append(stage)
+        elif stage.role is Role.TRANSFORM:
+            number = 2 + sum(x.repeats == stage.name for x in wanted)
+            action = stage.action or stage.name
+            wanted.append(replace(stage, name=f"{stage.name}_{number}", repeats=stage.name, action=action))
     for stage in wanted:
         if stage.brings and STAGES[stage.brings] not in wanted:
             wanted.append(STAGES[stage.brings])
@@ -74,7 +113,8 @@ def _leading_to(end: str, names: tuple[str, ...]) -> tuple[str, ...]:
 
 def is_optional(name: str) -> bool:
     """Whether some cells of a model may have the named stage while others do not."""
-    return name in STAGES and STAGES[name].optional_tool
+    first = STAGES.get(name) or STAGES.get(name.rpartition("_")[0])
+    return bool(first and first.optional_tool)
 
 
 def environment_of(name: str) -> str | None:

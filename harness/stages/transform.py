@@ -1,6 +1,6 @@
 """What all the stages that take a model and give a model have in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.stages.base import LEAVING_OUT, Remedy, Role, Snippet, Stage, Tool, Values
 from harness.stages.options import Limits, Section
@@ -16,12 +16,15 @@ class Transform(Stage):
     """Its tool's `call` takes a loaded model from `model`, and leaves the result there."""
 
     role: Role = Role.TRANSFORM
-    tools: tuple[Tool, ...] = ()
+    tools: tuple[Tool, ...] = field(default=(), compare=False)
     own_options: type[Section] = TransformOptions
     memory_per_byte: int = 12
 
     def script(self, tool: Tool, options: Values) -> Snippet:
         call = tool.call(options)
+        if tool.takes_paths:
+            target = 'target = os.path.join(tempfile.mkdtemp(), "model.onnx")'
+            return Snippet(f"{target}\n{call.code}\npath = target", ("tempfile", *call.imports))
         saving = 'path = os.path.join(tempfile.mkdtemp(), "model.onnx")\nonnx.save(model, path)'
         return Snippet(f"model = onnx.load(path)\n{call.code}\n{saving}", ("onnx", "tempfile", *call.imports))
 

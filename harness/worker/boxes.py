@@ -67,6 +67,16 @@ def match(group: Group, actual: Arrays, expected: Arrays, least: float) -> Match
     return Match(None, ours, theirs)
 
 
+def unmatched(group: Group, actual: Arrays, expected: Arrays, least: float) -> float:
+    """The share of both sides' detections that the other side has no box of the same class for."""
+    layout, found = _layout(group, expected), []
+    for image in np.ndindex(*expected[group.boxes].shape[: group.axis]):
+        sides = [{name: arrays[name][image] for name in group.names} for arrays in (actual, expected)]
+        near = _overlaps_in_class(group._replace(axis=0), layout, sides) >= least
+        found += [*near.any(axis=0), *near.any(axis=1)]
+    return 1 - float(np.mean(found)) if found else 0.0
+
+
 def _layout(group: Group, arrays: Arrays) -> _Layout:
     """Beside the box, whole numbers are classes, and other numbers are scores."""
     table = arrays[group.boxes].reshape(-1, arrays[group.boxes].shape[-1])
@@ -120,14 +130,19 @@ def _overlaps(ours: Any, theirs: Any) -> Any:
     return np.nan_to_num(np.where(union > 0, shared / np.where(union > 0, union, 1), same))
 
 
+def _overlaps_in_class(group: Group, layout: _Layout, sides: List[Arrays]) -> Any:
+    overlaps = _overlaps(*(_corners(side[group.boxes], layout) for side in sides))
+    for place in layout.classes:
+        ours, theirs = (_column(side, group, place) for side in sides)
+        overlaps = overlaps * (ours[:, None] == theirs)
+    return overlaps
+
+
 def _match_image(
     group: Group, layout: _Layout, sides: List[Arrays], least: float
 ) -> Tuple[Optional[str], Any]:
     corners = [_corners(side[group.boxes], layout) for side in sides]
-    overlaps = _overlaps(*corners)
-    for place in layout.classes:
-        ours, theirs = (_column(side, group, place) for side in sides)
-        overlaps = overlaps * (ours[:, None] == theirs)
+    overlaps = _overlaps_in_class(group, layout, sides)
     pairs = []
     taken: List[Set[int]] = [set(), set()]
     candidates = np.argwhere(overlaps >= least - 1e-9)

@@ -41,6 +41,11 @@ def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: P
     if cell.model.inputs:
         shutil.copyfile(cell.model.inputs[0], folder / "inputs.npz")
 
+    for stage in cell.stages:
+        for source in stage.sources:
+            copy = folder / source.relative_to(stage.sources[0].parent)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
     if cell.model.test and cell.has(Role.TEST):
         return f"Your own test is its script: `{shlex.join(cell.model.test.command)}` failed on it."
     environment = _one_environment(engine, cell, reduced)

@@ -1,6 +1,7 @@
 """Find, by experiment, the stage and the pass that do the damage, and the options that avoid it."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -8,11 +9,16 @@ from harness.blame import subsets
 from harness.blame.measured import OK, Measured
 from harness.blame.prober import Measurements
 from harness.blame.signatures import Failure
+from harness.jobs import commands
 from harness.plan.cells import Cell
 from harness.results.format import Attempt, Workaround
 from harness.stages import registry
-from harness.stages.base import SKIPPING_A_PASS, PassList, Remedy, Stage
+from harness.stages.base import SKIPPING_A_PASS, PassList, Remedy, Role, Stage
+from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.words import listed
+
+_ADDING_A_STAGE = 5
+_SLOWDOWN = 3
 
 PassNames = Callable[[Cell, Stage, PassList], dict[str, list[str]]]
 """Gives the names that a tool's option takes, each with the spellings that it may have."""
@@ -34,6 +40,8 @@ class Diagnosis:
         self.aspect = self.failing.aspect_of(self.failure, lambda aspect: True)
 
     def applied(self, remedy: Remedy, cell: Cell) -> Cell:
+        if remedy.inserts:
+            return replace(cell.with_stage_before(remedy.inserts, remedy.stage), slot="")
         return replace(cell.with_options({remedy.stage: remedy.options}), slot="")
 
     def passes(self, cell: Cell) -> bool:
@@ -82,6 +90,10 @@ class Diagnosis:
             if (not self.culprits or go_on()) and self.attempt(switch) and not self.culprits:
                 self.culprits = [switch.shows] if switch.shows else []
 
+        if stage.role is Role.TRANSFORM and (stage.precision or not self.culprits):
+            for first in (x for x in registry.SHAPE_REMEDIES if x not in self.cell.asked):
+                self.attempt(Remedy(name, {}, f"{first.name} before {name}", _ADDING_A_STAGE, inserts=first))
+
     def _find_level(self, levels: list[Remedy]) -> None:
         for level in levels[1:]:
             if level is levels[-1] or not self.attempt(level):
@@ -90,26 +102,36 @@ class Diagnosis:
 
     def _find_passes(self, stage: Stage, pass_list: PassList, subject: Cell) -> bool:
         passes = self.pass_names(subject, stage, pass_list)
+        everything = self.pass_names(self.cell, stage, pass_list) if pass_list.keeps else passes
         kept = self.cell.tool_options(stage).get(pass_list.option, [])
 
         def skipping(names: list[str]) -> Remedy:
-            return Remedy(
-                stage.name, {pass_list.option: [*kept, *names]}, f"skip {listed(names)}", SKIPPING_A_PASS
-            )
+            value = [*kept, *names]
+            if pass_list.keeps:  # A tool takes an empty list for "all".
+                value = [name for name in kept or everything if name not in names] or ["none"]
+            return Remedy(stage.name, {pass_list.option: value}, f"skip {listed(names)}", SKIPPING_A_PASS)
 
         def cured(names: list[str]) -> bool:
-            return self.passes(self.applied(skipping(names), subject))
+            cell = self.applied(skipping(names), subject)
+            return self.passes(self._hurried(cell, stage) if pass_list.of_model else cell)
 
         def spelt(groups: list[str]) -> list[str]:
             return [spelling for group in groups for spelling in passes[group]]
 
         self.measurements.prober.say(f"searching the {len(passes)} passes of {self.cell.tool(stage).name}")
-        if not passes or not cured(spelt(list(passes))):
+        mentioned = [name for name in passes if pass_list.of_model and name in self.failure.message]
+        if not (enough := next((x for x in (mentioned, list(passes)) if x and cured(spelt(x))), None)):
             return False
-        names = subsets.smallest(spelt(subsets.smallest(list(passes), lambda x: cured(spelt(x)))), cured)
+        names = subsets.smallest(spelt(subsets.smallest(enough, lambda x: cured(spelt(x)))), cured)
         if works := self.attempt(skipping(names)):
             self.culprits = self.culprits or names
         return works
+
+    def _hurried(self, cell: Cell, stage: Stage) -> Cell:
+        """A converter can take very long when it is told to leave out much, so it gets a limit."""
+        minutes = math.ceil(_SLOWDOWN * self.failing.seconds / 60) or 1
+        given = stage.options_in(cell.model.options).get("timeout")
+        return cell if given else cell.with_options({stage.name: {"timeout": 60 * minutes}})
 
     def ranked(self) -> list[tuple[Remedy, Measured]]:
         """The remedies that work, with those that give up least first."""
@@ -121,18 +143,21 @@ def _names(cell: Cell) -> list[str]:
 
 
 def as_workaround(remedy: Remedy, measured: Measured) -> Workaround:
-    ((key, value),) = remedy.options.items()
     cell = measured.cell
+    options = ", ".join(f"{key}: {json.dumps(value)}" for key, value in remedy.options.items())
+    chain = f"stages: [{', '.join(map(commands.listed_as, cell.asked))}]"
     if remedy.stage in _names(cell):
-        stage = cell.stage(remedy.stage)
+        stage = remedy.inserts or cell.stage(remedy.stage)
         python = cell.tool(stage).call(cell.tool_options(stage)).code
     else:
-        python = f"session = onnxruntime.InferenceSession(path)  # the model without {remedy.stage}"
+        is_default = cell.runtime is ONNXRUNTIME
+        load = "session = onnxruntime.InferenceSession(path)" if is_default else cell.runtime.call({}).code
+        python = f"{load}  # the model without {remedy.stage}"
     return Workaround(
         stage=remedy.stage,
         options=remedy.options,
         words=remedy.words,
         python=python,
-        yaml=f"options: {{{remedy.stage}: {{{key}: {json.dumps(value)}}}}}",
+        yaml=chain if remedy.inserts else f"options: {{{remedy.stage}: {{{options}}}}}",
         cell=measured.id,
     )

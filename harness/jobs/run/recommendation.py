@@ -72,8 +72,19 @@ def of_results(results: Results) -> Recommendation | None:
 
 def recommend(cells: Sequence[CellResult], days: Mapping[str, ReleaseDays]) -> Recommendation | None:
     simplifiers = [x for x in registry.SIMPLIFIERS if any(x in cell.used for cell in cells)]
-    sets = [pin_set(column, simplifiers) for column in columns(cells, days)[:_MOST]]
+    best = columns(cells, days)[:_MOST]
+    sets = [pin_set(column, simplifiers) for column in best]
+    if len({cell.runtime for cell in cells}) > 1:  # The runtime is a part of the advice, pinned or not.
+        sets = [
+            x.model_copy(update={"pins": x.pins | _runtime(column)})
+            for x, column in zip(sets, best, strict=True)
+        ]
     return of_sets(sets) if sets else None
+
+
+def _runtime(column: Sequence[CellResult]) -> dict[str, str]:
+    loading = ((cell.tools.get(registry.LOAD.name, ""), cell) for cell in column)
+    return {x: cell.versions[x] for x, cell in loading if x in cell.versions and x not in cell.pins}
 
 
 def of_sets(sets: list[PinSet]) -> Recommendation:

@@ -21,6 +21,7 @@ def identity(cells: Sequence[Cell]) -> str:
     models = {cell.model.name: cell.model for cell in cells}
     setups = {setup: None for cell in cells for setup in (cell.setup, cell.loader) if setup}
     common = {str((x.constraints, x.as_of, x.install, x.isolated)) for x in setups}
+    common |= {files.file_digest(path) for path in {x for c in cells for s in c.asked for x in s.sources}}
     return files.digest([[x.id for x in cells], [given(x) for x in models.values()], sorted(common)])[:16]
 
 

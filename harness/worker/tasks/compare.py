@@ -4,7 +4,7 @@ from typing import Any, Dict, List, Optional, Set
 
 import numpy as np
 
-from .. import boxes, detections, measures, precision, tensors
+from .. import boxes, detections, distance, measures, precision, tensors
 from ..protocol import Failure, Task, Untestable
 
 Arrays = Dict[str, Any]
@@ -12,13 +12,38 @@ _TOLERANCES, _MEASURES = ("rtol", "atol"), ("rtol", "atol", "cosine", "top_k", "
 
 
 def compare(task: Task) -> None:
+    """For a lossy chain, the input `original` has the outputs of the model that it began with."""
+    if "original" not in task.inputs:
+        return _against_reference(task)
+    actual, expected, original = (
+        _widen(_arrays(tensors.load(task.inputs[name]))) for name in ("outputs", "reference", "original")
+    )
+    ours, theirs = distance.between(actual, original), distance.between(expected, original)
+    task.notes.append("the distance from the original model's outputs is " + distance.in_words(ours))
+    may_differ = not task.options["partial"] and not {*_MEASURES, "outputs"} & set(task.options)
+    try:
+        _against_reference(task)
+    except Failure as failure:
+        if not may_differ or failure.kind not in ("OutputValues", "OutputBoxes"):
+            raise
+        if distance.is_clearly_further(ours, theirs):
+            both = (
+                f"{distance.in_words(ours)} from the original, and the reference {distance.in_words(theirs)}"
+            )
+            raise Failure(failure.kind, f"{failure}\nIt lies {both}.") from None
+        task.notes.append("it differs from the reference, but is not clearly further from the original model")
+    return None
+
+
+def _against_reference(task: Task) -> None:
     """Inputs named `seed…` are the reference's outputs under other seeds, and `nudged` are those on inputs
     that differ by rounding. What varies there is not judged.
     """
     stored = tensors.load(task.inputs["reference"])
     actual, expected = _arrays(tensors.load(task.inputs["outputs"])), _arrays(stored)
     others = [_arrays(tensors.load(path)) for name, path in task.inputs.items() if name.startswith("seed")]
-    if task.options.get("by_position") and len(actual) == len(expected) and set(actual) != set(expected):
+    by_position = task.options.get("by_position") or task.options.get("adapt")
+    if by_position and len(actual) == len(expected) and set(actual) != set(expected):
         actual = dict(zip(expected, actual.values()))
     _compare_names(task, actual, expected, [name for name in stored if isinstance(stored[name], list)])
     _compare_types(task, actual, expected)
@@ -226,7 +251,8 @@ def _compare_names(task: Task, actual: Arrays, expected: Arrays, sequences: List
 
 def _compare_types(task: Task, actual: Arrays, expected: Arrays) -> None:
     for name, theirs in expected.items():
-        if _type(actual[name]) != _type(theirs):
+        both_floats = task.options.get("adapt") and actual[name].dtype.kind == theirs.dtype.kind == "f"
+        if _type(actual[name]) != _type(theirs) and not both_floats:
             types = f"{_type(actual[name])}, where the reference has {_type(theirs)}"
             raise _failure(task, "OutputType", name, f"the type changed: {types}")
 

@@ -8,10 +8,11 @@ import numpy as np
 import onnxruntime
 from onnxruntime import GraphOptimizationLevel
 
-from .. import binaries, tensors
-from ..protocol import Task, Untestable
+from .. import binaries, interface, keywords, tensors
+from ..protocol import BadInput, Task, Untestable
 
 _CPU = "CPUExecutionProvider"
+_FLOATS = {"tensor(float16)": "float16", "tensor(float)": "float32", "tensor(double)": "float64"}
 _LEVELS = {
     "disabled": GraphOptimizationLevel.ORT_DISABLE_ALL,
     "basic": GraphOptimizationLevel.ORT_ENABLE_BASIC,
@@ -98,14 +99,16 @@ def _session(task: Task, save_to: Optional[str] = None) -> Any:
         task.begin()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = _LEVELS[task.options.get("optimization", "all")]
-    # Steps run side by side, and spinning threads would take the neighbours' cores.
-    if hasattr(options, "add_session_config_entry"):
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    _configure(task, options)
     if save_to:
         options.optimized_model_filepath = save_to
     extra: Dict[str, Any] = {}
     if task.options.get("disabled_optimizers"):
         extra["disabled_optimizers"] = task.options["disabled_optimizers"]
+    if task.options.get("provider_options"):
+        for name in (x for x in task.options["provider_options"] if x not in providers):
+            raise BadInput(f"load.provider_options names {name}, which is not among load.providers")
+        extra["provider_options"] = [task.options["provider_options"].get(x, {}) for x in providers]
     if providers != [_CPU]:
         extra["enable_fallback"] = 0
     # 1.16.0 refuses a session without `providers`.
@@ -115,6 +118,35 @@ def _session(task: Task, save_to: Optional[str] = None) -> Any:
     if missing:
         raise Untestable(f"onnxruntime fell back from {missing[0]} to the CPU; see the log for why")
     return session
+
+
+def _configure(task: Task, options: Any) -> None:
+    # Steps run side by side, and spinning threads would take the neighbours' cores.
+    settings = {"session.intra_op.allow_spinning": 0} if hasattr(options, "add_session_config_entry") else {}
+    settings.update(task.options.get("session", {}))
+    for key, value in settings.items():
+        try:
+            if "." in key:
+                options.add_session_config_entry(key, str(int(value) if isinstance(value, bool) else value))
+            else:
+                is_constant = str(value).startswith("ORT_")
+                setattr(
+                    options, key, getattr(type(getattr(options, key)), str(value)) if is_constant else value
+                )
+        except (AttributeError, TypeError):
+            raise keywords.lacks("onnxruntime", f"session option {key} that takes {value!r}") from None
+    # A library may look for others beside itself, so its copy serves only where it is out of reach.
+    given = enumerate(task.options.get("custom_ops", ()))
+    libraries = [path if os.path.exists(path) else task.inputs[f"custom_ops{at}"] for at, path in given]
+    if task.options.get("extensions"):
+        import onnxruntime_extensions
+
+        libraries.append(onnxruntime_extensions.get_library_path())
+    for path in libraries:
+        try:
+            options.register_custom_ops_library(path)
+        except Exception as error:
+            raise Untestable(f"a library in load.custom_ops does not load here: {error}") from None
 
 
 def _set_up_cuda(providers: List[str]) -> None:
@@ -148,9 +180,8 @@ def _require(providers: List[str]) -> None:
 
 
 def _feed(task: Task, session: Any) -> Dict[str, Any]:
-    """A simplifier may have removed an input that nothing uses."""
-    values = tensors.load(task.inputs["inputs"])
-    return {x.name: _to_runtime(values[x.name]) for x in session.get_inputs() if x.name in values}
+    wanted = {x.name: _FLOATS.get(x.type) for x in session.get_inputs()}
+    return {name: _to_runtime(value) for name, value in interface.feed(task, wanted).items()}
 
 
 def _to_runtime(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """onnxsim, also published as onnx-simplifier."""
 
-import inspect
 import itertools
 import os
 import re
@@ -10,15 +9,12 @@ from typing import Dict, List
 import onnxruntime  # noqa: F401
 import onnxsim
 
-from .. import binaries, model_files
-from ..protocol import Failure, Task, Untestable
+from .. import binaries, keywords, model_files
+from ..protocol import Failure, Task
 
 
 def simplify(task: Task) -> None:
-    accepted = inspect.signature(onnxsim.simplify).parameters
-    for name in task.options:
-        if name not in accepted and not any(x.kind is x.VAR_KEYWORD for x in accepted.values()):
-            raise Untestable(f"this onnxsim has no option {name}; leave it out or take a newer release")
+    keywords.accepted(onnxsim.simplify, task.options, "onnxsim")
     skipped = task.options.get("skipped_optimizers")
     if skipped:  # onnxsim ignores unknown names without a word.
         known = {spelling for group in _passes().values() for spelling in group}

@@ -1,0 +1,29 @@
+"""OpenCV's DNN module, from any of its four wheels."""
+
+from harness.stages.base import Runtime, Snippet, Values
+
+
+class Opencv(Runtime):
+    name = "opencv"
+    packages = (
+        "opencv-python-headless",
+        "opencv-python",
+        "opencv-contrib-python-headless",
+        "opencv-contrib-python",
+    )
+    needs = ("onnx",)  # OpenCV does not say what a model takes and gives.
+    variables = ("OPENCV_",)
+    by_request = True
+    reports_own_version = False
+
+    def call(self, options: Values) -> Snippet:
+        return Snippet("session = cv2.dnn.readNetFromONNX(path)", ("cv2",))
+
+    def run_call(self) -> Snippet:
+        return Snippet(
+            "for name, x in inputs.items():\n"
+            "    session.setInput(x, name)\n"
+            "names = [x.name for x in onnx.load(path).graph.output]\n"
+            "outputs = session.forward(names)",
+            ("onnx",),
+        )

@@ -1,0 +1,40 @@
+"""OpenVINO, on the processor."""
+
+from typing import ClassVar
+
+from harness.stages.base import Runtime, Snippet, Values
+from harness.stages.options import Section
+
+_PRECISION = "INFERENCE_PRECISION_HINT"
+
+
+class OpenvinoOptions(Section):
+    config: dict[str, str] | None = None
+    """OpenVINO's properties. INFERENCE_PRECISION_HINT is f32 unless it is given here."""
+
+
+class Openvino(Runtime):
+    name = "openvino"
+    packages = ("openvino",)
+    needs = ("onnx",)  # OpenVINO merges the names of some tensors, so the file has to give them.
+    excludes = ("openvino-telemetry",)
+    options = OpenvinoOptions
+    defaults: ClassVar[Values] = {"config": {}}
+    variables = ("OV_", "ONEDNN_", "DNNL_")
+    by_request = True
+    reports_own_version = False
+
+    def rounds_to(self, options: Values) -> str:
+        return {"f16": "float16", "bf16": "bfloat16"}.get(options.get("config", {}).get(_PRECISION, ""), "")
+
+    def call(self, options: Values) -> Snippet:
+        config = {_PRECISION: "f32", **options.get("config", {})}
+        return Snippet(f'session = openvino.Core().compile_model(path, "CPU", {config!r})', ("openvino",))
+
+    def run_call(self) -> Snippet:
+        return Snippet(
+            "results = session(inputs)\n"
+            "names = [x.name for x in onnx.load(path).graph.output]\n"
+            "outputs = [results[x] for x in session.outputs]",
+            ("onnx",),
+        )

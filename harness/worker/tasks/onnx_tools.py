@@ -1,0 +1,63 @@
+"""The transforms that onnx itself does."""
+
+from typing import Any, Iterator, List, Set
+
+import onnx
+import onnx.shape_inference
+import onnx.utils
+import onnx.version_converter
+
+from .. import keywords, model_files
+from ..protocol import Failure, Task
+
+
+def convert_opset(task: Task) -> None:
+    opset = task.options["opset"]
+    if opset > onnx.defs.onnx_opset_version():
+        raise keywords.lacks("onnx", f"opset {opset}")
+    model_files.write(task, onnx.version_converter.convert_version(model_files.read(task), opset))
+
+
+def infer_shapes(task: Task) -> None:
+    options = keywords.accepted(onnx.shape_inference.infer_shapes, task.options, "onnx")
+    model_files.write(task, onnx.shape_inference.infer_shapes(model_files.read(task), **options))
+
+
+def strip_shapes(task: Task) -> None:
+    model = model_files.read(task)
+    for graph in _graphs(model.graph):
+        del graph.value_info[:]
+    model_files.write(task, model)
+
+
+def cut(task: Task) -> None:
+    if not hasattr(onnx.utils, "Extractor"):
+        raise keywords.lacks("onnx", "utils.Extractor")
+    model = onnx.shape_inference.infer_shapes(model_files.read(task))
+    graph, inputs = model.graph, list(task.options.get("inputs", ()))
+    outputs = task.options.get("outputs") or [x.name for x in graph.output]
+    known = {x.name for x in graph.input} | {name for node in graph.node for name in node.output}
+    typed = {x.name for x in (*graph.input, *graph.output, *graph.value_info)}
+    for name in (*inputs, *outputs):
+        if name not in known:
+            raise Failure("NoTensor", f"the model has no tensor '{name}' to cut at")
+        if name not in typed:
+            graph.value_info.add(name=name)
+    needed, weights = _needed(graph, inputs, outputs), {x.name for x in graph.initializer}
+    inputs += [x.name for x in graph.input if x.name in needed - weights and x.name not in inputs]
+    model_files.write(task, onnx.utils.Extractor(model).extract_model(inputs, outputs))
+
+
+def _needed(graph: Any, inputs: List[str], outputs: List[str]) -> Set[str]:
+    needed = set(outputs)
+    for node in reversed(graph.node):
+        if needed.difference(inputs).intersection(node.output):
+            inner = (x for a in node.attribute if a.HasField("g") for g in _graphs(a.g) for x in g.node)
+            needed.update(name for x in (node, *inner) for name in x.input)
+    return needed
+
+
+def _graphs(graph: Any) -> Iterator[Any]:
+    yield graph
+    for attribute in (x for node in graph.node for x in node.attribute if x.HasField("g")):
+        yield from _graphs(attribute.g)

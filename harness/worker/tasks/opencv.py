@@ -1,0 +1,65 @@
+"""OpenCV's DNN module."""
+
+import re
+from typing import Any
+
+import cv2
+import numpy as np
+import onnx
+
+from .. import interface, tensors
+from ..protocol import Failure, Task, Untestable
+
+_LACKS = re.compile(
+    r"""Can't create layer "[^"]*" of type "([^"]+)"|"""
+    r"""[Uu]n(?:supported|known) (?:operations?|layer type):? '?(\w+)"""
+)
+_TYPES = {1: "f4", 2: "u1", 3: "i1", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8"}
+
+
+def load(task: Task) -> None:
+    _net(task)
+
+
+def run(task: Task) -> None:
+    net = _net(task)
+    wanted, outputs = interface.declared(task.inputs["model"])
+    for name, value in interface.feed(task, wanted).items():
+        if not isinstance(value, np.ndarray) or value.dtype.kind in "Uc":
+            raise Untestable("OpenCV takes only tensors of real numbers; leave out run")
+        # Python's binding would take the last of three axes for an image's channels.
+        net.setInput(cv2.Mat(value, wrap_channels=False) if hasattr(cv2, "Mat") else value, name)
+    try:
+        results = net.forward([x.name for x in outputs])
+    except cv2.error as error:
+        raise _failure(error) from None
+    named = {x.name: _as_declared(result, x.type.tensor_type) for x, result in zip(outputs, results)}
+    tensors.save(task.output("outputs", tensors.FILENAME), named)
+
+
+def _net(task: Task) -> Any:
+    try:
+        return cv2.dnn.readNetFromONNX(task.inputs["model"])
+    except cv2.error as error:
+        raise _failure(error) from None
+
+
+def _failure(error: BaseException) -> Failure:
+    """OpenCV spreads the cause over several lines, after the place in its source."""
+    lacking = _LACKS.search(str(error))
+    if lacking:
+        name = lacking.group(1) or lacking.group(2)
+        return Failure("Unsupported", f"OpenCV has no operator {name}\n{error}", name)
+    words = re.sub(r"OpenCV\(\S+\) \S*?(\w+)\.\w+:\d+: error:", r"in \1:", str(error))
+    words = re.sub(r" in function '[^']*'", "", re.sub(r"\s*\n>?\s*", " ", words))
+    return Failure("error", "error: " + words.strip())
+
+
+def _as_declared(result: Any, declared: "onnx.TypeProto.Tensor") -> Any:
+    """OpenCV 4 has no tensor with fewer than two axes, and computes most types as float32."""
+    array = np.asarray(result)
+    rank = len(declared.shape.dim)
+    if declared.HasField("shape") and rank < 2 and array.ndim == 2 and min(array.shape) <= 1:
+        array = array.reshape(-1 if rank or array.size != 1 else ())
+    converted = array.astype(_TYPES.get(declared.elem_type, array.dtype))
+    return converted if converted.dtype.kind == "f" or np.array_equal(converted, array) else array
