@@ -33,6 +33,13 @@ class Aspect:
     imports: bool = False
     """Whether a tool that does not import counts as a failure. Otherwise its cell is untested."""
 
+    @property
+    def is_one_test(self) -> bool:
+        return bool(self.case) and registry.role_of(self.end) is Role.TEST
+
+    def is_failed_by(self, stage: StageResult) -> bool:
+        return stage.status == "NG" or (self.imports and stage.cannot_import)
+
 
 @dataclass(frozen=True, eq=False)
 class Measured:
@@ -87,20 +94,20 @@ class Measured:
         return self._verdicts[aspect]
 
     def _verdict(self, aspect: Aspect) -> Verdict:
-        stages = self.result.stages
-        names = registry.leading_to(aspect.end, [x.stage for x in stages])
-        seen = [x for x in stages if x.stage in names]
-        one_test = aspect.case and registry.role_of(aspect.end) is Role.TEST
-        if one_test or (aspect.case and any(x.case == aspect.case for x in stages)):
-            seen = [x for x in seen if _covers(x.case, aspect.case)]
-        if failed := next(
-            (x for x in seen if x.status == "NG" or (aspect.imports and x.cannot_import)), None
-        ):
+        names = registry.leading_to(aspect.end, [x.stage for x in self.result.stages])
+        seen = [x for x in self._of_case(aspect) if x.stage in names]
+        if failed := next(filter(aspect.is_failed_by, seen), None):
             return failure_of(self.result, failed)
-        if one_test:
+        if aspect.is_one_test:
             return OK if self._has_passed(aspect) else None
         untested = not seen or (aspect.must_reach and aspect.end not in names)
         return None if untested or any(x.status == "N/A" for x in seen) else OK
+
+    def _of_case(self, aspect: Aspect) -> list[StageResult]:
+        stages = self.result.stages
+        if aspect.is_one_test or (aspect.case and any(x.case == aspect.case for x in stages)):
+            return [x for x in stages if _covers(x.case, aspect.case)]
+        return stages
 
     def _has_passed(self, aspect: Aspect) -> bool:
         """A test that was skipped, or never reached, has not passed."""

@@ -52,12 +52,16 @@ def _signature(passage: Passage | None) -> str | None:
     )
 
 
-def judge(trace: Trace) -> CellResult:
-    passages = [
+def _test_by_test(trace: Trace) -> list[Passage]:
+    return [
         replace(x, outcome=outcome, test=test)
         for x in trace.passages
         for test, outcome in user_test.by_test(x.outcome).items()
     ]
+
+
+def judge(trace: Trace) -> CellResult:
+    passages = _test_by_test(trace)
     cell, deciding = trace.cell, _deciding(passages)
     status, stage, message = _status(deciding) if trace.passages else ("N/A", None, _NO_STAGE)
     failure = deciding.outcome if deciding and status == "NG" else None

@@ -63,19 +63,34 @@ def verdict(
         return MachineFault(f"TensorRT ran out of memory; {cure}: {short.text}")
     if not gpu_fault:
         return _without_a_gpu(kind, causes, definite)
+    return _with_a_gpu(kind, lines, causes, definite, gpu_fault)
+
+
+def _with_a_gpu(
+    kind: str,
+    lines: List[Complaint],
+    causes: List[Complaint],
+    definite: List[Complaint],
+    gpu_fault: Callable[[], Optional[str]],
+) -> Exception:
     from_cuda = [x for x in causes if _MACHINE.search(x.text) or _BAD_KERNEL.search(x.text)]
     if definite or (kind == "ParseError" and not from_cuda):
         others = [x for x in causes if x in definite or not (x in from_cuda or NO_MEMORY.search(x.text))]
         return _of_the_model(kind, others or lines)
-    fault = gpu_fault()
+    return _after_self_test(kind, causes or lines, from_cuda, gpu_fault())
+
+
+def _after_self_test(
+    kind: str, causes: List[Complaint], from_cuda: List[Complaint], fault: Optional[str]
+) -> Exception:
     if fault:
         return MachineFault(f"the GPU fails on a trivial network too; check it, and run again: {fault}")
-    bad_kernel = next((x for x in causes if _BAD_KERNEL.search(x.text)), None)
+    bad_kernel = next((x for x in from_cuda if _BAD_KERNEL.search(x.text)), None)
     if bad_kernel:
         return bad_kernel.as_failure(kind)
     if from_cuda:  # The errors after such a one follow from it, whatever they say.
         return MachineFault(f"TensorRT could not use the GPU; run it again: {from_cuda[0].text}")
-    return _of_the_model(kind, causes or lines)
+    return _of_the_model(kind, causes)
 
 
 def _without_a_gpu(kind: str, causes: List[Complaint], definite: List[Complaint]) -> Exception:

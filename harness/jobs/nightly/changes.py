@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from harness.blame.measured import failure_of
 from harness.blame.signatures import Failure, plain
 from harness.jobs.nightly.past import Past, kin, place
-from harness.results.format import CellResult, Change, ChangeKind, Night
+from harness.results.format import CellResult, Change, ChangeKind, Night, StageResult
 from harness.results.nights import GoodNight, Memory
 from harness.words import counted, headline, listed
 
@@ -48,14 +48,17 @@ def compare(cells: Sequence[CellResult], past: Past) -> Comparison:
             comparison.new_failures[cell.id] = new
         if kind := "newly broken" if new else _other_kind(before, cell):
             comparison.kinds[cell.id] = kind
-        tested = Memory(status=cell.status, tested=cell.status, failed=failed, known=cell.known)
-        still = [*(x for x in before.failed if not x.cannot_import), *(x for x in failed if x.cannot_import)]
-        comparison.memories[cell.id] = comparison.memories[cell.slot] = (
-            before.model_copy(update={"failed": still}) if cell.status == "N/A" else tested
-        ).model_copy(
-            update={"status": cell.status, "slot": cell.slot, "place": place(cell), "kin": kin(cell)}
-        )
+        comparison.memories[cell.id] = comparison.memories[cell.slot] = _remembered(before, cell, failed)
     return comparison
+
+
+def _remembered(before: Memory, cell: CellResult, failed: list[StageResult]) -> Memory:
+    """A cell that could not be tested keeps the failures of when it last was."""
+    memory = Memory(status=cell.status, tested=cell.status, failed=failed, known=cell.known)
+    if cell.status == "N/A":
+        still = [*(x for x in before.failed if not x.cannot_import), *(x for x in failed if x.cannot_import)]
+        memory = before.model_copy(update={"failed": still, "status": cell.status})
+    return memory.model_copy(update={"slot": cell.slot, "place": place(cell), "kin": kin(cell)})
 
 
 def _had(before: Memory, cell: CellResult, failure: Failure) -> bool:
