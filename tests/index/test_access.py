@@ -71,7 +71,8 @@ def test_stored_credentials(tmp_path, configure, store):
     with LocalIndex() as index:
         index.publish("lib", "1.0")
         index.password = "of-the-store"
-        configure(UV_DEFAULT_INDEX=index.url.replace("://", "://user@") if "user" in store else index.url)
+        if store != "keyring":  # uv would take either of two entries for one URL.
+            configure(UV_DEFAULT_INDEX=index.url.replace("://", "://user@") if "user" in store else index.url)
         if store == "uv auth":
             login = ["auth", "login", index.url, "--username=user", f"--password={index.password}"]
             subprocess.run([uv.find_uv_bin(), *login], check=True)
@@ -84,7 +85,7 @@ def test_stored_credentials(tmp_path, configure, store):
             (tmp_path / "keyring").chmod(0o755)
             text = "keyring-provider = 'subprocess'"
             if store == "keyring":  # Without a user's name, uv asks the keyring only for such an index.
-                text += f"\n[[index]]\nurl = '{index.url}'\nauthenticate = 'always'"
+                text += f"\n[[index]]\nurl = '{index.url}'\nauthenticate = 'always'\ndefault = true"
             configure(text, PATH=f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
         assert seen(tmp_path) == "1.0"
 
