@@ -53,7 +53,7 @@ class LocalIndex:
         return f"{self.root}/files/{filename}"
 
     def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.index = self
         if self._tls:
             self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
@@ -65,6 +65,10 @@ class LocalIndex:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256  # uv opens many connections at once, and one that is dropped waits for seconds.
 
 
 class _Handler(BaseHTTPRequestHandler):
