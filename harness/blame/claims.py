@@ -1,4 +1,4 @@
-"""What a search holds to be the cause of a failure. A claim becomes a finding once it is confirmed."""
+"""What a search takes for the cause of a failure. A claim becomes a finding once it is confirmed."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -22,7 +22,7 @@ _PROBE = (
     "import platform, sys, sysconfig; print(platform.python_implementation(), platform.python_version(),"
     " sysconfig.get_platform(), sysconfig.get_config_var('Py_GIL_DISABLED') or 0, sys.executable)"
 )
-# Each holds installations side by side: the variable that moves it, its usual place, the way down.
+# For each manager of Pythons: the variable that names its folder, the usual folder, and the path below.
 _MANAGERS = (
     ("PYENV_ROOT", "~/.pyenv", "versions/*"),
     ("PYENV_ROOT", "~/.pyenv/pyenv-win", "versions/*"),

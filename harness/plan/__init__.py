@@ -1,1 +1,1 @@
-"""Cells, and the environments that their stages need. Pure: the index is passed in."""
+"""Cells, and the environments that their stages need. Nothing here asks an index or runs a step."""

@@ -25,7 +25,7 @@ def headings(cell: CellResult) -> dict[str, str]:
             for x, label in cell.pins.items()
             if cell.loading_pins.get(x) == label and x in cell.versions
         }
-    stated = cell.pins if cell.slot else cell.versions  # A search holds versions that it does not state.
+    stated = cell.pins if cell.slot else cell.versions  # A probe has versions that it does not state.
     return found | {
         x: f"{label} (not used)" if _is_idle(cell, x, label) else label
         for x, label in stated.items()

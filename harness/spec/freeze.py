@@ -72,7 +72,7 @@ class Freeze:
     python_hints: tuple[PythonHint, ...] = ()
 
     def for_python(self, python: str) -> dict[str, Entry]:
-        """The entries whose markers hold on this platform under `python`."""
+        """The entries whose markers are true on this platform under `python`."""
         full = python if python != minor(python) else f"{python}.99"
         setting = {"python_version": minor(python), "python_full_version": full, "extra": ""}
         found: dict[str, Entry] = {}

@@ -34,7 +34,7 @@ def _any_selection(marker: str) -> str:
 
 
 def _needed(packages: list[Package]) -> list[str]:
-    """uv.lock has its markers on the dependencies. A package is needed if those along some path all hold."""
+    """uv.lock has its markers on the dependencies. A package is needed if all along some path are true."""
     edges = _edges(packages)
     depended_on = {at for found in edges for at, _ in found}
     local = {at for at, x in enumerate(packages) if {"editable", "virtual"} & set(x.get("source") or ())}

@@ -1,7 +1,7 @@
 """The half of the process helper that lives inside an environment (POSIX only).
 
 It imports a task's package once, then forks for each step, so that steps start warm and a crash
-stays the step's own. It holds each step to its limits, and when its standard input closes, because
+stays the step's own. It enforces each step's limits, and when its standard input closes, because
 the harness has ended or was killed, it takes its children with it.
 """
 

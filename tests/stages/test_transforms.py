@@ -182,6 +182,14 @@ def test_other_runtimes_agree_and_name_the_operator_that_they_lack(tool):
     }
 
 
+@pytest.mark.parametrize("runtime", ["openvino==2024.5.0", "opencv-python-headless==4.10.0.84"])
+def test_each_runtime_has_a_reproducer(tool, runtime):
+    odd = graphs.build([node("Det", ["x"], ["y"])], [value("x", [3, 2, 2])], [value("y", [3])])
+    flags = "--runtime", runtime.replace("-", "=").partition("=")[0], "--with", runtime, "--as-of=2024-12-04"
+    done = tool("explain", graphs.save(tool.folder, "odd", odd)["path"], *graphs.with_flags(), *flags)
+    assert "and repeats the failure" in done.words
+
+
 def test_session_options_reach_onnxruntime(tool):
     def status(**session):
         matrix = {"models": [graphs.padded_pool(tool.folder)], "packages": PINS}

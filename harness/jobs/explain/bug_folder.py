@@ -62,9 +62,16 @@ def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: P
     }
     for name, text in texts.items():
         files.write_atomically(folder / name, redact(text))
+    if registry.role_of(failure.stage) is Role.COMPARE and _has_another_measure(cell):
+        return "Its script compares element by element, which is not the measure that failed."
     if _repeats(engine, environment, folder, reduced, failure):
         return "Its script was run under those pins, and repeats the failure."
     return "Its script was run under those pins, but did not fail in the same way."
+
+
+def _has_another_measure(cell: Cell) -> bool:
+    stated = cell.tool_options(registry.COMPARE).keys() - {"rtol", "atol"}
+    return bool(stated) or any(stage.precision for stage in cell.stages)
 
 
 def script(cell: Cell, pins: list[str]) -> str:
@@ -98,10 +105,14 @@ def _one_environment(engine: Engine, cell: Cell, measured: Measured) -> VirtualE
     stages = requests.environment_stages(cell)
     ran = [measured.versions.stages[x.name] for x in stages if x.name in measured.versions.stages]
     merged = {name: label for stage in ran for name, label in stage.labels.items() if name != "python"}
+    # The script takes its reference from onnxruntime, whichever runtime is under test.
+    reference = ("onnxruntime",) * (
+        cell.has(Role.COMPARE) and not registry.is_onnxruntime(cell.loading.runtime)
+    )
     exact = StagePins(
         stages[-1].name,
         preferred=tuple(filter(None, (pin_of(x, label, cell.setup.pins) for x, label in merged.items()))),
-        extras=tuple(dict.fromkeys(text for stage in ran for text in stage.extras.values())),
+        extras=tuple(dict.fromkeys(text for stage in ran for text in stage.extras.values())) + reference,
     )
     pins = tuple(pin for pin in cell.setup.pins if pin.package in merged or pin.image)
     whole = replace(cell.with_setup(isolated=True, interpreter="", pins=pins, exact=(exact,)), loader=None)
@@ -131,5 +142,7 @@ def _repeats(
         return signal in failure.message
     if registry.role_of(failure.stage) is Role.COMPARE:
         return "AssertionError" in done.stderr
-    words = signatures.plain(headline(failure.message))[:300]
-    return done.returncode != 0 and words[-60:] in signatures.plain(done.stderr + done.stdout)
+    # For a missing operator the first line is ours, and the runtime's own words follow it.
+    lines = failure.message.splitlines()[1:] if "Unsupported" in kinds else [headline(failure.message)]
+    output = signatures.plain(done.stderr + done.stdout)
+    return done.returncode != 0 and all(signatures.plain(line)[:300][-60:] in output for line in lines)
