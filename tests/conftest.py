@@ -54,7 +54,8 @@ class Tool:
     def __init__(self, folder, cache):
         self.folder, self.cache, self.env = folder, cache, dict(os.environ)
         self.prefix = []
-        self.env.pop("ONNX_MATRIX_WEBHOOK", None)
+        for name in ("ONNX_MATRIX_WEBHOOK", "PYTEST_ADDOPTS"):
+            self.env.pop(name, None)
 
     def command(self, *words, out="out"):
         words = [str(word) for word in words]
