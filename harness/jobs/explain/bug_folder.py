@@ -52,7 +52,8 @@ def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: P
     if not environment:
         return "It has no script, since one environment from the index cannot have all these stages."
     wheels = {pin.package: str(pin) for pin in (*cell.setup.frozen, *cell.setup.pins) if pin.wheel}
-    pins = [wheels.get(line.partition(" ")[0], line) for line in environment.lines]
+    # A script's header takes no hashes, and those of this platform would fail on another.
+    pins = [wheels.get(line.partition(" ")[0], line.partition(" --hash")[0]) for line in environment.lines]
     message = "\n".join(f"    {line}" for line in failure.message.splitlines())
     texts = {
         "repro.py": script(cell, pins),
