@@ -1,5 +1,7 @@
 """A real detector, built by mmdetection and exported by mmdeploy."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -17,9 +19,11 @@ B = {
 
 def test_the_real_model_breaks_in_0_4_36_and_its_comparison_can_fail(tool):
     matrix = B | {"packages": B["packages"] | {"onnxsim": ["0.4.33", "0.4.36"]}}
-    done = tool.run(models=["faster_rcnn_r50_fpn"], **matrix)
-    assert done.statuses("onnxsim") == {"0.4.33": "OK", "0.4.36": "NG"}
-    assert "Node (/Reshape_65) Op (Reshape)" in done.cells[1]["message"]
+    planned = json.loads(tool.run("--dry-run", "--json", models=["faster_rcnn_r50_fpn"], **matrix).out)
+    # One cell at a time: a finding would need ten more runs of the simplifier, at half a minute each.
+    done, broken = (tool("run", "matrix.yaml", "--cell", x["id"], out=x["id"]) for x in planned["cells"])
+    assert done.statuses("onnxsim") | broken.statuses("onnxsim") == {"0.4.33": "OK", "0.4.36": "NG"}
+    assert "Node (/Reshape_65) Op (Reshape)" in broken.cells[0]["message"]
     assert done.cells[0]["reference"] == "the framework's own output"
 
     stored = {
