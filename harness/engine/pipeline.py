@@ -9,7 +9,7 @@ from harness.engine.reference_outputs import NoReference, Reference, ReferenceOu
 from harness.engine.references import References
 from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
-from harness.engine.store import MODEL, ORT_MODEL, Artefact, Outcome
+from harness.engine.store import MODEL, ORT_MODEL, TENSORS, Artefact, Outcome
 from harness.engine.trace import Case, Passage, Trace
 from harness.engine.witnesses import Witnesses
 from harness.envs.provider import Provider
@@ -18,8 +18,6 @@ from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.stages import registry
 from harness.stages.base import Role, Stage
-
-_TENSORS = "tensors.zip"
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class Pipeline:
     def outputs(self, inputs: Artefact) -> Artefact | None:
         """What the loaded model gives for the inputs, if it runs on them."""
         done = self._pass(registry.RUN, self._session | {"inputs": inputs}, self._about_the_model())
-        return self._output(done, "outputs", _TENSORS) if done else None
+        return self._output(done, "outputs", TENSORS) if done else None
 
     def _witnesses(self) -> Witnesses:
         assert self._trace.original is not None
@@ -192,11 +190,9 @@ class Pipeline:
         found = []
         for number, case in enumerate(done.outcome.details.get("cases", [])):
             has_expected, guessed = case.get("expected", self.cell.model.expected), case.get("guessed") or {}
-            inputs = self._output(done, f"inputs{number}", _TENSORS)
+            inputs = self._output(done, f"inputs{number}", TENSORS)
             expected, framework = (
-                self.steps.artefact(done.step, done.outcome, f"{name}{number}", _TENSORS)
-                if possible
-                else None
+                self.steps.artefact(done.step, done.outcome, f"{name}{number}", TENSORS) if possible else None
                 for name, possible in (("expected", has_expected), ("framework", with_framework))
             )
             origin = (
@@ -321,7 +317,7 @@ class Pipeline:
         trace, ran, made_by = self._trace, self._runs[number], reference.made_by
         if made_by and made_by.key == ran.step.key:
             trace.notes.append("this cell is its own reference, so its comparison proves nothing")
-        inputs = {"outputs": self._output(ran, "outputs", _TENSORS), "reference": reference.outputs}
+        inputs = {"outputs": self._output(ran, "outputs", TENSORS), "reference": reference.outputs}
         options = {
             "partial": bool(trace.cases[number].expected),
             **self._lowest_precision(),
@@ -343,7 +339,7 @@ class Pipeline:
     ) -> None:
         """`original` is what a chain without loss would be compared with."""
         trace, case = self._trace, self._trace.cases[number]
-        ours = self._output(self._runs[number], "outputs", _TENSORS)
+        ours = self._output(self._runs[number], "outputs", TENSORS)
         inputs = {"outputs": ours, "reference": original.outputs, "original": original.outputs}
         if not case.expected:
             if not (found := lossy.reference(self._witnesses(), self.provider, case.inputs)):

@@ -7,11 +7,10 @@ from harness.engine import stage_steps
 from harness.engine.exporters import OlderExport
 from harness.engine.references import References, runtime_in
 from harness.engine.steps import Step, Steps
-from harness.engine.store import Artefact, Outcome
+from harness.engine.store import TENSORS, Artefact, Outcome
 from harness.engine.trace import Case, Trace
 from harness.envs.base import Environment
 
-_TENSORS = "tensors.zip"
 _OTHER_SEEDS = (2, 3, 4, 5)
 _NO_REFERENCE = (
     "there is no reference: no onnxruntime here runs the unsimplified model; give `inputs` and `expected`"
@@ -79,9 +78,7 @@ class ReferenceOutputs:
         for environment in self.references.candidates(model.name):
             step = stage_steps.reference_run(model, environment, file, case.inputs)
             outcome = self.outcome(step)
-            if outcome.status == "OK" and (
-                outputs := self.steps.artefact(step, outcome, "outputs", _TENSORS)
-            ):
+            if outcome.status == "OK" and (outputs := self.steps.artefact(step, outcome, "outputs", TENSORS)):
                 runtime = " ".join(runtime_in(environment.info))
                 trace.reference = trace.reference or f"{words}, unoptimised, under {runtime}"
                 trace.reference_environment = trace.reference_environment or environment
@@ -91,4 +88,4 @@ class ReferenceOutputs:
         raise NoReference(_NO_REFERENCE)
 
     def _made(self, step: Step, name: str) -> Artefact | None:
-        return self.steps.artefact(step, self.outcome(step), name, _TENSORS)
+        return self.steps.artefact(step, self.outcome(step), name, TENSORS)

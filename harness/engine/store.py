@@ -13,6 +13,7 @@ from harness.cache import Cache
 from harness.results.format import Status
 
 MODEL = "model.onnx"
+TENSORS = "tensors.zip"
 ORT_MODEL = "model.ort"
 
 
