@@ -12,6 +12,7 @@ from typing import Any
 from harness import files, process
 from harness.cache import Cache
 from harness.engine.session import Settings, open_engine
+from harness.envs import workers
 from harness.jobs.run.matrix_run import plan_matrix
 from harness.plan import requests
 from harness.plan.cells import Cell
@@ -110,6 +111,7 @@ class Race:
         names = ",".join(dict.fromkeys(self._names.values()))
         env = {
             **os.environ,
+            **workers.SETTINGS,
             "BENCH_SETS": str(self._sets),
             "BENCH_PYTHON": self._python,
             "BENCH_NAMES": names,

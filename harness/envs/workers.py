@@ -16,6 +16,18 @@ _IDLE_LIMIT = 32
 _START_SECONDS = 120
 # A recipe imports its framework itself, and CUDA does not survive a fork.
 _NEVER_WARM = ("export", "tensorrt", "describe")
+# OpenMP's idle threads would spin on the cores that the step beside needs. No result depends on it.
+_DEFAULTS = {"OMP_WAIT_POLICY": "PASSIVE"}
+_FIXED = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONIOENCODING": "utf-8:replace",
+    "OPENBLAS_NUM_THREADS": "1",  # numpy would start threads on import, and rule out forking.
+    "PIP_NO_INDEX": "1",
+    "PIP_CONFIG_FILE": os.devnull,
+    "POLYGRAPHY_AUTOINSTALL_DEPS": "0",
+}
+SETTINGS = _DEFAULTS | _FIXED
 
 _lock = threading.Lock()
 _idle: list["_Supervisor"] = []
@@ -26,17 +38,7 @@ def variables(keep_python_path: bool) -> dict[str, str]:
     """The environment of a step: ours, without what would let it import or install other code."""
     dropped = ("PIP_", "UV_", "VIRTUAL_ENV", "COV_CORE", *(() if keep_python_path else ("PYTHON",)))
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-    # OpenMP's idle threads would spin on the cores that the step beside needs. No result depends on it.
-    kept.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    return kept | {
-        "PYTHONHASHSEED": "0",
-        "PYTHONUNBUFFERED": "1",
-        "PYTHONIOENCODING": "utf-8:replace",
-        "OPENBLAS_NUM_THREADS": "1",  # numpy would start threads on import, and rule out forking.
-        "PIP_NO_INDEX": "1",
-        "PIP_CONFIG_FILE": os.devnull,
-        "POLYGRAPHY_AUTOINSTALL_DEPS": "0",
-    }
+    return _DEFAULTS | kept | _FIXED
 
 
 def run(identity: str, python: list[str], env: Mapping[str, str], job: Job) -> Exit:
