@@ -14,7 +14,7 @@ from harness.spec import shipped
 _TWENTY = ">=0.4.10,<=0.4.36"
 
 
-def _write(folder: Path, name: str, matrix: dict[str, Any]) -> Path:
+def write(folder: Path, name: str, matrix: dict[str, Any]) -> Path:
     path = folder / f"{name}.yaml"
     path.write_text(json.dumps(matrix))
     return path
@@ -24,7 +24,7 @@ def main_matrix(folder: Path, models: int, more: tuple[str, ...] = ()) -> Path:
     matrix = YAML(typ="base").load(shipped.find_matrix("rcnn"))
     matrix["models"] = matrix["models"][:models]
     matrix["packages"]["onnxsim"] += more
-    return _write(folder, "main-and-more" if more else "main", matrix)
+    return write(folder, "main-and-more" if more else "main", matrix)
 
 
 def runtimes(folder: Path) -> Path:
@@ -36,7 +36,7 @@ def runtimes(folder: Path) -> Path:
         "models": ["faster_rcnn_r50_fpn"],
         "packages": packages,
     }
-    return _write(folder, "runtimes", matrix | {"stages": ["export", "load"]})
+    return write(folder, "runtimes", matrix | {"stages": ["export", "load"]})
 
 
 def _tiny_models(folder: Path) -> list[dict[str, str]]:
@@ -63,7 +63,7 @@ def _tiny_models(folder: Path) -> list[dict[str, str]]:
 
 def tiny(folder: Path) -> Path:
     packages = {"onnx": "1.17.0", "onnxruntime": "1.20.1", "numpy": "1.26.4", "onnxsim": _TWENTY}
-    return _write(
+    return write(
         folder,
         "tiny",
         {"python": "3.10", "as_of": "2024-12-04", "models": _tiny_models(folder), "packages": packages},
@@ -85,7 +85,7 @@ def ten_thousand(folder: Path) -> Path:
         "1.20.0",
     ]
     packages = {"onnx": onnx_releases, "onnxruntime": runtime_releases, "onnxsim": _TWENTY}
-    return _write(
+    return write(
         folder,
         "large",
         {"python": "3.10", "as_of": "2024-12-04", "models": _tiny_models(folder), "packages": packages},

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from harness.blame.measured import Measured, Pair
 from harness.blame.signatures import Failure
 from harness.plan.versions import Change
-from harness.results.format import Cure, Kind, Newest, Window
+from harness.results.format import Comparison, Cure, Kind, Newest, Window
 from harness.spec.pins import label_order
 
 T = TypeVar("T")
@@ -62,6 +62,8 @@ class Claim:
     """The bad end of the bisection, if the claim is about that cell's failure."""
     at_fault: tuple[str, ...] = ()
     cures: tuple[Cure, ...] = ()
+    comparison: Comparison | None = None
+    """For a confirmed claim at the stage benchmark: its bad side set against its good side."""
 
     @property
     def blamed(self) -> set[str]:
@@ -72,7 +74,8 @@ class Claim:
     def identity(self) -> Hashable:
         edges = tuple((x.package, x.good, x.bad, x.untested, x.masked) for x in self.edges)
         suspects = frozenset((x.name, x.bad) for x in self.suspects)
-        return self.kind, self.failure.signature, edges, suspects, self.simplifier, self.side
+        own_ratio = self.models if self.failure.is_timed else ()
+        return self.kind, self.failure.signature, edges, suspects, self.simplifier, self.side, own_ratio
 
 
 def about(pair: Pair, kind: Kind) -> Claim:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from harness.blame import timing
 from harness.blame.claims import Claim, Edge
 from harness.blame.crossing import with_stage_at_fault
 from harness.blame.measured import OK, Aspect, Measured, Pair
@@ -34,7 +35,13 @@ def confirm(measurements: Measurements, claims: Sequence[Claim], pool_models: bo
 
     Call it inside `Measurements.settled`. With `pool_models`, all of a claim's models count as evidence.
     """
-    pairs = [pair for claim in claims for edge in _edges(claim) for pair in edge.pairs]
+    pairs = [
+        pair
+        for claim in claims
+        if not claim.failure.is_timed
+        for edge in _edges(claim)
+        for pair in edge.pairs
+    ]
     measurements.refresh([pair.good, pair.bad] for pair in pairs if not _comparable(pair))
     # Every claim is one more chance for a coincidence, and each further pair makes up for four times as many.
     needed = LEAST_PAIRS + math.ceil(math.log2(max(len(claims) / _CLAIMS_AT_LEAST_PAIRS, 1)) / 2)
@@ -46,8 +53,11 @@ def confirm(measurements: Measurements, claims: Sequence[Claim], pool_models: bo
 
 
 def _casts_doubt(flaky: Claim, other: Claim) -> bool:
-    """Where a model's failure has come and gone, no other boundary of that failure can be trusted."""
-    shared = not set(flaky.models).isdisjoint(other.models)
+    """Where a model's failure has come and gone, no other boundary of that failure can be trusted.
+
+    A ratio near the limit can come and go, and that says nothing of another ratio.
+    """
+    shared = not set(flaky.models).isdisjoint(other.models) and not flaky.failure.is_timed
     return flaky.kind == "flaky" and shared and flaky.failure.same_as(other.failure)
 
 
@@ -74,6 +84,8 @@ def _confirmed(measurements: Measurements, claim: Claim, needed: int, pool_model
     enough = True
     if not claim.pairs:
         return _after_time_out(measurements, claim)
+    if claim.failure.is_timed:
+        return _timed(measurements, claim)
     for edge in _edges(claim):
         evidence = _evidence(measurements, edge, needed, pool_models)
         if not evidence.steady:
@@ -82,6 +94,10 @@ def _confirmed(measurements: Measurements, claim: Claim, needed: int, pool_model
         enough &= evidence.enough
     if enough or claim.kind == "ambiguous":
         return replace(claim, counts=counts if enough else {})
+    return _unconfirmed(claim, counts)
+
+
+def _unconfirmed(claim: Claim, counts: dict[str, dict[str, int]]) -> Claim:
     suspects = [Change(x.package, x.good, x.bad) for x in claim.edges] or claim.pairs[0].changes
     doubtful = Claim("ambiguous", claim.bad, claim.failure, claim.models, claim.cells, claim.pairs)
     return replace(doubtful, suspects=tuple(suspects), counts=counts, unconfirmed=True)
@@ -89,6 +105,27 @@ def _confirmed(measurements: Measurements, claim: Claim, needed: int, pool_model
 
 def _flaky(claim: Claim, counts: dict[str, dict[str, int]]) -> Claim:
     return Claim("flaky", claim.bad, claim.failure, claim.models, claim.cells, claim.pairs, counts=counts)
+
+
+def _timed(measurements: Measurements, claim: Claim) -> Claim:
+    """The bad side of each edge must be worse than its good side directly, and must be so again."""
+    for pair in (edge.pairs[0] for edge in _edges(claim)):
+        direct = timing.directly(measurements, pair)
+        wider = pair if timing.holds(direct) else timing.with_own_baseline(measurements, pair)
+        if wider.good.id != pair.good.id:
+            gradual = replace(
+                claim, kind="ambiguous", edges=(), suspects=tuple(wider.changes), pairs=(wider,)
+            )
+            return _timed(measurements, replace(gradual, newest=None))
+        verdicts = [
+            x.verdict(pair.aspect) for x in (direct.bad, *timing.again(measurements, direct, LEAST_PAIRS))
+        ]
+        if OK in verdicts:
+            return _flaky(claim, {})
+        if None in verdicts or not timing.holds(direct):
+            return _unconfirmed(claim, {})
+    found = timing.comparison(direct.bad, direct.aspect)
+    return replace(claim, failure=direct.failure, pairs=(direct,), comparison=found)
 
 
 def _after_time_out(measurements: Measurements, claim: Claim) -> Claim:
@@ -173,7 +210,7 @@ def _repeats(measurements: Measurements, pair: Pair, rounds: int) -> tuple[list[
     goods = [pair.good.cell.repeated(x) for x in repeats if any(map(pair.good.steps, stages))]
     bads = [pair.bad.cell.repeated(x) for x in repeats]
     if not all(cell in measurements for cell in bads):
-        measurements.prober.say(f"repeating both sides on {pair.bad.model}, to rule out a flaky step")
+        measurements.prober.say(f"running {pair.bad.model} again under both versions, to rule out chance")
     measured = measurements.measure([*goods, *bads])
     return measured[: len(goods)], measured[len(goods) :]
 

@@ -133,12 +133,16 @@ def _verdict_on(change: Change, mixer: Mixer, found: Culprits) -> tuple[SuspectV
     for cause in found.causes:
         if any(map(change.overlaps, cause.needed)):
             others = listed(x.name for x in cause.pair.changes if not x.overlaps(change))
-            words = f"It fails together with {others}, and is OK without this change."
+            words = f"This change gives the failure only together with that of {others}."
             return "culprit", words if others else "This change alone gives the failure.", cause.pair.bad.id
     if found.cleared_by and change in found.cleared:
         kept_back = listed(dict.fromkeys(x.name for x in mixer.changes if x not in found.cleared))
-        return "cleared", f"It is OK with every change made but {kept_back}.", found.cleared_by.id
-    return "undecided", "No probe that has this change without the cause was OK.", None
+        return (
+            "cleared",
+            f"The result is OK with this and all other changes but that of {kept_back}.",
+            found.cleared_by.id,
+        )
+    return "undecided", "It may have a part: nothing that was tried with this change was OK.", None
 
 
 def _unsuspected(pair: Pair) -> list[Suspect]:
@@ -151,13 +155,13 @@ def _unsuspected(pair: Pair) -> list[Suspect]:
             good=good[name],
             bad=bad[name],
             verdict="not used",
-            evidence="No stage up to the failure differs in it.",
+            evidence="No stage up to the failure uses it.",
         )
         for name in good
         if name not in suspected and bad.get(name, good[name]) != good[name]
     }
     for x in pair.good.versions.diff(pair.bad.versions):
         if x.name not in suspected and (alike := [stage for stage in x.stages if stage in pair.alike]):
-            words = f"The stage {alike[0]} writes the same bytes under both."
+            words = f"The stage {alike[0]} writes the same file under both versions."
             rows[x.name] = Suspect(package=x.name, good=x.good, bad=x.bad, verdict="cleared", evidence=words)
     return list(rows.values())

@@ -25,7 +25,7 @@ def with_cures(
 
 
 def _is_curable(claim: Claim) -> bool:
-    if claim.kind != "introduced" or not claim.asked_about:
+    if claim.kind != "introduced" or not claim.asked_about or claim.failure.is_timed:
         return False
     return claim.edges[0].package != PYTHON and bool(as_version(claim.edges[0].bad))
 
@@ -58,7 +58,9 @@ class _BadSide:
 
     def cell(self, changes: Sequence[Change]) -> Cell:
         versions = self.bad.versions.filled_from(self.bad.versions).apply(changes)
-        return Template([self.bad.cell], {}).probe(versions, [*changes, *self._present(self.blamed)])
+        return Template([self.bad.cell.untimed()], {}).probe(
+            versions, [*changes, *self._present(self.blamed)]
+        )
 
     def cure(self, name: str, horizon: datetime.date | None) -> Cure | None:
         present = self._present(name)

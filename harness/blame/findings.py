@@ -10,6 +10,8 @@ from harness.results.format import Finding
 from harness.stages import registry
 from harness.stages.base import Role
 
+_OF_COMPARISON = {"metric", "ratio", "interval", "against"}
+
 
 def as_finding(claim: Claim) -> Finding:
     """The finding without its words, which `wording` adds."""
@@ -34,6 +36,7 @@ def as_finding(claim: Claim) -> Finding:
         pairs=[(pair.good.id, pair.bad.id) for pair in claim.pairs],
         cells=list(claim.cells),
         **_blame(claim),
+        **(claim.comparison.model_dump(include=_OF_COMPARISON) if claim.comparison else {}),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.blame import lines
-from harness.blame.lines import Boundary
+from harness.blame.lines import Boundary, Point
 from harness.blame.measured import OK, Aspect, Measured
 from harness.blame.prober import ReleaseDays
 from harness.spec.pins import SKIP
@@ -58,7 +58,10 @@ class Grid:
         return self._good[aspect]
 
     def boundaries(self, axis: Axis, aspect: Aspect) -> list[Boundary]:
-        """The boundaries on every line of cells that differ only on this axis."""
+        return [boundary for line in self.lines(axis, aspect) for boundary in lines.boundaries(line, aspect)]
+
+    def lines(self, axis: Axis, aspect: Aspect) -> list[list[Point]]:
+        """The lines of cells that differ only on this axis, each in the order of its releases."""
         ranks = {x: lines.rank(x, self.days(axis)) for x in {place[axis] for place in self.place.values()}}
         by_line: dict[tuple[str, ...], dict[str, Measured]] = {}
         for cell, place in self.place.items():
@@ -67,7 +70,7 @@ class Grid:
                 if place[axis] not in line or not line[place[axis]].verdict(aspect):
                     line[place[axis]] = cell
         ordered = (sorted(line.items(), key=lambda point: ranks[point[0]]) for line in by_line.values())
-        return [boundary for line in ordered if len(line) > 1 for boundary in lines.boundaries(line, aspect)]
+        return [line for line in ordered if len(line) > 1]
 
     def differences(self, one: Measured, other: Measured) -> list[Axis]:
         return [axis for axis in self.axes if self.place[one][axis] != self.place[other][axis]]

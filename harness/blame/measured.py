@@ -121,6 +121,8 @@ class Measured:
 
     def aspect_of(self, failure: Failure, has_ok_cell: Callable[[Aspect], bool]) -> Aspect:
         """The widest aspect that this failure decides. One in which some cell is OK is preferred."""
+        if failure.is_timed:
+            return Aspect(failure.stage, failure.case, must_reach=True)
         whole = self._last_stage_after(failure.stage)
         aspects = [Aspect(whole), Aspect(whole, failure.case), Aspect(failure.stage, failure.case, True)]
         aspects = [replace(aspect, imports=failure.at_import) for aspect in aspects]

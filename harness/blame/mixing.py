@@ -11,6 +11,7 @@ from harness.plan.probes import Template
 from harness.plan.versions import ABSENT, INTERPRETER, MODEL, PYTHON, TOOL, Change, Versions
 from harness.spec.pins import SKIP, Pin
 from harness.stages import registry
+from harness.stages.base import Role
 from harness.words import listed
 
 # Suspects are tried in this order, which only changes how long a search takes.
@@ -24,8 +25,11 @@ class Mixer:
         self.stated = list(dict.fromkeys(x.name for x in pair.changes if self._is_stated(x)))
         """The names of the changes that the user wrote down, unlike those that a resolution brought."""
         self.changes = self.in_order([x for x in pair.changes if x.name != INTERPRETER])
+        is_timed = registry.role_of(pair.aspect.end) is Role.BENCHMARK
         self.template = Template(
-            [x.cell for x in ends], {x.versions.model: x.cell.model for x in ends}, images
+            [x.cell if is_timed else x.cell.untimed() for x in ends],
+            {x.versions.model: x.cell.model for x in ends},
+            images,
         )
         self.base = pair.good.versions.filled_from(pair.bad.versions)
         self.watched = pair.watched | {x.name for x in self.changes if ABSENT in (x.good, x.bad)}
@@ -65,7 +69,7 @@ class Mixer:
             made = (
                 listed((f"{x.name} {x.bad}" for x in changes), 4) or "nothing changed, in a new environment"
             )
-            self.measurements.prober.say(f"trying the good side with {made}")
+            self.measurements.prober.say(f"trying the good versions with {made}")
         return self.measurements.one(cell, aside=not changes)
 
     def fails(self, changes: Sequence[Change]) -> bool:
@@ -80,7 +84,7 @@ class Mixer:
             name: replace(stage, labels={**(stage.labels if keep_versions else {}), PYTHON: python})
             for name, stage in self.base.stages.items()
         }
-        like = replace(self.pair.bad.cell.with_setup(pins=(), as_of=None), loader=None)
+        like = replace(self.template.cells[-1].with_setup(pins=(), as_of=None), loader=None)
         other = copy.copy(self)
         other.base = replace(self.base, stages=stages)
         other.template = replace(self.template, cells=[like], further_pins=self.template.known_pins)

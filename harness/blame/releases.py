@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.blame import halving, lines
+from harness.blame import halving, lines, timing
 from harness.blame.lines import Boundary
 from harness.blame.measured import OK, Measured, Verdict
 from harness.blame.mixing import Mixer
@@ -101,7 +101,7 @@ class Line:
 
         def progress(gap: Sequence[int]) -> None:
             span = " to ".join(dict.fromkeys((path[gap[0]], path[gap[-1]])))
-            prober.say(f"{self.package}: {span} left, about {halving.probes_left(gap)} probes to go")
+            prober.say(f"{self.package}: {span} left, about {halving.probes_left(gap)} more to try")
 
         known = {at: token(self.verdict(label)) for at, label in enumerate(path) if label in self.measured}
         halving.narrow(known, probe, 1 if self.mixer.pair.bad.cell.is_serial else prober.width, progress)
@@ -130,9 +130,10 @@ class Line:
             verdict, order = self.verdict(label), list(self.measured).index(label) + 1
             state: ReleaseState = "NG" if self.fails(label) else "other"
             state = state if isinstance(verdict, Failure) else verdict or "untestable"
-            point = ReleasePoint(
-                version=label, date=day, state=state, order=order, cell=self.measured[label].id
-            )
+            cell = self.measured[label]
+            found = timing.comparison(cell, self.mixer.pair.aspect)
+            note = f"{found.ratio:.2f} times the baseline" if found else ""
+            point = ReleasePoint(version=label, date=day, state=state, order=order, cell=cell.id, note=note)
             if isinstance(verdict, Failure) and verdict.at_import:
                 return point.model_copy(update={"state": "untestable", "note": "it does not import"})
             return point

@@ -8,12 +8,12 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.blame import claims, culprits
+from harness.blame import claims, culprits, timing
 from harness.blame.claims import Claim, Edge
 from harness.blame.culprits import Cause
 from harness.blame.fixes import look_for_fix
 from harness.blame.lines import Boundary
-from harness.blame.measured import OK, Pair
+from harness.blame.measured import OK, Measured, Pair
 from harness.blame.mixing import Mixer
 from harness.blame.prober import Measurements
 from harness.blame.releases import Line
@@ -23,6 +23,7 @@ from harness.spec.pins import SKIP, Pin, label_order
 
 # A boundary may turn out to be another package's, whose releases are then searched too.
 _MOST_LINES_IN_A_ROW = 3
+_MOST_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,41 @@ def within_matrix(measurements: Measurements, pair: Pair, edge: Edge | None) -> 
 
 
 def bisect(measurements: Measurements, pair: Pair, scope: Scope) -> Answer:
+    return (_in_steps if pair.failure.is_timed else _bisect)(measurements, pair, scope)
+
+
+def _in_steps(measurements: Measurements, first: Pair, scope: Scope) -> Answer:
+    """After each slowdown, the search goes on with its first bad release as the baseline."""
+    whole = Answer()
+    pair: Pair | None = first
+    for _ in range(_MOST_STEPS):
+        if not pair:
+            break
+        answer = _bisect(measurements, pair, scope)
+        undecided = _undecided(measurements, answer, pair)
+        if undecided and (nearer := timing.worsening(measurements, replace(pair, good=undecided))):
+            pair = nearer
+            continue
+        whole = Answer(claims.merge([*whole.claims, *answer.claims]), [*whole.bisections, *answer.bisections])
+        step = next(
+            (x for x in answer.claims if x.asked_about and x.kind in ("introduced", "together")), None
+        )
+        pair = timing.worsening(measurements, replace(pair, good=step.pairs[0].bad)) if step else None
+    return whole if whole.claims else Answer([claims.ambiguous(first)])
+
+
+def _undecided(measurements: Measurements, answer: Answer, pair: Pair) -> Measured | None:
+    """The last release inside a boundary that was too near the limit to be OK or NG."""
+    inside = {(x.package, label) for claim in answer.claims for x in claim.edges for label in x.untested}
+    keys = {
+        x.cell for line in answer.bisections for x in line.releases if (line.package, x.version) in inside
+    }
+    found = [x for x in measurements if x.id in keys and timing.is_undecided(x, pair.aspect)]
+    order = [x.cell for line in answer.bisections for x in line.releases]
+    return max(found, key=lambda x: order.index(x.id), default=None)
+
+
+def _bisect(measurements: Measurements, pair: Pair, scope: Scope) -> Answer:
     mixer = Mixer(measurements, pair, scope.images)
     search = _Search(scope, mixer.stated[0] if len(mixer.stated) == 1 else None)
     found = culprits.all_causes(mixer)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from harness.stages import registry
+from harness.stages.base import Role
 from harness.words import headline
 
 _OPERATORS = (
@@ -89,6 +91,11 @@ class Failure:
     case: str = ""
     at_import: bool = False
     """The stage's tool did not import, so the stage is N/A."""
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether it is that a cell is slower or larger than its baseline. `case` then names the metric."""
+        return registry.role_of(self.stage) is Role.BENCHMARK
 
     def same_as(self, other: "Failure") -> bool:
         """Whether both are one bug. A later release may add sentences to a message, or quote it."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from harness.blame import claims, lines, search, signatures
+from harness.blame import claims, lines, search, signatures, slowdowns
 from harness.blame.claims import Claim
 from harness.blame.grid import Axis, Grid, grids
 from harness.blame.lines import Boundary
@@ -23,7 +23,9 @@ def study(
     measurements: Measurements, cells: Sequence[Measured], days: Mapping[str, ReleaseDays]
 ) -> list[Claim]:
     """The claims are not confirmed yet. `days` has the releases of each axis."""
-    return claims.merge(x for bug in _bugs(measurements, cells, days) for x in bug.claims())
+    failures = [x for bug in _bugs(measurements, cells, days) for x in bug.claims()]
+    timed = (x for grid in grids(cells, days) for x in slowdowns.in_grid(measurements, grid))
+    return claims.merge([*failures, *timed])
 
 
 def every_boundary(
@@ -44,7 +46,7 @@ def _bugs(
         for cell in grid.cells:
             # That a release was built for another numpy says only that the matrix pairs them badly.
             mismatched = {x.signature for x in cell.result.stages if x.kind == WRONG_NUMPY}
-            for failure in (x for x in cell.faults if x.signature not in mismatched):
+            for failure in (x for x in cell.faults if x.signature not in mismatched and not x.is_timed):
                 aspect = cell.aspect_of(failure, lambda aspect: bool(grid.good(aspect)))  # noqa: B023
                 if grid.good(aspect) or not failure.at_import:
                     groups.setdefault((aspect, kinds[failure.signature]), {}).setdefault(cell, failure)

@@ -10,9 +10,10 @@ from harness.spec import user_test
 from harness.spec.pins import label_order
 from harness.stages import registry
 from harness.stages.base import Role
+from harness.stages.benchmark import METRICS
 from harness.words import counted, listed
 
-_SEARCHED = "All this was measured on {}; on the other models, the two sides of the boundary."
+_SEARCHED = "The releases were searched on {}. The other models were tried only under the two named above."
 
 
 def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) -> list[str]:
@@ -27,19 +28,20 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
         *_good_side(finding, by_id),
         *_other_packages(finding),
         *_executions(finding),
+        *_timing(finding),
         *(_never_worked(finding, cells, results) if never_worked else ()),
         *(about_reference(cells) if _is_about_values(finding.stage) else ()),
         *([finding.newest.words] if finding.newest else []),
         *([_SEARCHED.format(finding.searched_on)] if finding.searched_on and len(finding.models) > 1 else []),
         *([f"This was searched on the night {x}, and not since."] if (x := finding.bisected_on) else []),
-        *(f"Cure, tried and OK: upgrade {_upgrades(cure.versions)}." for cure in finding.cures),
+        *(f"Another way out, tried and OK: upgrade {_upgrades(cure.versions)}." for cure in finding.cures),
         *(
             [f"{counted(len(finding.tests), 'test')} affected: {listed(finding.tests)}."]
             * bool(finding.tests)
         ),
         *(
             [f"{counted(len(finding.models), 'model')} affected: {listed(finding.models)}."]
-            * (finding.models != [user_test.NAME] or finding.stage != registry.TEST.name)
+            * (finding.models != [user_test.NAME] or not all(x.runtime is None for x in cells))
         ),
     ]
 
@@ -64,6 +66,8 @@ def _is_about_values(stage: str | None) -> bool:
 def summary(finding: Finding) -> str:
     failure = "a change in the output" if _is_about_values(finding.stage) else f"a failure at {finding.stage}"
     failure = f"a failing import at {finding.stage}" if finding.at_import else failure
+    if registry.role_of(finding.stage or "") is Role.BENCHMARK:
+        failure = _rise(finding)
     if finding.kind in ("introduced", "fixed"):
         return _boundary(finding, failure)
     suspects = listed(f"{name} {label}" for name, label in finding.packages.items())
@@ -79,6 +83,25 @@ def summary(finding: Finding) -> str:
     return _no_good_cell(finding, failure)
 
 
+def _rise(finding: Finding) -> str:
+    if not finding.metric:
+        return "a worse result at benchmark"
+    return f"a {finding.ratio:.2f}-fold rise in the {METRICS[finding.metric].title}"
+
+
+def _timing(finding: Finding) -> list[str]:
+    words = []
+    if finding.metric and finding.interval and METRICS[finding.metric].sampled:
+        low, high = finding.interval
+        words.append(
+            f"Against {finding.against}, the ratio is between {low:.2f} and {high:.2f}. Both sides were "
+            "timed in turn on one machine, and a separate timing agreed."
+        )
+    if finding.metric and finding.kind == "ambiguous":
+        words.append("No single change was measured to cross the limit by itself. Small ones may add up.")
+    return words
+
+
 def _boundary(finding: Finding, failure: str) -> str:
     # Without this, a reader would take the releases just before the first bad one for usable.
     masked = f" Between them, failing in another way: {listed(finding.masked, 6)}." if finding.masked else ""
@@ -86,9 +109,11 @@ def _boundary(finding: Finding, failure: str) -> str:
         ends = f"last bad {finding.last_bad}, first good {finding.first_good}"
         return f"{finding.package} fixed {failure}: {ends}.{masked}"
     if finding.first_bad == ABSENT:
-        return f"The lack of {finding.package} causes {failure}: the good side has {finding.last_good}."
+        return f"The lack of {finding.package} causes {failure}: the good versions have {finding.last_good}."
     if finding.last_good == ABSENT:
-        return f"Installing {finding.package} {finding.first_bad} causes {failure}: the good side lacks it."
+        return (
+            f"Installing {finding.package} {finding.first_bad} causes {failure}: the good versions lack it."
+        )
     ends = f"last good {finding.last_good}, first bad {finding.first_bad}"
     subject = "A change of the model file" if finding.package == MODEL else finding.package
     return f"{subject} introduced {failure}: {ends}.{masked}"
@@ -97,13 +122,15 @@ def _boundary(finding: Finding, failure: str) -> str:
 def _ambiguous(finding: Finding, failure: str, suspects: str) -> str:
     if finding.unconfirmed:
         return (
-            f"{failure.capitalize()} comes with {suspects}, but the two sides were not run often enough "
-            "under the same conditions to rule out chance. No release is blamed."
+            f"{failure.capitalize()} comes with {suspects}, but the good and the bad versions were not "
+            "run often enough under the same conditions to rule out chance. No release is blamed."
         )
     if len(finding.packages) == 1:
-        return f"{failure.capitalize()} comes with {suspects}; no boundary between its releases was found."
+        return f"{failure.capitalize()} comes with {suspects}, but no one release was found to bring it."
     which = (
-        f"no measured pair separates {suspects}" if suspects else "the environments have the same versions"
+        f"it may be any of {suspects}, since they were not tried apart"
+        if suspects
+        else "the environments have the same versions"
     )
     return f"The cause of {failure} is ambiguous: {which}."
 
@@ -119,14 +146,13 @@ def _no_good_cell(finding: Finding, failure: str) -> str:
             f"{models} last worked on the night {finding.last_ok_on}, and {have} {failure} under all the "
             "versions that were tried tonight. No release is blamed."
         )
-    tried = "under none of the versions that were tried"
-    return f"{models} {have} {failure}, and {are} OK {tried}. No release is blamed."
+    return f"{models} {have} {failure}, and no versions that were tried are OK. No release is blamed."
 
 
 def _ends(finding: Finding, measured: Iterable[CellResult]) -> list[str]:
     words = []
     if finding.untested:
-        words.append(f"{listed(finding.untested, 12)} untested: the boundary may lie there.")
+        words.append(f"{listed(finding.untested, 12)} untested: the change may have come with one of them.")
     window = finding.window
     if (
         window
@@ -144,7 +170,7 @@ def _ends(finding: Finding, measured: Iterable[CellResult]) -> list[str]:
         ]
         count = f"All {len(inside)} releases" if len(inside) > 2 else "The releases"
         words.append(
-            f"{count} measured from {window.first_bad} to {window.last_bad} are NG, whatever their messages."
+            f"{count} measured from {window.first_bad} to {window.last_bad} are NG, in this way or another."
         )
     if finding.dates:
         words.append(
@@ -157,7 +183,7 @@ def _good_side(finding: Finding, by_id: dict[str, CellResult]) -> list[str]:
     good = next((by_id[key] for key, _ in finding.pairs if key in by_id), None)
     if not good or good.status == "OK":
         return []
-    return [f"The good side does not have this failure, but is {good.status} at {good.stage}."]
+    return [f"Under the good versions it does not have this failure, but is {good.status} at {good.stage}."]
 
 
 def _other_packages(finding: Finding) -> list[str]:
@@ -177,8 +203,8 @@ def _other_packages(finding: Finding) -> list[str]:
     if finding.cleared:
         verb, their = ("are", "their") if len(finding.cleared) > 1 else ("is", "its")
         words.append(
-            f"{listed(finding.cleared)} {verb} not the cause: the result is the same under {their} versions "
-            "that were tried."
+            f"{listed(finding.cleared)} {verb} not the cause: the result is the same under each of {their} "
+            "versions that was tried."
         )
     if finding.unused:
         words.append(f"No stage up to the failure uses {listed(finding.unused)}.")
@@ -187,7 +213,7 @@ def _other_packages(finding: Finding) -> list[str]:
     if moves and finding.package:
         words.append(f"These could only be changed together with it, and may be the cause: {moves}.")
     elif moves:
-        words.append(f"Moved as well: {moves}.")
+        words.append(f"These packages changed too: {moves}.")
     if finding.brings:
         brought = listed(f"{name} {label}" for name, label in finding.brings.items())
         words.append(f"The bad release also installs {brought}, which the good one does not.")

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 from harness.cli import flags
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    from harness.engine.session import Engine
     from harness.results.format import Results
 
 
@@ -19,14 +22,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--good", metavar="STATE", help="pins (a==1,b==2), a freeze file, a date, or auto")
     parser.add_argument("--bad", metavar="STATE", help="the same, for where it fails")
-    parser.add_argument("--all", action="store_true", help="test every release, and report every window")
+    parser.add_argument(
+        "--all", action="store_true", help="test every release, and report every run of failing ones"
+    )
     parser.add_argument(
         "--between",
         action="append",
         default=[],
         metavar="IMAGE",
-        help="where the ends are images: those between them, from good to bad",
+        help="if --good and --bad are images: those between them, from good to bad",
     )
+    parser.add_argument(
+        "--explain", action="store_true", help="go on to the cause, a workaround and a reproducer"
+    )
+    flags.add_budget(parser)
     parser.epilog = "Your own test goes last, as in: --good a.txt --bad b.txt -- python repro.py"
     flags.add_one_model(parser)
     flags.add_running(parser)
@@ -76,7 +85,7 @@ def _between_states(arguments: argparse.Namespace) -> "Results":
         if isinstance(value, pins.Pin) and isinstance(other, pins.Pin) and value.image and other.image:
             images += [value, *(pins.image_pin(name, x, "--between") for x in arguments.between), other]
     if arguments.between and not images:
-        raise InputError("--between needs ends that are images", "as in --good tensorrt=image:NAME")
+        raise InputError("--between needs images as --good and --bad", "as in --good tensorrt=image:NAME")
     out = common.out_folder(arguments, f"bisect-{question.model.name}")
     with common.running(arguments) as (engine, progress):
         (good, notes), (bad, more) = (
@@ -88,6 +97,7 @@ def _between_states(arguments: argparse.Namespace) -> "Results":
             results = bisect_states(
                 engine, goods, bad, Scope(arguments.all, None, images), [*dict.fromkeys(notes + more)]
             )
+            results = _explained(arguments, engine, results, out)
     return common.deliver(results, arguments, out, engine)
 
 
@@ -104,5 +114,11 @@ def _of_matrix(arguments: argparse.Namespace) -> "Results":
         job = MatrixRun(Measurements(engine), plan, flags=repeated, done=progress.done)
         progress.expect([cell.model.name for cell in job.cells])
         with common.delivering_on_interrupt(arguments, out, engine, progress):
-            results = bisect_matrix(engine, job, arguments.all)
+            results = _explained(arguments, engine, bisect_matrix(engine, job, arguments.all), out)
     return common.deliver(results, arguments, out, engine)
+
+
+def _explained(arguments: argparse.Namespace, engine: "Engine", results: "Results", out: "Path") -> "Results":
+    from harness.jobs.bisect.explaining import with_explanation
+
+    return with_explanation(engine, results, arguments.budget, out) if arguments.explain else results

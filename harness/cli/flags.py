@@ -63,6 +63,16 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--offline", action="store_true", help="use only what is cached")
 
 
+def add_budget(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--budget",
+        type=positive,
+        default=420,
+        metavar="SECONDS",
+        help="end the search for a pass and a reduced model with the best so far; default: 420",
+    )
+
+
 def add_one_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--with",

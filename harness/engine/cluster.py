@@ -6,7 +6,8 @@ import contextlib
 import functools
 import logging
 import threading
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from harness import process
 from harness.engine import variables
@@ -18,6 +19,8 @@ from harness.envs import host
 from harness.envs.base import Say
 from harness.errors import InputError, MachineError
 from harness.redaction import redact
+
+T = TypeVar("T")
 
 _WAIT_FOR_WORKERS = 60
 _lock = threading.Lock()
@@ -55,9 +58,14 @@ class DaskScheduler:
     def run(self, order: Order, priority: int, title: str) -> Outcome:
         with self._one_test if order.serial else contextlib.nullcontext():
             process.check_cancelled()
-            return self._submit(order, priority, title)
+            return self._submit(lambda machine: machine.run(order, 0, ""), order, priority, title)
 
-    def _submit(self, order: Order, priority: int, title: str) -> Outcome:
+    def run_alone(self, work: Callable[[], T], orders: Sequence[Order], title: str) -> T:
+        largest = max(orders, key=lambda order: order.memory_estimate)
+        return self._submit(lambda machine: machine.run_alone(work, orders, ""), largest, 0, title)
+
+    def _submit(self, call: Callable[[LocalScheduler], T], order: Order, priority: int, title: str) -> T:
+        """Have one worker that suits the order make the call."""
         # Asking for a resource that no worker declares would wait for ever.
         wanted = {"memory": order.memory_estimate, "GPU": int(order.gpu)}
         able = [offer for offer in self._offered if offer.get("GPU")] if order.gpu else []
@@ -65,12 +73,12 @@ class DaskScheduler:
         resources = {name: amount for name in wanted if (amount := min(wanted[name], most[name]))}
         self._say(title)
         future = self._client.submit(
-            _run_on_worker, order, priority=-priority, resources=resources, pure=False
+            _on_worker, call, order, priority=-priority, resources=resources, pure=False
         )
         with process.stoppable(future.cancel):
             while True:
                 try:
-                    outcome: Outcome = future.result(timeout=5)
+                    outcome: T = future.result(timeout=5)
                 except asyncio.TimeoutError:
                     self._workers()
                 except (self._distributed.KilledWorker, concurrent.futures.CancelledError) as error:
@@ -95,10 +103,10 @@ def _machine() -> LocalScheduler:
     return LocalScheduler(process.usable_cores(), lambda _: None)
 
 
-def _run_on_worker(order: Order) -> Outcome:
+def _on_worker(call: Callable[[LocalScheduler], T], order: Order) -> T:
     if not order.scratch.is_dir():
         hint = "mount it on every machine, at the same path"
         raise MachineError(f"a Dask worker does not see the cache {order.store.cache.root}", hint)
     with _lock:
         scheduler = _machine()
-    return scheduler.run(order, 0, "")
+    return call(scheduler)

@@ -4,9 +4,9 @@ import contextlib
 import heapq
 import itertools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from harness import process
 from harness.engine import variables
@@ -16,10 +16,15 @@ from harness.engine.variables import Variables
 from harness.envs import host
 from harness.envs.base import Say
 
+T = TypeVar("T")
+
 
 class Scheduler(Protocol):
     def run(self, order: Order, priority: int, title: str) -> Outcome:
         """Lower priorities go first."""
+
+    def run_alone(self, work: Callable[[], T], orders: Sequence[Order], title: str) -> T:
+        """Call `work`, which executes these orders one by one, on one machine that runs no other step."""
 
     def gpus(self) -> str:
         """The GPUs and drivers that steps may run on."""
@@ -59,6 +64,13 @@ class LocalScheduler:
                 self._say(f"{title}, again and alone")
                 outcome = execute(order)
         return outcome
+
+    def run_alone(self, work: Callable[[], T], orders: Sequence[Order], title: str) -> T:
+        for order in orders:
+            order.environment.ensure(self._say)
+        with self._seat(_Seat(0, alone=True, gpu=False, serial=False), 0):
+            self._say(title)
+            return work()
 
     def gpus(self) -> str:
         return host.gpu()

@@ -46,6 +46,7 @@ class Pipeline:
         self._declared_outputs: dict[str, Any] = {}
         self._session: dict[str, Artefact] = {}
         self._runs: dict[int, _Done] = {}
+        self._tested: _Done | None = None
         self._precision = ""
         self._has_forward = False
         self._cuts_at_new_tensors = False
@@ -71,6 +72,7 @@ class Pipeline:
             Role.RUN: self._run,
             Role.COMPARE: self._compare,
             Role.TEST: self._test,
+            Role.BENCHMARK: self._benchmark,
         }
         for stage in cell.stages:
             perform[stage.role](stage)
@@ -362,7 +364,18 @@ class Pipeline:
     def _test(self, stage: Stage) -> None:
         file = self._trace.model
         if file or self.cell.model.is_only_a_test:
-            self._pass(stage, {"model": file} if file else {}, {})
+            self._tested = self._pass(stage, {"model": file} if file else {}, {})
+
+    def _benchmark(self, stage: Stage) -> None:
+        """Only note what is to be timed. That is done when no other step runs."""
+        cell, trace = self.cell, self._trace
+        done = self._tested if cell.times_test else self._runs.get(0)
+        if not done or self.as_peer or (cell.has(Role.TEST) and not self._tested):
+            return
+        trace.timed = done.step
+        if trace.model and trace.model.entry == MODEL:
+            step = stage_steps.count_nodes(cell.model, self.provider.own().environment, trace.model)
+            trace.operators = self._outcome(step).details.get("operators", {})
 
     def _lowest_precision(self) -> dict[str, Any]:
         """What the graph computes in, or what the runtime was allowed to round it to."""

@@ -5,14 +5,14 @@ import datetime
 import functools
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness import process
 from harness.blame.measured import Measured
 from harness.cache import Cache
-from harness.engine import stage_steps, verdicts
+from harness.engine import benchmark, stage_steps, verdicts
 from harness.engine.execution import InputLost
 from harness.engine.local import LocalScheduler, Scheduler
 from harness.engine.pipeline import Pipeline
@@ -132,7 +132,7 @@ class Engine:
         for stage in requests.environment_stages(cell):
             with contextlib.suppress(Unavailable):
                 trace.provided[stage.name] = self.provider.provide(requests.request(cell, stage))
-        return Versions.of(verdicts.judge(trace), {x.id: x.info for x in trace.environments})
+        return verdicts.versions(trace)
 
     def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
         logs = (self.steps.store.log(x.step) for x in failing.result.stages if x.step and x.status != "OK")
@@ -183,14 +183,27 @@ class Engine:
         # Most threads wait for a step that their cells share, so there are many more than cores.
         threads = 256 if self.settings.scheduler else max(32, 8 * self.settings.jobs)
         lock = threading.Lock()
+        timed = [cell for cell in cells if cell.has(Role.BENCHMARK)]
+        traces: dict[Hashable, Trace] = {}
+        found: dict[Hashable, Measured] = {}
 
-        def measure(cell: Cell, priority: int) -> Measured:
-            trace = self.trace(cell, priority, fresh)
+        def conclude(trace: Trace) -> None:
             seconds = sum(passage.outcome.seconds for passage in trace.passages)
-            measured = Measured(cell, verdicts.judge(trace), self.environments, seconds, trace.passed)
+            measured = Measured(trace.cell, verdicts.judge(trace), self.environments, seconds, trace.passed)
             with lock:
-                self.measured[measured.id] = measured
+                self.measured[measured.id] = found[trace.cell.key] = measured
                 done(measured)
-            return measured
 
-        return process.in_parallel((functools.partial(measure, x, at) for at, x in enumerate(cells)), threads)
+        def follow(cell: Cell, priority: int) -> None:
+            trace = self.trace(cell, priority, fresh)
+            if cell.has(Role.BENCHMARK):
+                traces[cell.key] = trace
+            else:
+                conclude(trace)
+
+        everyone = {x.key: x for x in (*cells, *(x for cell in timed for x in cell.baselines))}.values()
+        process.in_parallel((functools.partial(follow, x, at) for at, x in enumerate(everyone)), threads)
+        # Nothing is resolved, installed or executed beside a benchmark.
+        for trace in benchmark.finish(self.steps, timed, traces):
+            conclude(trace)
+        return [found[cell.key] for cell in cells]

@@ -7,6 +7,7 @@ from typing import Any
 from harness.engine.sources import Sources
 from harness.engine.steps import Step
 from harness.engine.store import Artefact
+from harness.engine.trace import Trace
 from harness.envs.base import Environment
 from harness.plan.cells import Cell
 from harness.spec.matrix import Model
@@ -86,6 +87,27 @@ def reference_load(model: Model, environment: Environment, file: Artefact, actio
         _limits(model, stage),
         memory,
     )
+
+
+def sample(trace: Trace, action: str = "sample") -> Step:
+    """The step that does the work of the trace's timed step once more, and measures it."""
+    cell, stage, step = trace.cell, registry.BENCHMARK, trace.timed
+    assert step is not None
+    given = {**cell.tool(stage).defaults, **cell.tool_options(stage)}
+    options = {key: given[key] for key in ("threads", "figure") if key in given}
+    return replace(
+        step,
+        module=cell.tool(stage).name,
+        action=action,
+        options=step.options | options | {"task": step.module, "of": replace(step, repeat=0).key},
+        title=f"{stage.name} {step.title.partition(' ')[2]}",
+        limits=step.limits | _limits(cell.model, stage),
+        repeat=0,
+    )
+
+
+def count_nodes(model: Model, environment: Environment, file: Artefact) -> Step:
+    return Step("size", "count", environment, {"model": file}, {}, f"count the nodes of {model.name}")
 
 
 def with_libraries(step: Step, model: Model, sources: Sources) -> Step:

@@ -35,10 +35,12 @@ class Step:
     repeat: int = 0
     """Numbers the further executions of one step, so that each has a record of its own."""
     workplace: Workplace | None = None
+    is_timing: bool = False
+    """Whether its outcome is a time, which no later job may set against one of its own."""
 
     @property
     def reusable(self) -> bool:
-        return not self.workplace or self.workplace.reusable
+        return not self.is_timing and (not self.workplace or self.workplace.reusable)
 
     @functools.cached_property
     def key(self) -> str:
@@ -54,7 +56,7 @@ class Steps:
     def __init__(self, store: Store, scratch: Path, scheduler: Scheduler | None, rerun: bool = False) -> None:
         self.store = store
         self._scratch = scratch
-        self._scheduler = scheduler
+        self.scheduler = scheduler
         self._rerun = rerun
         self._variables = scheduler.variables() if scheduler else variables.current()
         self._fingerprint = variables.fingerprint(self._variables)
@@ -66,7 +68,7 @@ class Steps:
         self.planned: set[str] = set()
 
     def gpus(self) -> str:
-        return self._scheduler.gpus() if self._scheduler else host.gpu()
+        return self.scheduler.gpus() if self.scheduler else host.gpu()
 
     def outcome(self, step: Step, priority: int = 0, fresh: bool = False) -> Outcome:
         """With `fresh`, a stored outcome counts only if it had the present environment variables."""
@@ -80,6 +82,10 @@ class Steps:
                 if (found := self.outcome(step, priority)).variables != self._fingerprint:
                     self._outcomes.put(step.key, found := self._execute(step, priority))
         return found
+
+    def known(self, step: Step) -> Outcome | None:
+        """The outcome that this job has seen, or the stored one."""
+        return self.seen.get(step.key) or self._stored(step)
 
     def artefact(self, step: Step, outcome: Outcome, name: str, entry: str) -> Artefact | None:
         if step.key in self.planned:
@@ -118,15 +124,18 @@ class Steps:
 
     def _execute(self, step: Step, priority: int) -> Outcome:
         self.titles[step.key] = step.title
-        if not self._scheduler:
+        if not self.scheduler:
             self.planned.add(step.key)
             return Outcome("OK", details={"cases": [{"shapes": {}, "made_up": False}]})
-        for artefact in step.inputs.values():
-            self.path(artefact)
         try:
-            outcome = self._scheduler.run(self._order(step), priority, step.title)
+            outcome = self.scheduler.run(self.order(step), priority, step.title)
         except Unavailable as error:
             return Outcome("N/A", str(error), lasting=False, variables=self._fingerprint)
+        return self.record(step, outcome)
+
+    def record(self, step: Step, outcome: Outcome) -> Outcome:
+        """Note an execution's outcome, and store it if it will last."""
+        self.titles[step.key] = step.title
         asked = variables.worth_noting(outcome.asked)
         read = self._read(step, asked)
         outcome = self.seen[step.key] = replace(outcome, asked=asked, read=read, variables=self._fingerprint)
@@ -142,7 +151,10 @@ class Steps:
         if (stored := self.store.outcome(step.key)) and stored.starved:
             self.store.forget(step.key)
 
-    def _order(self, step: Step) -> Order:
+    def order(self, step: Step) -> Order:
+        """The step for a scheduler. Its inputs are made again if they are gone."""
+        for artefact in step.inputs.values():
+            self.path(artefact)
         memory = step.limits.get("memory")
         return Order(
             key=step.key,

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.engine.steps import Step
 from harness.engine.store import Artefact, Outcome
 from harness.envs.base import Environment
 from harness.envs.provider import Provided
 from harness.plan.cells import Cell
+from harness.results.format import Comparison, Interval
 from harness.stages.base import Stage
+from harness.stages.benchmark import FILE_SIZE, NODES
 
 
 @dataclass(frozen=True)
@@ -19,8 +22,8 @@ class Passage:
     step: str | None = None
     provided: Provided | None = None
     case: int | None = None
-    test: str = ""
-    """The id of one of pytest's tests, if the outcome is that test's."""
+    part: str = ""
+    """The id of one of pytest's tests, or a benchmark's metric, if the outcome is only that one's."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ class Case:
     """The guesses to try if nothing runs on these inputs."""
 
 
+@dataclass(frozen=True)
+class Timing:
+    metrics: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    comparisons: list[Comparison] = field(default_factory=list)
+
+
 @dataclass
 class Trace:
     cell: Cell
@@ -60,6 +70,17 @@ class Trace:
     reference: str | None = None
     reference_environment: Environment | None = None
     notes: list[str] = field(default_factory=list)
+    timed: Step | None = None
+    """The step, of run or of test, whose work a benchmark samples."""
+    operators: dict[str, int] = field(default_factory=dict)
+    """For a benchmark: how many nodes of each operator the final model has."""
+    timing: Timing = field(default_factory=Timing)
+
+    @property
+    def sizes(self) -> dict[str, float]:
+        """The metrics that need no sampling."""
+        found = {FILE_SIZE.name: self.model.size / 1e6} if self.model else {}
+        return found | ({NODES.name: sum(self.operators.values())} if self.operators else {})
 
     @property
     def passed(self) -> frozenset[str]:

@@ -8,9 +8,11 @@ from harness.engine import user_test
 from harness.engine.trace import Case, Passage, Trace
 from harness.plan import requests
 from harness.plan.cells import coordinates
+from harness.plan.versions import Versions
 from harness.results.format import (
     CANNOT_IMPORT,
     CellResult,
+    Comparison,
     EnvironmentInfo,
     ShapeResult,
     StageResult,
@@ -46,7 +48,7 @@ def _signature(passage: Passage | None) -> str | None:
     if not passage or ((outcome := passage.outcome).status != "NG" and outcome.kind not in CANNOT_IMPORT):
         return None
     # Without its values, one test's assertion reads like another's.
-    subject = passage.test if outcome.kind == "AssertionError" else None
+    subject = passage.part if outcome.kind == "AssertionError" else None
     return signatures.signature(
         passage.stage.name, outcome.kind, outcome.message, outcome.operator or subject
     )
@@ -54,7 +56,7 @@ def _signature(passage: Passage | None) -> str | None:
 
 def _test_by_test(trace: Trace) -> list[Passage]:
     return [
-        replace(x, outcome=outcome, test=test)
+        replace(x, outcome=outcome, part=test or x.part)
         for x in trace.passages
         for test, outcome in user_test.by_test(x.outcome).items()
     ]
@@ -92,11 +94,28 @@ def judge(trace: Trace) -> CellResult:
         source=trace.source,
         reference=trace.reference,
         reference_environment=trace.reference_environment.id if trace.reference_environment else None,
+        metrics={name: _rounded(value) for name, value in trace.timing.metrics.items()},
+        intervals={name: (_rounded(x[0]), _rounded(x[1])) for name, x in trace.timing.intervals.items()},
+        comparisons=trace.timing.comparisons,
+        ratio=_ratio(trace.timing.comparisons),
         notes=_notes(trace),
         position=cell.position,
         slot=cell.slot,
         origin=cell.origin,
     )
+
+
+def versions(trace: Trace) -> Versions:
+    return Versions.of(judge(trace), {x.id: x.info for x in trace.environments})
+
+
+def _rounded(value: float) -> float:
+    return value if isinstance(value, int) else float(f"{value:.5g}")
+
+
+def _ratio(comparisons: list[Comparison]) -> float | None:
+    deciding = min(comparisons, key=lambda x: ("NG", "N/A", "OK").index(x.status), default=None)
+    return deciding.ratio if deciding else None
 
 
 def _stage(trace: Trace, passage: Passage) -> StageResult:
@@ -110,7 +129,7 @@ def _stage(trace: Trace, passage: Passage) -> StageResult:
         step=passage.step,
         environment=provided.environment.id if provided else None,
         as_of=provided.as_of if provided else None,
-        case=_case_in_words(trace.cases[passage.case or 0]) if several else passage.test,
+        case=_case_in_words(trace.cases[passage.case or 0]) if several else passage.part,
         output=(outcome.outputs.get("model") or outcome.outputs.get("outputs") or {}).get("digest"),
         made=files.digest(outcome.outputs)[:16] if makes_model else None,
         kind=outcome.kind,

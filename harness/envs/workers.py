@@ -14,8 +14,8 @@ from harness.envs.base import WORKER, Exit, Job
 _BOOT = str(WORKER / "boot.py")
 _IDLE_LIMIT = 32
 _START_SECONDS = 120
-# A recipe imports its framework itself, and CUDA does not survive a fork.
-_NEVER_WARM = ("export", "tensorrt", "describe")
+# A recipe imports its framework itself, CUDA does not survive a fork, and a sample needs a new process.
+_NEVER_WARM = ("export", "tensorrt", "describe", "benchmark")
 # OpenMP's idle threads would spin on the cores that the step beside needs. No result depends on it.
 _DEFAULTS = {"OMP_WAIT_POLICY": "PASSIVE"}
 _FIXED = {

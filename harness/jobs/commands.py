@@ -67,4 +67,11 @@ def explain_command(cell: Cell, result: CellResult) -> str:
         *(word for pin in pins.values() for word in ("--with", pin)),
         "--python",
         cell.setup.python,
+        *_baseline_flag(cell),
     )
+
+
+def _baseline_flag(cell: Cell) -> list[str]:
+    setups = [x.setup for x in cell.baselines[:1]]
+    pins = {x.package: str(x) for setup in setups for x in (*setup.frozen, *setup.pins, *setup.searched)}
+    return ["--good", ",".join(pins.values())] if pins else []

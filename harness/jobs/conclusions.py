@@ -20,7 +20,9 @@ def with_findings(results: Results, findings: Iterable[Finding], **fields: Any) 
     described = [_described(finding, results, by_id) for finding in _one_a_boundary(findings)]
     # What the user asked about comes before what a search met on its way.
     asked = {x.signature for cell in results.cells if cell.slot for x in cell.stages}
-    described.sort(key=lambda x: (bool(asked) and x.signature not in asked, x.known, x.kind == "fixed"))
+    described.sort(
+        key=lambda x: (bool(asked) and x.signature not in asked, x.known, x.kind == "fixed", _by_size(x))
+    )
     pictures = {x.model_dump_json(exclude={"signature"}): x for x in reversed(results.bisections)}
     return results.model_copy(
         update={
@@ -30,6 +32,11 @@ def with_findings(results: Results, findings: Iterable[Finding], **fields: Any) 
         }
         | fields
     )
+
+
+def _by_size(finding: Finding) -> tuple[bool, float]:
+    """A failure comes before a slowdown, and a large slowdown before a small one."""
+    return bool(finding.ratio), -(finding.ratio or 0)
 
 
 def _one_a_boundary(findings: Iterable[Finding]) -> list[Finding]:

@@ -111,7 +111,7 @@ def single_cell(engine: Engine, question: Question, state: State) -> tuple[Cell,
         pins=(*cell.setup.pins, *others.values()),
         skipped=tuple(x for x in cell.setup.skipped if x not in others),
     )
-    return replace(cell, setup=setup, slot=""), plan.notes
+    return replace(cell, setup=setup, slot="", baselines=()), plan.notes
 
 
 def unpinned(cell: Cell, question: Question, day: datetime.date) -> Cell:

@@ -38,6 +38,8 @@ class Cell:
     repeat: Repeat | None = None
     origin: str = ""
     """For a probe or a repeat: a hash of what was asked for, by which merged shards find it again."""
+    baselines: tuple["Cell", ...] = ()
+    """For the benchmark stage: the cells with the best of which this one is compared."""
 
     @functools.cached_property
     def id(self) -> str:
@@ -48,12 +50,14 @@ class Cell:
         given = {stage: values for stage, values in self.model.options.items() if stage != "export"}
         sides = [_label(setup) for setup in (self.setup, self.loader) if setup]
         parts = [self.model.name, self.model.variant, sides, [stage.name for stage in self.asked], given]
-        return files.digest([*parts, self.repeat] if self.repeat else parts)[:10]
+        repeat = [self.repeat] if self.repeat else []
+        baselines = [] if self.slot else [x.id for x in self.baselines]  # As a matrix grows, its ids stay.
+        return files.digest([*parts, *repeat, *baselines])[:10]
 
     @functools.cached_property
     def key(self) -> Hashable:
         """Equal for two cells of one job only if they ask for the same measurement."""
-        return self.id, self.setup, self.loader
+        return self.id, self.setup, self.loader, *(x.key for x in self.baselines)
 
     @functools.cached_property
     def stages(self) -> tuple[Stage, ...]:
@@ -81,6 +85,13 @@ class Cell:
     def is_serial(self) -> bool:
         """Scripts write files beside themselves, so by default tests run one at a time."""
         return self.has(Role.TEST) and not self.model.options.get(registry.TEST.name, {}).get("parallel")
+
+    @property
+    def times_test(self) -> bool:
+        """Whether a benchmark measures the user's test, and not the model."""
+        return self.has(Role.TEST) and (
+            not self.has(Role.RUN) or "figure" in self.tool_options(registry.BENCHMARK)
+        )
 
     def side(self, stage: Stage) -> Setup:
         return self.setup if stage.role.makes_model else self.loading
@@ -122,6 +133,16 @@ class Cell:
         """The cell with only the named stage and those that lead to it."""
         needed = registry.leading_to(name, [stage.name for stage in self.asked])
         return replace(self, asked=tuple(stage for stage in self.asked if stage.name in needed))
+
+    def against(self, *baselines: "Cell") -> "Cell":
+        """A cell outside the matrix that has these baselines. Given none, the cell stays as it is."""
+        if not baselines:
+            return self
+        origin = files.digest([x.origin or x.id for x in (self, *baselines)])[:16]
+        return replace(self, baselines=baselines, origin=origin, slot="")
+
+    def untimed(self) -> "Cell":
+        return replace(self, asked=tuple(x for x in self.asked if x is not registry.BENCHMARK), baselines=())
 
     def repeated(self, repeat: Repeat) -> "Cell":
         origin = files.digest([self.origin or self.id, repeat])[:16]

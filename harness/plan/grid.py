@@ -10,6 +10,7 @@ from harness import files
 from harness.errors import InputError, Unavailable
 from harness.plan import freezes, runtimes
 from harness.plan.axes import Catalogue, Lookup, Point
+from harness.plan.baselines import with_baselines
 from harness.plan.cells import Cell
 from harness.spec import pins
 from harness.spec.freeze import Entry
@@ -74,7 +75,7 @@ def expand(matrix: Matrix, catalogue: Catalogue, installed: Installed, float_new
             len(cells),
         )
         cells.setdefault(cell.id, cell)
-    return Plan(matrix, tuple(cells.values()), tuple(dict.fromkeys(lookup.notes)))
+    return Plan(matrix, tuple(with_baselines(list(cells.values()))), tuple(dict.fromkeys(lookup.notes)))
 
 
 def _check_size(matrix: Matrix, columns: int) -> None:

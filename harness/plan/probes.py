@@ -18,7 +18,7 @@ class Template:
     """What all the probes between some cells have in common: the stages, and the pins that all state."""
 
     cells: Sequence[Cell]
-    """The last of them gives the stages and the options."""
+    """The last of them gives the stages, the options and the baselines."""
     models: dict[str, Model]
     """By the start of their hashes, the model files that a probe can have."""
     further_pins: Sequence[Pin] = ()
@@ -43,7 +43,7 @@ class Template:
         }
         origin = files.digest([like.model.name, versions.model, asked, sorted(firm)])[:16]
         model = self.models.get(versions.model, like.model)
-        return Cell(model, setup, like.asked, loader, origin=origin)
+        return Cell(model, setup, like.asked, loader, origin=origin).against(*like.baselines)
 
     def _setup(
         self, ends: list[Setup], stages: dict[str, StageVersions], firm: set[tuple[str, str]]

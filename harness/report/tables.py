@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from harness.errors import InputError
 from harness.results.format import Results, load_results
+from harness.stages.benchmark import METRICS
 
 if TYPE_CHECKING:
     import pandas
@@ -29,9 +30,19 @@ _FIELDS = (
 
 def _rows(results: Results) -> tuple[list[str], list[list[object]]]:
     packages = list(dict.fromkeys(name for cell in results.cells for name in cell.versions))
-    header = [*_FIELDS, *(f"{name} version" if name in _FIELDS else name for name in packages)]
+    timed = [*METRICS, "ratio"] if any(cell.metrics for cell in results.cells) else []
+    header = [
+        *_FIELDS,
+        *(f"{name} version" if name in (*_FIELDS, *timed) else name for name in packages),
+        *timed,
+    ]
     return header, [
-        [*(getattr(cell, x) for x in _FIELDS), *map(cell.versions.get, packages)] for cell in results.cells
+        [
+            *(getattr(cell, x) for x in _FIELDS),
+            *map(cell.versions.get, packages),
+            *map({**cell.metrics, "ratio": cell.ratio}.get, timed),
+        ]
+        for cell in results.cells
     ]
 
 

@@ -5,7 +5,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from harness.report import pivot
+from harness.report import pivot, timings
 from harness.results.format import Bisection, CellResult, Explanation, Finding, Results
 from harness.words import counted, headline, shapes_in_words
 
@@ -23,7 +23,7 @@ def harmless(text: str) -> str:
 
 def coloured(text: str) -> str:
     return re.sub(
-        r"(?<=  )(OK|NG|N/A)(?=\*?(  |$))",
+        r"(?<=  )(OK|NG|N/A)(?=\*?( [\d.]+×)?(  |$))",
         lambda x: f"\x1b[{_COLOURS[x[1]]}m{x[1]}\x1b[0m",
         text,
         flags=re.MULTILINE,
@@ -31,12 +31,15 @@ def coloured(text: str) -> str:
 
 
 def mark(cell: CellResult | None) -> str:
-    return f"{cell.status}{'*' if cell.known else ''}" if cell else "."
+    if not cell:
+        return "."
+    return cell.status + "*" * cell.known + (f" {cell.ratio:.2f}×" if cell.ratio else "")
 
 
 def render(results: Results) -> str:
     blocks = [
         *(_tables(results) if results.job in ("run", "nightly") or results.hosts else ()),
+        *_timings(results),
         _wrap(results.verdict),
         *(_line_of_releases(bisection) for bisection in results.bisections),
         *(_wrap(f"{change.kind.capitalize()}: {change.words}") for change in results.changes),
@@ -170,6 +173,12 @@ def _shapes(results: Results) -> list[str]:
     return blocks
 
 
+def _timings(results: Results) -> list[str]:
+    """A bisection has its ratios beside the releases."""
+    rows = [] if results.job == "bisect" else timings.rows(results.cells)[:_MOST_LINES]
+    return [*table(rows, 1), _wrap(timings.LEGEND, rest="")] if rows else []
+
+
 def _finding(finding: Finding) -> str:
     lines = [_wrap(finding.summary + (" (known)" if finding.known else ""))]
     lines.append(_wrap(_short(headline(finding.message), 600), "  > ", "  > "))
@@ -207,7 +216,8 @@ def _line_of_releases(bisection: Bisection) -> str:
 
 
 def _explanation(explanation: Explanation, results: Results) -> Iterator[str]:
-    yield "\n".join(_wrap(detail, "  ", "  ") for detail in explanation.details)
+    summary = [_wrap(explanation.summary)] * (explanation.summary != results.verdict)
+    yield "\n".join([*summary, *(_wrap(detail, "  ", "  ") for detail in explanation.details)])
     for number, workaround in enumerate(results.workarounds, 1):
         lines = [
             f"Workaround {number}, tried and OK: {workaround.words}",

@@ -20,6 +20,10 @@ Kind = Literal["introduced", "fixed", "together", "ambiguous", "never_worked", "
 
 IMPORT, WRONG_NUMPY = CANNOT_IMPORT = "import", "numpy"
 """The kinds of a stage that is N/A because a package does not import."""
+UNDECIDED = "undecided"
+"""The kind of a benchmark that is N/A because of the noise."""
+
+Interval = tuple[float, float]
 
 
 def _absent_if_empty(**how: Any) -> Any:
@@ -90,6 +94,24 @@ class ShapeResult(Record):
     """The file of the inputs, where several were given."""
 
 
+class Comparison(Record):
+    """One metric of a cell, set against that of its baseline."""
+
+    metric: str
+    status: Status
+    ratio: float
+    interval: Interval
+    limit: float
+    rounds: int
+    """How many times each side was sampled. It is 0 where nothing had to be."""
+    values: tuple[float, float]
+    """The baseline's median and the cell's, from those rounds."""
+    baseline: str
+    """The baseline's id."""
+    against: str
+    """In words, the versions that the baseline has and the cell does not."""
+
+
 class CellResult(Record):
     id: str = ""
     model: str
@@ -128,6 +150,12 @@ class CellResult(Record):
     reference_environment: str | None = _absent_if_empty()
     model_file: str | None = _absent_if_empty()
     """With --keep-models: the final model, relative to the results."""
+    metrics: dict[str, int | float] = _mapping()
+    intervals: dict[str, Interval] = _mapping()
+    """For each metric that is sampled, an interval around its median."""
+    comparisons: list[Comparison] = _items()
+    ratio: float | None = _absent_if_empty()
+    """That of the comparison which decides the cell, or else the latency's."""
     notes: list[str] = _items()
     command: str = ""
     position: int = 0
@@ -184,6 +212,12 @@ class Finding(Record):
     """For each side of the boundary: how many separate executions ended in which way."""
     unconfirmed: bool = _absent_if_empty(default=False)
     """The finding is `ambiguous` because its two sides could not be executed often enough."""
+    metric: str | None = _absent_if_empty()
+    """At the stage benchmark: what is worse on the bad side, by `ratio`."""
+    ratio: float | None = _absent_if_empty()
+    interval: Interval | None = _absent_if_empty()
+    against: str | None = _absent_if_empty()
+    """The versions that `ratio` is relative to."""
     newest: Newest | None = _absent_if_empty()
     cures: list[Cure] = _items()
     at_fault: list[str] = _items()
@@ -266,6 +300,13 @@ class GraphDifference(Record):
     elsewhere: int = 0
 
 
+class OperatorChange(Record):
+    operator: str
+    before: float
+    after: float
+    unit: str
+
+
 class Explanation(Record):
     model: str
     cell: str
@@ -276,6 +317,8 @@ class Explanation(Record):
     details: list[str] = []
     tried: list[Attempt] = []
     difference: GraphDifference | None = None
+    operators: list[OperatorChange] = _items()
+    """For a benchmark: the operators that take longer, or are more, than in the baseline."""
     first_wrong_tensor: str | None = None
     reduced_nodes: int | None = None
     reduced_bytes: int | None = None
@@ -313,12 +356,21 @@ class Change(Record):
     cells: list[str] = []
 
 
+class NightTiming(Record):
+    metrics: dict[str, int | float]
+    intervals: dict[str, Interval] = {}
+    statuses: dict[str, Status] = {}
+    """By metric, for those that had a baseline."""
+
+
 class Night(Record):
     name: str
     as_of: str | None = None
     statuses: dict[str, Status] = {}
     """By cell id and by slot."""
     versions: dict[str, str] = {}
+    timings: dict[str, NightTiming] = _mapping()
+    """By slot, for its last cell."""
 
 
 class Host(Record):

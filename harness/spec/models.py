@@ -70,11 +70,15 @@ def stages_for(model: Model, listed: Sequence[Stage], where: str) -> tuple[Stage
     if registry.TEST in listed and not model.test:
         hint = "give it as the matrix's `test`, or after -- on the command line"
         raise InputError(f"{where}: the stage test has no command", hint)
-    if model.is_only_a_test and set(listed) - {registry.TEST}:
-        raise InputError(f"{where}: without a model, test is the only stage")
+    is_timed = registry.BENCHMARK in listed
+    if is_timed and not model.test and "figure" in model.options.get(registry.BENCHMARK.name, {}):
+        raise InputError(f"{where}: benchmark.figure picks a time from a test's output, and there is no test")
+    if model.is_only_a_test:
+        if set(listed) - {registry.TEST, *registry.chain([registry.BENCHMARK] * is_timed)}:
+            raise InputError(f"{where}: without a model, test and benchmark are the only stages")
+        return registry.TEST, *[registry.BENCHMARK] * is_timed
     chains.check_required(model.options, listed, where)
-    of_model = () if model.is_only_a_test else listed or registry.DEFAULT_STAGES
-    return registry.chain([*of_model, *[registry.TEST] * bool(model.test)])
+    return registry.chain([*(listed or registry.DEFAULT_STAGES), *[registry.TEST] * bool(model.test)])
 
 
 def missing_model(

@@ -8,6 +8,9 @@ from harness.spec import schema, yaml_tree
 
 Options = dict[str, dict[str, Any]]
 
+_PATTERNS = ("benchmark.figure",)
+"""The options that are regular expressions, whose brackets and commas are not YAML's."""
+
 
 def plain(given: schema.StageOptions) -> Options:
     """The options that were set, as JSON values."""
@@ -35,8 +38,12 @@ def from_arguments(arguments: Iterable[str]) -> Options:
         place = f"--option {argument}"
         if not equals or not dot or not text.strip():
             raise InputError(f"{place}: expected STAGE.KEY=VALUE", "as in load.optimization=disabled")
-        if "," in text and not text.lstrip().startswith(("[", "{", '"', "'")):
-            text = f"[{text}]"
-        document = yaml_tree.Document(place, {stage: {key: yaml_tree.parse(text, place).data}})
+        value = text if name.strip() in _PATTERNS else _as_yaml(text, place)
+        document = yaml_tree.Document(place, {stage: {key: value}})
         layers.append(plain(schema.validate(schema.StageOptions, document)))
     return merge(*layers)
+
+
+def _as_yaml(text: str, place: str) -> Any:
+    is_bare_list = "," in text and not text.lstrip().startswith(("[", "{", '"', "'"))
+    return yaml_tree.parse(f"[{text}]" if is_bare_list else text, place).data

@@ -31,6 +31,7 @@ class Role(enum.Enum):
     RUN = 4, Product.SESSION, Product.OUTPUTS
     COMPARE = 5, Product.OUTPUTS, Product.VERDICT
     TEST = 6, Product.MODEL, Product.VERDICT
+    BENCHMARK = 7, Product.OUTPUTS, Product.VERDICT
 
     def __init__(self, order: int, needs: Product | None, makes: Product) -> None:
         self.order, self.needs, self.makes = order, needs, makes
@@ -152,6 +153,10 @@ class Runtime(Tool):
 
     def run_call(self) -> Snippet | None:
         """Python that turns `inputs` into the list `outputs`, with their names in `names`."""
+        return None
+
+    def timed_call(self, options: Values, threads: int) -> Snippet | None:
+        """Python that loads the model, and defines `run()`, which runs it once on `inputs`."""
         return None
 
 

@@ -63,6 +63,13 @@ class Onnxruntime(Runtime):
             "outputs = session.run(names, {x.name: inputs[x.name] for x in session.get_inputs()})"
         )
 
+    def timed_call(self, options: Values, threads: int) -> Snippet:
+        load = self.call(
+            {**options, "session": {"intra_op_num_threads": threads, **options.get("session", {})}}
+        )
+        feed = "feed = {x.name: inputs[x.name] for x in session.get_inputs()}"
+        return Snippet(f"{load.code}\n{feed}\nrun = lambda: session.run(None, feed)", load.imports)
+
     def levels(self, stage: str, options: Values) -> list[Remedy]:
         in_use = _LEVELS.index(options.get("optimization", "all"))
         return [

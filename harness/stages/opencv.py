@@ -27,3 +27,13 @@ class Opencv(Runtime):
             "outputs = session.forward(names)",
             ("onnx",),
         )
+
+    def timed_call(self, options: Values, threads: int) -> Snippet:
+        load = self.call(options)
+        run = (
+            "def run():\n"
+            "    for name, value in inputs.items():\n"
+            "        session.setInput(value, name)\n"
+            "    session.forward(session.getUnconnectedOutLayersNames())"
+        )
+        return Snippet(f"cv2.setNumThreads({threads})\n{load.code}\n{run}", load.imports)

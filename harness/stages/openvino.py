@@ -38,3 +38,7 @@ class Openvino(Runtime):
             "outputs = [results[x] for x in session.outputs]",
             ("onnx",),
         )
+
+    def timed_call(self, options: Values, threads: int) -> Snippet:
+        load = self.call({"config": {"INFERENCE_NUM_THREADS": str(threads), **options.get("config", {})}})
+        return Snippet(f"{load.code}\nrun = lambda: session(inputs)", load.imports)

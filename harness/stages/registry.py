@@ -21,6 +21,7 @@ from harness.stages import (
     tensorrt,
 )
 from harness.stages.base import Role, Runtime, Stage, Tool
+from harness.stages.benchmark import BENCHMARK as BENCHMARK
 from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.stages.runtime import Load, Run
 from harness.stages.transform import Transform
@@ -55,7 +56,7 @@ _TRANSFORMS = (
 )
 SHAPE_REMEDIES = onnx_tools.STRIP_SHAPES, onnx_tools.INFER_SHAPES
 
-STAGES = {stage.name: stage for stage in (EXPORT, *_TRANSFORMS, CHECK, LOAD, RUN, COMPARE, TEST)}
+STAGES = {stage.name: stage for stage in (EXPORT, *_TRANSFORMS, CHECK, LOAD, RUN, COMPARE, TEST, BENCHMARK)}
 DEFAULT_STAGES = tuple(stage for stage in STAGES.values() if stage.by_default)
 
 SIMPLIFIERS: dict[str, Tool] = {package: tool for tool in _SIMPLIFIERS for package in tool.packages}
@@ -108,7 +109,8 @@ def _leading_to(end: str, names: tuple[str, ...]) -> tuple[str, ...]:
     earlier = names[: names.index(end)] if end in names else names
     # Products are numbered in the order in which they are made from each other.
     needed = last.needs.value if last.needs else 0
-    return (*(name for name in earlier if role_of(name).makes.value <= needed), *[end] * (end in names))
+    timed = TEST.name if last is Role.BENCHMARK else None
+    return (*(x for x in earlier if role_of(x).makes.value <= needed or x == timed), *[end] * (end in names))
 
 
 def is_optional(name: str) -> bool:
@@ -118,5 +120,5 @@ def is_optional(name: str) -> bool:
 
 
 def environment_of(name: str) -> str | None:
-    """The stage whose environment the named one runs in. Compare runs in the harness's own."""
-    return {Role.RUN: LOAD.name, Role.COMPARE: None}.get(role_of(name), name)
+    """The stage whose environment the named one runs in. Compare and benchmark have none of their own."""
+    return {Role.RUN: LOAD.name, Role.COMPARE: None, Role.BENCHMARK: None}.get(role_of(name), name)

@@ -1,6 +1,6 @@
 """Execute a TensorRT engine: by binding index up to 8.4, by tensor name from 8.5."""
 
-from typing import Any, Dict, Optional
+from typing import Any, Callable, Dict, NamedTuple, Optional
 
 import numpy as np
 
@@ -9,6 +9,14 @@ from .protocol import MachineFault, Untestable
 
 Arrays = Dict[str, Any]
 _TYPES = {"FLOAT": "f4", "HALF": "f2", "INT8": "i1", "UINT8": "u1", "INT32": "i4", "INT64": "i8", "BOOL": "?"}
+
+
+class Execution(NamedTuple):
+    """An engine with its inputs on the GPU."""
+
+    launch: Callable[[], bool]
+    """Runs it to its end, and says whether that went well."""
+    fetch: Callable[[], Arrays]
 
 
 def output_shapes(trt: Any, engine: Any) -> Dict[str, Any]:
@@ -25,14 +33,17 @@ def output_shapes(trt: Any, engine: Any) -> Dict[str, Any]:
 
 def execute(trt: Any, engine: Any, device: Device, inputs: Arrays) -> Optional[Arrays]:
     """The outputs; None if TensorRT or CUDA reports a failure."""
-    context = engine.create_execution_context()
-    if context is None:
-        return None
-    run = _by_name if hasattr(engine, "num_io_tensors") else _by_index
     try:
-        return run(trt, engine, context, device, inputs)
+        execution = prepare(trt, engine, device, inputs)
+        return execution.fetch() if execution and execution.launch() else None
     except MachineFault:  # The engine may have caused it. The caller judges that from `device.errors`.
         return None
+
+
+def prepare(trt: Any, engine: Any, device: Device, inputs: Arrays) -> Optional[Execution]:
+    context = engine.create_execution_context()
+    bind = _by_name if hasattr(engine, "num_io_tensors") else _by_index
+    return None if context is None else bind(trt, engine, context, device, inputs)
 
 
 def _dtype(kind: Any) -> str:
@@ -51,7 +62,7 @@ def _outside_profile(name: str, array: Any) -> Untestable:
     )
 
 
-def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> Optional[Arrays]:
+def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> Execution:
     pointers, outputs = {}, {}
     for at in filter(engine.binding_is_input, range(engine.num_bindings)):
         name = engine.get_binding_name(at)
@@ -63,24 +74,24 @@ def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Array
         if at not in pointers:
             outputs[at] = np.empty(tuple(context.get_binding_shape(at)), _dtype(engine.get_binding_dtype(at)))
             pointers[at] = device.allocate(outputs[at].nbytes)
-    if not context.execute_v2([pointers[at] for at in sorted(pointers)]):
-        return None
-    return {
-        engine.get_binding_name(at): device.download(pointers[at], array) for at, array in outputs.items()
-    }
+    return Execution(
+        lambda: bool(context.execute_v2([pointers[at] for at in sorted(pointers)])),
+        lambda: {engine.get_binding_name(at): device.download(pointers[at], x) for at, x in outputs.items()},
+    )
 
 
-def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> Optional[Arrays]:
+def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> Execution:
     class Output(trt.IOutputAllocator):  # type: ignore[misc]
         """How many detections there are is only known while the engine runs."""
 
         def __init__(self) -> None:
             trt.IOutputAllocator.__init__(self)
-            self.pointer = 0
+            self.pointer, self.size = 0, -1
             self.shape: Any = None
 
         def reallocate_output(self, _name: str, _memory: int, size: int, *_: Any) -> int:
-            self.pointer = device.allocate(size)
+            if size > self.size:
+                self.pointer, self.size = device.allocate(size), size
             return self.pointer
 
         reallocate_output_async = reallocate_output  # What 10 and later call.
@@ -97,16 +108,18 @@ def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays
         if not context.set_input_shape(name, array.shape):
             raise _outside_profile(name, array)
         context.set_tensor_address(name, device.upload(array))
-    if not context.execute_async_v3(0):
-        return None
-    device.wait()
-    results = {}
-    for name, output in outputs.items():
+
+    def launch() -> bool:
+        started = bool(context.execute_async_v3(0))
+        if started:
+            device.wait()
+        return started
+
+    def fetch(name: str, output: Output) -> Any:
         shape = tuple(context.get_tensor_shape(name)) if output.shape is None else output.shape
-        results[name] = device.download(
-            output.pointer, np.empty(shape, _dtype(engine.get_tensor_dtype(name)))
-        )
-    return results
+        return device.download(output.pointer, np.empty(shape, _dtype(engine.get_tensor_dtype(name))))
+
+    return Execution(launch, lambda: {name: fetch(name, output) for name, output in outputs.items()})
 
 
 def _given(inputs: Dict[str, Any], name: str) -> Any:

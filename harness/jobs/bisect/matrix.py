@@ -64,7 +64,7 @@ class Narrower:
     def answer(self, pair: Pair, leads: Sequence[list[Claim]]) -> list[Claim]:
         """`leads` are the answers for other models. It searches only if none of them is true of this one."""
         for lead in leads if pair.good.versions.model == pair.bad.versions.model else ():
-            self._measurements.prober.say(f"checking the boundary on {pair.bad.model}")
+            self._measurements.prober.say(f"trying the same two releases on {pair.bad.model}")
             checked = []
             for claim in lead:
                 if not (same := search.on_another_model(self._measurements, claim, pair, self._scope)):

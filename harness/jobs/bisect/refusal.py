@@ -1,4 +1,4 @@
-"""Say why two ends cannot be bisected, and what to try."""
+"""Say why two states cannot be bisected, and what to try."""
 
 import re
 
@@ -6,11 +6,11 @@ from harness.blame.measured import Measured
 from harness.spec.releases import minor
 from harness.words import headline
 
-_START = "Nothing was searched, since the good versions must be OK and the bad ones NG"
+_START = "Nothing was searched, since a search needs --good to work and --bad to fail"
 
 
 def refusal(good: Measured, bad: Measured) -> str:
-    ends = (f"the {name} end is {seen(end)}" for name, end in (("good", good), ("bad", bad)))
+    ends = (f"under --{name} it is {seen(end)}" for name, end in (("good", good), ("bad", bad)))
     return f"{_START}: {'; '.join(ends)}. {_advice(good, bad)}"
 
 
@@ -33,12 +33,17 @@ def about_missing_module(end: Measured) -> str:
 def _advice(good: Measured, bad: Measured) -> str:
     python = f"another --python than {minor(good.cell.setup.python)}"
     if good.result.status == "NG":
-        swapped = "The two ends may be the wrong way round. " if bad.result.status == "OK" else ""
+        swapped = "--good and --bad may be the wrong way round. " if bad.result.status == "OK" else ""
         older = f"Try an older date for --good, --good auto, or {python}."
         return about_missing_module(good) or swapped + older
     if "N/A" in (good.result.status, bad.result.status):
         return f"Follow that message, or try {python}."
+    if bad.result.ratio:
+        return (
+            f"Its latency is {bad.result.ratio:.2f} times that under --good, which is within the limit or "
+            "too small a difference to count. The option benchmark.slower sets the limit."
+        )
     return (
         "The failure does not show here. Give the whole `pip freeze` of where it does as --bad, "
-        f"or try {python}."
+        f"or try {python}. If it only became slower or larger, list benchmark in --stages."
     )

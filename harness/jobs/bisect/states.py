@@ -14,6 +14,7 @@ from harness.blame.signatures import Failure
 from harness.engine.session import Engine
 from harness.jobs import assembly, conclusions, interruption
 from harness.jobs.bisect.refusal import refusal
+from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
 from harness.results.format import Results
 from harness.stages import registry
@@ -21,10 +22,10 @@ from harness.words import counted
 
 
 def bisect_states(
-    engine: Engine, goods: Iterable[Cell], bad: Cell, scope: Scope, notes: list[str]
+    engine: Engine, goods: Iterable[Cell], given: Cell, scope: Scope, notes: list[str]
 ) -> Results:
-    """The good end is the first of `goods` that is free of a failure which the bad end has."""
-    engine.check_files([bad])
+    """The good end is the first of `goods` that is free of a failure which the bad end, `given`, has."""
+    engine.check_files([given])
     measurements = Measurements(engine)
 
     def results(answer: Answer, refusal: str = "") -> Results:
@@ -33,7 +34,7 @@ def bisect_states(
             engine,
             measurements,
             job="bisect",
-            name=f"bisect {bad.model.name}",
+            name=f"bisect {given.model.name}",
             notes=notes,
             bisections=answer.bisections,
             verdict=refusal or f"Measured {counted(sets, 'set')} of versions.",
@@ -43,11 +44,12 @@ def bisect_states(
     # A search that was cut short has not confirmed its boundary, so it names no release.
     with interruption.keeping(lambda: results(Answer())):
         for good in goods:
+            bad = as_bad_end(given, good)
             engine.use_references([good, bad], {good.model.name: good})
             if registry.COMPARE in bad.stages:  # The reference is the good end's, so all is judged anew.
                 measurements = Measurements(engine)
             answer = between(measurements, good, bad, scope)
-            if answer.claims or not measurements.one(bad).faults:
+            if answer.claims or not (bad.baselines or measurements.one(bad).faults):
                 break
         answer.claims = with_cures(measurements, answer.claims)
     if good.setup.as_of and good.setup.environment != "good":

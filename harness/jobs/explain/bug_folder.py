@@ -28,7 +28,8 @@ from harness.stages.base import Role
 from harness.words import headline
 
 NAME = "bug-report"
-_FILES = ("model.onnx", "inputs.npz", "requirements.txt", "repro.py", "README.md")
+_FILES = ("model.onnx", "inputs.npz", "requirements.txt", "good.txt", "bad.txt", "repro.py", "README.md")
+_FOLDERS = ("model", "good-model")
 
 
 def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: Path) -> str:
@@ -51,13 +52,11 @@ def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: P
     environment = _one_environment(engine, cell, reduced)
     if not environment:
         return "It has no script, since one environment from the index cannot have all these stages."
-    wheels = {pin.package: str(pin) for pin in (*cell.setup.frozen, *cell.setup.pins) if pin.wheel}
-    # A script's header takes no hashes, and those of this platform would fail on another.
-    pins = [wheels.get(line.partition(" ")[0], line.partition(" --hash")[0]) for line in environment.lines]
+    lines = pins(environment, cell)
     message = "\n".join(f"    {line}" for line in failure.message.splitlines())
     texts = {
-        "repro.py": script(cell, pins),
-        "requirements.txt": "\n".join(pins) + "\n",
+        "repro.py": script(cell, lines),
+        "requirements.txt": "\n".join(lines) + "\n",
         "README.md": "Run `uv run repro.py` in this folder. With the pins in `requirements.txt` it fails at "
         f"{failure.stage}:\n\n{message}\n",
     }
@@ -70,24 +69,32 @@ def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: P
     return "Its script was run under those pins, but did not fail in the same way."
 
 
+def pins(environment: VirtualEnvironment, cell: Cell) -> list[str]:
+    wheels = {pin.package: str(pin) for pin in (*cell.setup.frozen, *cell.setup.pins) if pin.wheel}
+    # A script's header takes no hashes, and those of this platform would fail on another.
+    return [wheels.get(line.partition(" ")[0], line.partition(" --hash")[0]) for line in environment.lines]
+
+
+def template(name: str) -> jinja2.Template:
+    loader = jinja2.PackageLoader("harness.report")
+    return jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True).get_template(name)
+
+
 def _has_another_measure(cell: Cell) -> bool:
     stated = cell.tool_options(registry.COMPARE).keys() - {"rtol", "atol"}
     return bool(stated) or any(stage.precision for stage in cell.stages)
 
 
-def script(cell: Cell, pins: list[str]) -> str:
+def script(cell: Cell, requirements: list[str]) -> str:
     """The reproducer. It ends before the first stage whose tool has no lines for one."""
     blocks = {}
     for stage in cell.stages:
         if not (snippet := stage.script(cell.tool(stage), cell.tool_options(stage))):
             break
         blocks[stage.name] = snippet
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("harness.report"), trim_blocks=True, keep_trailing_newline=True
-    )
-    return templates.get_template("repro.py.jinja").render(
+    return template("repro.py.jinja").render(
         python=minor(cell.setup.python),
-        pins=[json.dumps(pin) for pin in pins],
+        pins=[json.dumps(pin) for pin in requirements],
         imports=sorted(
             {"faulthandler", "os", *(name for block in blocks.values() for name in block.imports)}
         ),
@@ -99,6 +106,8 @@ def clear(out: Path) -> None:
     """Remove an earlier run's files, so that they are not taken for this one's."""
     for name in _FILES:
         (out / NAME / name).unlink(missing_ok=True)
+    for name in _FOLDERS:
+        files.remove_tree(out / NAME / name)
 
 
 def _one_environment(engine: Engine, cell: Cell, measured: Measured) -> VirtualEnvironment | None:

@@ -16,7 +16,7 @@ from harness.engine.trace import Trace
 from harness.graph import reading
 from harness.graph.difference import difference
 from harness.jobs import assembly, interruption
-from harness.jobs.explain import bug_folder
+from harness.jobs.explain import bug_folder, slowdown
 from harness.jobs.explain.reduction import Reduced, failing_node, reduce_model
 from harness.jobs.explain.workarounds import Diagnosis, as_workaround
 from harness.jobs.run import known
@@ -29,23 +29,37 @@ from harness.words import counted, headline, listed
 
 
 def explain(
-    engine: Engine, cell: Cell, budget: float, out: Path, notes: list[str], entries: Sequence[Known] = ()
+    engine: Engine,
+    cell: Cell,
+    budget: float,
+    out: Path,
+    notes: list[str],
+    entries: Sequence[Known] = (),
+    about: Failure | None = None,
 ) -> Results:
-    """`budget` is in seconds from when the failure is seen. `entries` are the matrix's `known`."""
+    """`budget` is in seconds from when the failure is seen.
+
+    Of several failures it explains `about`, or else the first that is not among the `known` `entries`.
+    """
     engine.check_files([cell])
     measurements = Measurements(engine)
 
     def results(verdict: str, diagnosis: Diagnosis | None = None, **fields: Any) -> Results:
         workarounds = [as_workaround(*cure) for cure in diagnosis.ranked()] if diagnosis else []
-        about = {"job": "explain", "name": f"explain {cell.model.name}", "notes": notes, "verdict": verdict}
-        return assembly.of_search(engine, measurements, workarounds=workarounds, **about, **fields)
+        job = {"job": "explain", "name": f"explain {cell.model.name}", "notes": notes, "verdict": verdict}
+        return assembly.of_search(engine, measurements, workarounds=workarounds, **job, **fields)
 
     with interruption.keeping(lambda: results("Nothing was explained yet.")):
+        if cell.has(Role.BENCHMARK) and not cell.baselines:
+            cell = slowdown.against_earlier_releases(measurements, cell)
         failing = measurements.one(cell)
     if not failing.failures:
         words = "is OK under these versions" if failing.result.status == "OK" else "could not be tested"
         return results(f"{cell.model.name} {words}, so there is nothing to explain.")
-    diagnosis = Diagnosis(measurements, failing, _first_unknown(failing, entries), engine.pass_names)
+    failure = next(
+        (x for x in failing.failures if about and x.same_as(about)), _first_unknown(failing, entries)
+    )
+    diagnosis = Diagnosis(measurements, failing, failure, engine.pass_names)
 
     def cut_short() -> Results:
         words = f"The search for the cause of {cell.model.name}'s failure was not finished."
@@ -56,7 +70,7 @@ def explain(
 
     with interruption.keeping(cut_short):
         found = _search(engine, diagnosis, budget, out)
-    reduced = f"{bug_folder.NAME}/{MODEL}" if found.bug_folder else None
+    reduced = f"{bug_folder.NAME}/{MODEL}" if found.reduced_nodes else None
     return results(found.summary, diagnosis, explanations=[found], reduced=reduced)
 
 
@@ -72,6 +86,8 @@ def _search(engine: Engine, diagnosis: Diagnosis, budget: float, out: Path) -> E
     def go_on() -> bool:
         return time.monotonic() < deadline
 
+    if diagnosis.failure.is_timed:
+        return slowdown.search(engine, diagnosis, go_on, out)
     coarse = diagnosis.locate()
     cure = coarse if diagnosis.cures else None
     stage = diagnosis.cell.stage(coarse.stage) if coarse else None
@@ -106,7 +122,7 @@ def _about_failure(diagnosis: Diagnosis) -> list[str]:
     words = [f"It fails at {failure.stage}: {headline(failure.message)}"]
     if registry.role_of(failure.stage) is Role.COMPARE:
         words += about_reference([diagnosis.failing.result])
-    why_none = "none of those tried works." if diagnosis.tried else "no option bears on this failure."
+    why_none = "none of those tried works." if diagnosis.tried else "no option could change this failure."
     return [
         *words,
         *diagnosis.details,
@@ -123,7 +139,7 @@ def _write_reduced(
     (measured,) = engine.measure([reduced.cell])
     failure = next(filter(diagnosis.failure.same_as, measured.failures), diagnosis.failure)
     script = bug_folder.write_bug_folder(engine, measured, failure, out)
-    folder = f"The folder {bug_folder.NAME} has it, with its inputs and pins. {script}"
+    folder = f"The folder {bug_folder.NAME} has the reduced model, with its inputs and pins. {script}"
     return [*_about_reduced(reduced, checked), folder]
 
 
@@ -142,7 +158,7 @@ def _summary(diagnosis: Diagnosis, stage: Stage | None) -> str:
 
 
 def _about_reduced(reduced: Reduced, checked: bool) -> list[str]:
-    good = "is OK on the good side" if checked else "has no good side to be checked on"
+    good = "is OK with the workaround" if checked else "no workaround was there to check it with"
     words = [
         f"A reduced model of {counted(reduced.node_count, 'node')} and {reduced.size:,} bytes fails "
         f"in the same way, and {good}. "

@@ -215,7 +215,7 @@ class _Reducer:
         carved = self._carver.carve(kept, choices)
         if not carved:
             return None
-        content, feed = carved[0].SerializeToString(), _npz(carved[1])
+        content, feed = carved[0].SerializeToString(), as_npz(carved[1])
         name = hashlib.sha256(content + feed).hexdigest()[:16]
         path, inputs = self._engine.scratch / f"{name}.onnx", self._engine.scratch / f"{name}.npz"
         if not path.exists():
@@ -227,7 +227,7 @@ class _Reducer:
         return replace(cell, model=model, slot="")
 
 
-def _npz(arrays: dict[str, Any]) -> bytes:
+def as_npz(arrays: dict[str, Any]) -> bytes:
     """As `numpy.savez` would, but for any names, and the same bytes each time."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:

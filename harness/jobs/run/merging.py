@@ -15,7 +15,7 @@ def combine(parts: Mapping[str, Results]) -> Results:
     """`parts` has the results by the names of their files."""
     explained = [part for part in parts.values() if part.job == "explain"]
     if explained and len(explained) < len(parts):
-        return _attach(combine({name: x for name, x in parts.items() if x.job != "explain"}), explained)
+        return attach(combine({name: x for name, x in parts.items() if x.job != "explain"}), explained)
     found = list(parts.values())
     if all(part.shard for part in found):
         return _join_shards(parts)
@@ -24,7 +24,7 @@ def combine(parts: Mapping[str, Results]) -> Results:
     return found[0] if len(found) == 1 else machines.side_by_side(parts)
 
 
-def _attach(results: Results, explained: Sequence[Results]) -> Results:
+def attach(results: Results, explained: Sequence[Results]) -> Results:
     """Add explanations to other results, so that one page has the grid, the bisection and the workaround."""
     for part in explained:
         update = {

@@ -15,6 +15,7 @@ from harness.jobs.bisect import refusal
 from harness.jobs.run import known
 from harness.jobs.upgrade import holding_back
 from harness.jobs.upgrade.holding_back import Outcome
+from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
 from harness.plan.versions import PYTHON
 from harness.results.format import PinSet, Recommendation, Results
@@ -87,7 +88,8 @@ def _ends(
     for question in questions:
         before, said = single.single_cell(engine, question, old)
         after, more = single.single_cell(engine, question, new) if new else (_newest(before, question), ())
-        ends.append((before.with_setup(environment="from"), after.with_setup(environment="to")))
+        before = before.with_setup(environment="from")
+        ends.append((before, as_bad_end(after.with_setup(environment="to"), before)))
         notes += [*said, *more]
     return ends, notes
 

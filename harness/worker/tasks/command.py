@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from typing import Any, Dict, List, Tuple
 
 from .. import programs, pytest_plugin, tracebacks
@@ -18,13 +19,16 @@ _LAST_LINES = 5
 _PLUGIN = "onnx_matrix_report"
 
 
-def test(task: Task) -> None:
+def test(task: Task) -> Tuple[float, str]:
+    """Gives the seconds that the command took, and the end of its output."""
     os.chdir(task.folder)
     report = os.path.join(task.work, "pytest.jsonl")
     variables = _variables(task, report)
     command = programs.resolve(task.options["command"], variables, task.options["is_image"])
     programs.note_copies_beside(command, task.notes)
+    started = time.perf_counter()
     code, output = _run(command, variables)
+    seconds = time.perf_counter() - started
     events = _events(report)
     if any(not os.path.samefile(x["prefix"], sys.prefix) for x in events if "prefix" in x):
         raise programs.outside("pytest")
@@ -43,6 +47,7 @@ def test(task: Task) -> None:
     if code:
         kind, messages = tracebacks.last_failure(output) or ("Exit", [f"exit code {code}: {_ending(output)}"])
         raise Failure(kind, "\n".join(messages))
+    return seconds, output
 
 
 def _variables(task: Task, report: str) -> Dict[str, str]:
@@ -52,7 +57,7 @@ def _variables(task: Task, report: str) -> Dict[str, str]:
     found = dict(os.environ)
     found["PATH"] = os.pathsep.join([programs.BIN, found.get("PATH", os.defpath)])
     found["PWD"] = os.getcwd()
-    # Only an image can have set the variable here, and then it is a part of the environment.
+    # Only an image or the profiler can have set the variable here.
     users = [] if task.options["is_image"] else programs.python_path(task.options["python_path"], task.notes)
     found["PYTHONPATH"] = os.pathsep.join(filter(None, [found.get("PYTHONPATH"), *users, plugins]))
     found["PYTEST_PLUGINS"] = ",".join(filter(None, [found.get("PYTEST_PLUGINS"), _PLUGIN]))

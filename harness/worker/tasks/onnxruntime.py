@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from typing import Any, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 import numpy as np
 import onnxruntime
@@ -34,13 +34,13 @@ _TRIVIAL_MODEL = bytes.fromhex(
 
 
 def load(task: Task) -> None:
-    _session(task)
+    open_session(task)
 
 
 def run(task: Task) -> None:
     if hasattr(onnxruntime, "set_seed"):  # Another seed shows whether the outputs are random.
         onnxruntime.set_seed(task.options.get("seed", 1))
-    session = _session(task)
+    session = open_session(task)
     feed = _feed(task, session)
     outputs = session.get_outputs()
     if any(kind in x.type and x.type != kind for x in outputs for kind in _PACKED):
@@ -53,16 +53,23 @@ def run(task: Task) -> None:
     tensors.save(task.output("outputs", tensors.FILENAME), tensors.flattened(in_order))
 
 
+def runner(task: Task, session: Any) -> Callable[[], Any]:
+    feed = _feed(task, session)
+    if any(x.type in _PACKED for x in session.get_outputs()):
+        return lambda: _run_packed(session, feed)
+    return lambda: session.run(None, feed)
+
+
 def signature(task: Task) -> None:
     """Say what a model takes and gives. Only onnxruntime reads its own format."""
-    session = _session(task)
+    session = open_session(task)
     for key, values in (("inputs", session.get_inputs()), ("outputs", session.get_outputs())):
         task.details[key] = [[x.name, x.type, x.shape] for x in values]
 
 
 def capture(task: Task) -> None:
     """Run a model whose every tensor is an output: keep all the shapes, and the values of the small ones."""
-    session = _session(task)
+    session = open_session(task)
     feed = _feed(task, session)
     names = [x.name for x in session.get_outputs() if x.type.startswith("tensor") and x.type not in _PACKED]
     results = dict(zip(names, session.run(names, feed)))
@@ -73,7 +80,7 @@ def capture(task: Task) -> None:
 
 def optimized(task: Task) -> None:
     """Write the graph as the runtime has rewritten it."""
-    _session(task, task.output("model", "model.onnx"))
+    open_session(task, task.output("model", "model.onnx"))
 
 
 def passes(task: Task) -> None:
@@ -90,7 +97,30 @@ def passes(task: Task) -> None:
     }
 
 
-def _session(task: Task, save_to: Optional[str] = None) -> Any:
+def active_passes(task: Task) -> None:
+    """Of the `passes`, those without which the optimised model is a file of another size."""
+    passes(task)
+    names, given = task.details["passes"], task.options.get("disabled_optimizers", [])
+
+    def size(without: List[str]) -> int:
+        task.options["disabled_optimizers"] = given + [x for name in without for x in names[name]]
+        try:
+            open_session(task, "optimized.onnx")
+        except Exception:  # Some passes count on others.
+            return 0
+        return os.path.getsize("optimized.onnx")
+
+    def active(among: List[str]) -> List[str]:
+        if size(among) == usual:
+            return []
+        half = len(among) // 2
+        return active(among[:half]) + active(among[half:]) if half else among
+
+    usual = size([])
+    task.details["passes"] = {name: names[name] for name in active(list(names))}
+
+
+def open_session(task: Task, save_to: Optional[str] = None) -> Any:
     providers = task.options.get("providers") or [_CPU]
     if providers != [_CPU]:
         task.prepare()
@@ -121,8 +151,11 @@ def _session(task: Task, save_to: Optional[str] = None) -> Any:
 
 
 def _configure(task: Task, options: Any) -> None:
-    # Steps run side by side, and spinning threads would take the neighbours' cores.
-    settings = {"session.intra_op.allow_spinning": 0} if hasattr(options, "add_session_config_entry") else {}
+    settings = {}
+    if "threads" in task.options:  # A benchmark has the machine to itself.
+        settings = {"intra_op_num_threads": task.options["threads"], "inter_op_num_threads": 1}
+    elif hasattr(options, "add_session_config_entry"):  # Spinning threads would take other steps' cores.
+        settings = {"session.intra_op.allow_spinning": 0}
     settings.update(task.options.get("session", {}))
     for key, value in settings.items():
         try:

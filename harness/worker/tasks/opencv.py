@@ -1,7 +1,7 @@
 """OpenCV's DNN module."""
 
 import re
-from typing import Any
+from typing import Any, Callable
 
 import cv2
 import numpy as np
@@ -18,26 +18,38 @@ _TYPES = {1: "f4", 2: "u1", 3: "i1", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8
 
 
 def load(task: Task) -> None:
-    _net(task)
+    open_session(task)
 
 
 def run(task: Task) -> None:
-    net = _net(task)
-    wanted, outputs = interface.declared(task.inputs["model"])
-    for name, value in interface.feed(task, wanted).items():
-        if not isinstance(value, np.ndarray) or value.dtype.kind in "Uc":
-            raise Untestable("OpenCV takes only tensors of real numbers; leave out run")
-        # Python's binding would take the last of three axes for an image's channels.
-        net.setInput(cv2.Mat(value, wrap_channels=False) if hasattr(cv2, "Mat") else value, name)
+    forward = runner(task, open_session(task))
     try:
-        results = net.forward([x.name for x in outputs])
+        results = forward()
     except cv2.error as error:
         raise _failure(error) from None
+    outputs = interface.declared(task.inputs["model"])[1]
     named = {x.name: _as_declared(result, x.type.tensor_type) for x, result in zip(outputs, results)}
     tensors.save(task.output("outputs", tensors.FILENAME), named)
 
 
-def _net(task: Task) -> Any:
+def runner(task: Task, net: Any) -> Callable[[], Any]:
+    wanted, outputs = interface.declared(task.inputs["model"])
+    values, names = interface.feed(task, wanted), [x.name for x in outputs]
+    if not all(isinstance(x, np.ndarray) and x.dtype.kind not in "Uc" for x in values.values()):
+        raise Untestable("OpenCV takes only tensors of real numbers; leave out run")
+
+    def forward() -> Any:
+        for name, value in values.items():
+            # Python's binding would take the last of three axes for an image's channels.
+            net.setInput(cv2.Mat(value, wrap_channels=False) if hasattr(cv2, "Mat") else value, name)
+        return net.forward(names)
+
+    return forward
+
+
+def open_session(task: Task) -> Any:
+    if "threads" in task.options:
+        cv2.setNumThreads(task.options["threads"])
     try:
         return cv2.dnn.readNetFromONNX(task.inputs["model"])
     except cv2.error as error:

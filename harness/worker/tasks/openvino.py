@@ -2,7 +2,7 @@
 
 import re
 import sys
-from typing import Any
+from typing import Any, Callable
 
 # With this, OpenVINO takes its stand-in that sends nothing, even in an environment that has the package.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -23,13 +23,19 @@ _LACKS = re.compile(
 
 
 def load(task: Task) -> None:
-    _compiled(task)
+    open_session(task)
 
 
 def run(task: Task) -> None:
-    session = _compiled(task)
-    wanted, outputs = interface.declared(task.inputs["model"])
-    values = interface.feed(task, wanted)
+    session = open_session(task)
+    results = runner(task, session)()
+    outputs = interface.declared(task.inputs["model"])[1]
+    named = {x.name: results[port] for x, port in zip(outputs, session.outputs)}
+    tensors.save(task.output("outputs", tensors.FILENAME), named)
+
+
+def runner(task: Task, session: Any) -> Callable[[], Any]:
+    values = interface.feed(task, interface.declared(task.inputs["model"])[0])
     if not all(isinstance(x, np.ndarray) for x in values.values()):
         raise Untestable("OpenVINO takes no sequences or packed types from Python; leave out run")
     # A port may have taken the name of the tensor that follows it, but it keeps its place.
@@ -39,13 +45,13 @@ def run(task: Task) -> None:
         for at, (port, x) in enumerate(zip(session.inputs, values.values()))
         for name in ([""] if in_order else port.get_names() & values.keys())
     }
-    results = session.create_infer_request().infer(feed)
-    named = {x.name: results[port] for x, port in zip(outputs, session.outputs)}
-    tensors.save(task.output("outputs", tensors.FILENAME), named)
+    request = session.create_infer_request()
+    return lambda: request.infer(feed)
 
 
-def _compiled(task: Task) -> Any:
-    config = {"INFERENCE_PRECISION_HINT": "f32", **task.options.get("config", {})}
+def open_session(task: Task) -> Any:
+    threads = {"INFERENCE_NUM_THREADS": str(task.options["threads"])} if "threads" in task.options else {}
+    config = {"INFERENCE_PRECISION_HINT": "f32", **threads, **task.options.get("config", {})}
     core = openvino.Core()
     try:
         return core.compile_model(core.read_model(task.inputs["model"]), "CPU", config)

@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from ..protocol import BadInput, Failure, MachineFault, Task, Untestable
 from ..tensorrt_errors import Complaint, unsupported_operator, verdict
@@ -61,17 +61,39 @@ def load(task: Task) -> None:
         )
 
 
-def run(task: Task) -> None:
+def open_session(task: Task) -> Tuple[Session, Any, Any]:
+    """The session, the engine that load has built, and the runtime, which has to outlive the engine."""
     task.prepare()
     session = Session(task.options)
     if not session.device:  # Without one, 8.5 and 8.6 crash in Runtime().
         raise no_gpu("running a TensorRT engine", "end `stages` at load, or use a machine with one")
-    from .. import tensorrt_execution, tensors
-
     runtime = session.trt.Runtime(session.log)
     task.begin()
     with open(task.inputs["engine"], "rb") as file:
-        engine = _open(session, runtime, file.read())
+        return session, _open(session, runtime, file.read()), runtime
+
+
+def runner(task: Task, opened: Tuple[Session, Any, Any]) -> Callable[[], Any]:
+    """The inputs and outputs stay on the GPU."""
+    from .. import tensorrt_execution, tensors
+
+    session, engine, _ = opened
+    assert session.device is not None
+    inputs = tensors.load(task.inputs["inputs"])
+    execution = tensorrt_execution.prepare(session.trt, engine, session.device, inputs)
+
+    def launch() -> None:
+        if not execution or not execution.launch():
+            raise _verdict(session, "ExecutionError")
+
+    return launch
+
+
+def run(task: Task) -> None:
+    from .. import tensorrt_execution, tensors
+
+    session, engine, _runtime = open_session(task)
+    assert session.device is not None
     inputs = tensors.load(task.inputs["inputs"])
     outputs = tensorrt_execution.execute(session.trt, engine, session.device, inputs)
     if outputs is None:

@@ -56,7 +56,7 @@ def test_good_auto_steps_back_until_it_passes(tool, lib):
     [
         ("import yaml", "No module named 'yaml'). The module yaml is not installed: add the package"),
         ("raise ValueError('always')", "(ValueError: always). Try an older date"),
-        ("pass", "the bad end is OK. The failure does not show here"),
+        ("pass", "under --bad it is OK. The failure does not show here"),
     ],
 )
 def test_ends_that_do_not_differ_get_advice(tool, lib, source, advice):

@@ -108,7 +108,7 @@ def test_all_reports_every_window(tool, index):
 def test_ends_that_are_not_as_stated_stop_the_search(tool, lib):
     done = bisect(tool, "pass")
     assert (done.code, done.findings, len(done.cells)) == (1, [], 2)
-    assert "the bad end is OK" in done.words
+    assert "under --bad it is OK" in done.words
 
 
 def test_a_failure_that_does_not_repeat_is_flaky_and_blames_nothing(tool, lib):
