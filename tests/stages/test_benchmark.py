@@ -1,12 +1,13 @@
 """The benchmark stage in real environments. No verdict here depends on a clock: times are planted figures."""
 
 import csv
+import os
 import subprocess
 import sys
 
 import graphs
 import pytest
-from helpers import ends, night, pinned, script
+from helpers import ends, night, pinned, python_of, script
 
 FIGURE = {"benchmark": {"figure": r"took (\S+)"}}
 FLAGS = ["--python", "3.10", "--stages", "benchmark", "--option", r"benchmark.figure=took ([0-9.]{1,9})"]
@@ -58,16 +59,17 @@ def test_a_bisection_goes_on_to_a_reproducer_that_prints_both_times(tool, lib):
         "5.0",
     )
     command = [sys.executable, done.folder / "bug-report" / "repro.py"]
+    tool.env["PATH"] = os.pathsep.join([os.path.dirname(python_of(tool, "3.10").path), tool.env["PATH"]])
     printed = subprocess.run(
         command, cwd=tool.folder, env=tool.env, capture_output=True, text=True, check=True
     )
     assert [line.rpartition("figure ")[2] for line in printed.stdout.splitlines()] == ["0.01", "0.02"]
 
 
-def test_an_upgrade_is_held_at_the_last_fast_release(tool, lib):
+def test_an_upgrade_that_is_slower_fails_and_the_release_that_is_fast_again_is_pinned(tool, lib):
     done = tool("upgrade", "--from", "lib==2.0", "--to", "lib==3.0", *FLAGS, "--", *script(tool, PRINTS))
-    assert (done.code, [ends(x) for x in done.findings]) == (1, [("introduced", "lib", "2.0", "3.0")])
-    assert "lib==2.0" in pinned(done)
+    assert (done.code, ends(done.findings[0])) == (1, ("introduced", "lib", "2.0", "3.0"))
+    assert "lib==5.0" in pinned(done)
 
 
 def test_nights_keep_the_best_release_as_their_baseline(tool, index):
