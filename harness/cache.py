@@ -14,6 +14,8 @@ import platformdirs
 from harness import files
 
 _in_process = threading.Lock()
+_claimed: dict["Cache", set[Path]] = {}
+"""What this process has claimed under its present lease."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,18 @@ class Cache:
 
     def claim(self, path: Path) -> bool:
         """Whether `path` exists. If it does, no prune removes it until this job has ended."""
+        if self.has_claimed(path):
+            return path.exists()
         with self.locked():
             try:
                 os.utime(path)
             except FileNotFoundError:
                 return False
+        _claimed.get(self, set()).add(path)
         return True
+
+    def has_claimed(self, path: Path) -> bool:
+        return path in _claimed.get(self, ())
 
     @contextlib.contextmanager
     def lease(self) -> Iterator[Path]:
@@ -55,8 +63,10 @@ class Cache:
             scratch.mkdir()
             (scratch / "started").touch()
         try:
+            _claimed[self] = set()
             yield scratch
         finally:
+            _claimed.pop(self, None)
             files.remove_tree(scratch)
             lock.release()
             scratch.with_suffix(".lock").unlink(missing_ok=True)

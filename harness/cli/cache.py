@@ -8,6 +8,7 @@ from harness.cli import flags
 _ABOUT = {
     "artefacts": "models, inputs and outputs",
     "environments": "uv environments",
+    "bytecode": "compiled modules, shared by environments",
     "wheels": "forks' wheels",
     "logs": "steps' whole logs",
     "steps": "outcomes; never pruned",

@@ -30,8 +30,10 @@ _NO_MEMORY = re.compile(
 _WRONG_NUMPY = re.compile(
     "compiled using NumPy 1|_ARRAY_API not found|compiled against A[BP]I version|numpy.dtype size changed"
 )
-# On a full disk Python may keep half a .pyc file, and fails on it from then on.
-_BAD_BYTECODE = re.compile(r'_bootstrap_external>", line \d+, in _compile_bytecode')
+# On a full disk Python may keep half a .pyc file, and fails on it from then on. pytest omits the frame.
+_BAD_BYTECODE = re.compile(
+    r'_bootstrap_external>", line \d+, in _compile_bytecode|EOFError: (marshal data too short|EOF read where)'
+)
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 
 

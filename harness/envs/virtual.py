@@ -1,7 +1,6 @@
 """An environment that uv builds from a resolution."""
 
-import contextlib
-import csv
+import functools
 import os
 import re
 import threading
@@ -12,8 +11,9 @@ import filelock
 
 from harness import files, process
 from harness.cache import Cache
-from harness.envs import compiler, workers
+from harness.envs import compiler, installed, workers
 from harness.envs.base import Exit, Job, Say
+from harness.envs.bytecode import Bytecode
 from harness.envs.interpreters import Interpreter
 from harness.envs.uv import Reply, Uv
 from harness.errors import MachineError, Unavailable
@@ -34,7 +34,7 @@ class VirtualEnvironment:
     uv: Uv
     cache: Cache
 
-    @property
+    @functools.cached_property
     def folder(self) -> Path:
         return self.cache.folder("environments") / files.digest([self.id, self.interpreter.path])[:16]
 
@@ -42,8 +42,15 @@ class VirtualEnvironment:
     def python(self) -> Path:
         return self.folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
+    @functools.cached_property
+    def bytecode(self) -> Bytecode:
+        return Bytecode(self.cache, self.interpreter, self.folder)
+
     def ensure(self, say: Say) -> None:
+        is_first_use = not self.cache.has_claimed(self.folder)
         if self._ready():
+            if is_first_use:
+                self.bytecode.share()
             return
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.folder.with_suffix(".lock"))
@@ -72,8 +79,8 @@ class VirtualEnvironment:
             raise MachineError(
                 f"uv could not install {self.title}: {output}", "check the network and the disk"
             )
-        found = self._installed_files()
-        files.write_record(self.folder / "ready.json", {"files": len(found), "size": sum(found)})
+        self.bytecode.share()
+        files.write_record(self.folder / "ready.json", installed.summary(self.folder))
 
     def _install(self) -> Reply:
         damaged = self.folder.with_suffix(".damaged").exists() and not self.uv.offline
@@ -95,31 +102,22 @@ class VirtualEnvironment:
         how = "--no-deps", "--only-binary=:all:", f"--python={self.python}", f"--requirements={lock}"
         return self.uv.run("pip", "install", *how, *(["--no-cache"] if afresh else []))
 
-    def _installed_files(self) -> list[int]:
-        """The present sizes of the files that the wheels brought."""
-        sizes = []
-        site = "Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"
-        for record in self.folder.glob(f"{site}/*.dist-info/RECORD"):
-            root = str(record.parent.parent)
-            for row in csv.reader(record.read_text(encoding="utf-8", errors="replace").splitlines()):
-                if row and not row[0].endswith(".pyc"):
-                    with contextlib.suppress(OSError):
-                        sizes.append(os.stat(os.path.join(root, row[0])).st_size)
-        return sizes
-
     def run(self, job: Job) -> Exit:
-        return workers.run(self.id, [str(self.python)], workers.variables(keep_python_path=False), job)
+        python = [str(self.python), *self.bytecode.python_options]
+        return workers.run(self.id, python, workers.variables(keep_python_path=False), job)
 
     def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
         ready = self.folder / "ready.json"
-        built, found = files.read_record(ready) or {}, self._installed_files()
-        if self.python.exists() and built == {"files": len(found), "size": sum(found)}:
+        built, found = files.read_record(ready) or {}, installed.summary(self.folder)
+        if bad_bytecode:
+            self.bytecode.discard()
+        if self.python.exists() and built == found:
             rebuilt = ready.stat().st_mtime > since  # Another step has found it damaged.
             if rebuilt or not bad_bytecode:
                 return rebuilt
         ready.unlink(missing_ok=True)
         workers.close(self.id)
         # Installed files are hard links into uv's cache, so one that was changed is changed there too.
-        if built.get("files") == len(found) and built.get("size") != sum(found):
+        if built.get("files") == found["files"] and built.get("size") != found["size"]:
             self.folder.with_suffix(".damaged").touch()
         return True

@@ -88,19 +88,14 @@ def _sites() -> List[str]:
 
 
 def share_bytecode(prefix: str) -> None:
-    """Have each build of a package compiled once in a job, however many environments it is in.
-
-    uv installs a build as hard links to one set of files, so the inode of its `__init__.py` identifies it.
-    """
-    for site in _sites():
-        for name in _modules([site]):
-            own = os.path.join(prefix, site.lstrip(os.sep), name)
-            with contextlib.suppress(OSError):  # Without the link, the package is only compiled again.
-                about = os.stat(os.path.join(site, name, "__init__.py"))
-                shared = os.path.join(prefix, "shared", f"{name}-{about.st_ino}-{about.st_mtime_ns}")
-                os.makedirs(shared, exist_ok=True)
-                os.makedirs(os.path.dirname(own), exist_ok=True)
-                os.symlink(shared, own)
+    """Give a command under this PYTHONPYCACHEPREFIX the compiled library and packages that the worker has."""
+    ours = getattr(sys, "pycache_prefix", None)
+    for folder in (sys.prefix, os.path.dirname(os.__file__)) if ours else ():
+        link, target = (os.path.join(str(tree), folder.lstrip(os.sep)) for tree in (prefix, ours))
+        with contextlib.suppress(OSError):  # Without the link, the modules are only compiled again.
+            if os.path.isdir(target):
+                os.makedirs(os.path.dirname(link), exist_ok=True)
+                os.symlink(target, link)
 
 
 def _modules(folders: List[str]) -> Set[str]:

@@ -115,7 +115,7 @@ def test_a_limit_on_file_sizes_exits_3_and_stores_no_verdict(tool):
 def test_half_a_compiled_module_is_no_verdict(tool):
     model = graphs.recipe(tool.folder, "import onnx.version_converter")
     tool.with_own_cache().run(models=[model], **EXPORT)
-    (compiled,) = tool.cache.glob("v1/environments/*/lib/*/site-packages/onnx/__pycache__/version_conv*")
+    (compiled,) = tool.cache.glob("v1/bytecode/*/version_converter.*")
     truncate([compiled])
     shutil.rmtree(tool.cache / "v1" / "steps")
     assert tool("run", "matrix.yaml").statuses() == ["OK"]
