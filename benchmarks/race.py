@@ -2,13 +2,12 @@
 
 import json
 import os
-import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.timing import median_run, timed
 from harness import files, process
 from harness.cache import Cache
 from harness.engine.session import Settings, open_engine
@@ -21,7 +20,7 @@ from harness.spec.reader import read_matrix
 from harness.stages import registry
 from harness.stages.base import Stage
 
-_BASELINES = Path(__file__).parent / "baselines"
+BASELINES = Path(__file__).parent / "baselines"
 _CORES = str(process.usable_cores())
 # The command, reporting the processor time of its own process: all that is not a step's or uv's.
 _OURS = (
@@ -37,18 +36,15 @@ class Lap:
     results: Results
 
 
-def timed(command: list[str], **how: Any) -> tuple[float, str]:
-    started = time.perf_counter()
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **how)
-    if done.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stdout[-3000:]}")
-    return time.perf_counter() - started, done.stdout
+def forget_results(cache: Cache) -> None:
+    for kind in ("steps", "artefacts", "logs", "index/files", "index/hints"):
+        files.remove_tree(cache.folder(kind))
 
 
 def ours(matrix: Path, cache: Cache) -> Lap:
     out = matrix.with_suffix("")
     flags = ["--cache-dir", str(cache.root), "--out", str(out), "--jobs", _CORES]
-    seconds, output = timed([sys.executable, "-c", _OURS, "run", str(matrix), *flags])
+    seconds, output = timed([sys.executable, "-c", _OURS, "run", str(matrix), *flags], accepted=(0, 1))
     return Lap(seconds, float(output.rpartition("own seconds")[2]), load_results(out))
 
 
@@ -77,10 +73,11 @@ class Race:
 
     def _warm(self, environment: Any, cell: Cell, stage: Stage) -> None:
         environment.ensure(lambda _: None)
-        if not (marker := environment.folder / "warm").exists():
+        if not (marker := environment.folder / "compiled").exists():
             recipe = cell.model.recipe.sources[0] if stage is registry.EXPORT and cell.model.recipe else None
             module = recipe.stem if recipe else cell.tool(stage).name
-            timed([str(environment.python), "-c", f"import {module}"], cwd=recipe and recipe.parent)
+            python = [str(environment.python), *environment.bytecode.python_options]
+            timed([*python, "-c", f"import {module}"], cwd=recipe and recipe.parent)
             marker.touch()
 
     def _describe(self, cell: Cell, packages: dict[str, str]) -> None:
@@ -102,9 +99,11 @@ class Race:
         )
 
     def run(self) -> tuple[Lap, dict[str, float]]:
-        for kind in ("steps", "artefacts", "index/files", "index/hints"):
-            files.remove_tree(self._cache.folder(kind))
-        lap = ours(self._matrix, self._cache)
+        def afresh() -> Lap:
+            forget_results(self._cache)
+            return ours(self._matrix, self._cache)
+
+        lap = median_run(afresh, lambda lap: lap.seconds)
         return lap, {tool: self._baseline(tool, lap.results) for tool in ("nox", "tox")}
 
     def _baseline(self, tool: str, results: Results) -> float:
@@ -123,10 +122,11 @@ class Race:
             if tool == "nox"
             else ["run-parallel", "-p", _CORES, "--workdir", home]
         )
-        timed([*command, "--", "--warm"], env=env, cwd=_BASELINES)
+        timed([*command, "--", "--warm"], env=env, cwd=BASELINES)
         for old in self._sets.glob("*.out"):
             old.unlink()
-        seconds, _ = timed([*command, *(["--no-install"] if tool == "nox" else [])], env=env, cwd=_BASELINES)
+        command += ["--no-install"] if tool == "nox" else []
+        seconds = median_run(lambda: timed(command, env=env, cwd=BASELINES)[0], float)
         for cell in results.cells:
             theirs = json.loads((self._sets / f"{self._names[cell.id]}.out").read_text())[cell.model]
             if theirs != cell.status:

@@ -11,12 +11,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import get_args
 
-from benchmarks import backend, script_runs, workloads
+from benchmarks import backend, bisection, script_runs, workloads
 from benchmarks.planted import judge
-from benchmarks.race import Lap, Race, ours, timed
+from benchmarks.race import Lap, Race, ours
+from benchmarks.timing import median_run, runs, timed
 from harness.cache import Cache
 
-_NAMES = ("help", "worlds", "script", "scale", "tiny", "runtimes", "backend", "main")
+_NAMES = ("help", "worlds", "script", "bisect", "scale", "tiny", "loads", "runtimes", "backend", "main")
 
 
 def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
@@ -30,6 +31,38 @@ def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
     return lap, best
 
 
+def again_from_the_cache(matrix: Path, cache: Cache) -> Lap:
+    return median_run(lambda: ours(matrix, cache), lambda lap: lap.seconds)
+
+
+def tiny_under_runtimes(folder: Path, cache: Cache) -> None:
+    matrix = workloads.tiny_under_runtimes(folder)
+    lap, _ = compare("10 tiny models x 20 onnxruntime releases", matrix, cache)
+    advice, again = lap.results.recommendation, again_from_the_cache(matrix, cache)
+    if not advice or not advice.sets[0].workaround:
+        raise SystemExit("the run found no workaround, and its search is a part of the work to be timed")
+    print(f"  {lap.results.steps.executed} steps; our own time: {lap.own_seconds:.1f} s")
+    print(f"  again: {again.seconds:.2f} s, {again.results.steps.executed} steps")
+
+
+def script_bisection(folder: Path, cache: Cache) -> None:
+    found, loop = bisection.race(folder, cache)
+    print(
+        f"a script's bisection: both blame {found.first_bad}; {found.seconds:.1f} s for {found.runs} runs, "
+        f"the shell loop {loop.seconds:.1f} s for {loop.runs}: {loop.seconds / found.seconds:.2f}x"
+    )
+
+
+def ten_thousand_cells(folder: Path, cache: Cache) -> None:
+    command = [sys.executable, "-m", "benchmarks.scale", str(workloads.ten_thousand(folder)), str(cache.root)]
+    figures = [json.loads(output) for _, output in runs(lambda: timed(command), lambda run: run[0])]
+    words = (
+        "{cells} cells: planned in {planning:.1f} s, findings and report in {reporting:.1f} s, "
+        "{memory:.0f} MB; the page opens in {page:.1f} s"
+    )
+    print(words.format(**{name: statistics.median(x[name] for x in figures) for name in figures[0]}))
+
+
 def main_matrix(folder: Path, cache: Cache, models: int) -> None:
     matrix = workloads.main_matrix(folder, models)
     lap, best = compare(f"the main matrix, {models} of its models", matrix, cache)
@@ -38,7 +71,7 @@ def main_matrix(folder: Path, cache: Cache, models: int) -> None:
         f"  our own time: {lap.own_seconds:.1f} s, "
         f"{lap.own_seconds / (lap.own_seconds + in_steps):.1%} of all"
     )
-    again = ours(matrix, cache)
+    again = again_from_the_cache(matrix, cache)
     print(
         f"  again: {again.seconds:.2f} s, {again.results.steps.executed} steps: {best / again.seconds:.0f}x"
     )
@@ -89,17 +122,14 @@ def main() -> None:
     if "script" in names:
         counts = [script_runs.count(culprit, first_bad, cache) for culprit, first_bad in script_runs.PLACES]
         print(f"runs of the script between two freeze files: {counts}")
+    if "bisect" in names:
+        script_bisection(folder, cache)
     if "scale" in names:
-        output = timed(
-            [sys.executable, "-m", "benchmarks.scale", str(workloads.ten_thousand(folder)), str(cache.root)]
-        )[1]
-        words = (
-            "{cells} cells: planned in {planning:.1f} s, findings and report in {reporting:.1f} s, "
-            "{memory:.0f} MB; the page opens in {page:.1f} s"
-        )
-        print(words.format(**json.loads(output)))
+        ten_thousand_cells(folder, cache)
     if "tiny" in names:
-        compare("10 tiny models x 20 releases", workloads.tiny(folder), cache)
+        compare("10 tiny models x 20 onnxsim releases", workloads.tiny(folder), cache)
+    if "loads" in names:
+        tiny_under_runtimes(folder, cache)
     if "runtimes" in names:
         compare("one R-CNN x 8 onnxruntime releases", workloads.runtimes(folder), cache)
     if "backend" in names:

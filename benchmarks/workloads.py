@@ -6,12 +6,41 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx.parser
 from onnx import helper, numpy_helper
 from ruamel.yaml import YAML
 
 from harness.spec import shipped
 
 _TWENTY = ">=0.4.10,<=0.4.36"
+RUNTIME_RELEASES = (
+    "1.12.0", "1.12.1", "1.13.1", "1.14.0", "1.14.1", "1.15.0", "1.15.1", "1.16.0", "1.16.1", "1.16.2",
+    "1.16.3", "1.17.0", "1.17.1", "1.17.3", "1.18.0", "1.18.1", "1.19.0", "1.19.2", "1.20.0", "1.20.1",
+)  # fmt: skip
+# onnxruntime crashes on the first from 1.16.0, gives wrong numbers for the second from 1.19.0, and refuses
+# the third before 1.17.0.
+_FAULTY = {
+    "reciprocal": """
+        <ir_version: 7, opset_import: ["": 13]>
+        reciprocal (float16[1, 2, 2, 2] half, float[1, 2, 2, 2] scale) => (float[1, 2, 2, 2] y)
+        <float unit = {1}> {
+            x = Cast <to = 1> (half)
+            inverse = Div (unit, scale)
+            y = Mul (x, inverse)
+        }""",
+    "pool": """
+        <ir_version: 7, opset_import: ["": 13]>
+        pool (float[1, 2, 2, 2] x) => (float[1, 2, 2, 2] y)
+        <int64[8] border = {0, 0, 1, 1, 0, 0, 1, 1}, float nought = {0}> {
+            size = Abs (x)
+            padded = Pad <mode = "constant"> (size, border, nought)
+            pooled = AveragePool <kernel_shape = [2, 2], strides = [2, 2], pads = [0, 0, 0, 0]> (padded)
+            y = Neg (pooled)
+        }""",
+    "recent": """
+        <ir_version: 9, opset_import: ["": 20]>
+        recent (float[1, 2, 2, 2] x) => (float[1, 2, 2, 2] y) { y = Neg (x) }""",
+}
 
 
 def _write(folder: Path, name: str, matrix: dict[str, Any]) -> Path:
@@ -68,6 +97,31 @@ def tiny(folder: Path) -> Path:
         "tiny",
         {"python": "3.10", "as_of": "2024-12-04", "models": _tiny_models(folder), "packages": packages},
     )
+
+
+def faulty_models(folder: Path) -> list[dict[str, str]]:
+    x = np.arange(1, 9, dtype="f4").reshape(1, 2, 2, 2)
+    samples: dict[str, tuple[dict[str, Any], Any]] = {
+        "reciprocal": ({"half": x.astype("f2"), "scale": x + 1}, x / (x + 1)),
+        "pool": ({"x": x}, -x / 4),
+        "recent": ({"x": x}, -x),
+    }
+    entries = []
+    for name, (inputs, expected) in samples.items():
+        entry = {"path": f"{name}.onnx", "inputs": f"{name}-in.npz", "expected": f"{name}-out.npz"}
+        onnx.save(onnx.parser.parse_model(_FAULTY[name]), folder / entry["path"])
+        np.savez(folder / entry["inputs"], **inputs)
+        np.savez(folder / entry["expected"], y=expected)
+        entries.append(entry)
+    return entries
+
+
+def tiny_under_runtimes(folder: Path) -> Path:
+    """No release suits all ten models, so the run confirms three findings and looks for a workaround."""
+    models = [*_tiny_models(folder)[:7], *faulty_models(folder)]
+    packages = {"onnxruntime": RUNTIME_RELEASES, "numpy": "1.26.4"}
+    matrix = {"python": "3.10", "as_of": "2024-12-04", "models": models, "packages": packages}
+    return _write(folder, "loads", matrix | {"stages": ["load", "run", "compare"]})
 
 
 def ten_thousand(folder: Path) -> Path:
