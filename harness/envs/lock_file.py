@@ -1,6 +1,5 @@
 """Read the pylock.toml in which uv gives a resolution, and write one that states preferences."""
 
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,7 @@ import tomli_w
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from harness import toml
 
 
 def write_preferences(path: Path, lines: Iterable[str]) -> None:
@@ -27,7 +23,7 @@ def read(path: Path, asked: Iterable[str]) -> tuple[dict[str, str], dict[str, li
     # The lock file has a URL without its credentials.
     urls = {str(canonicalize_name(x.name)): x.url for x in map(Requirement, asked) if x.url and not x.marker}
     lines, hashes = {}, {}
-    for package in tomllib.loads(path.read_text(encoding="utf-8")).get("packages", []):
+    for package in toml.loads(path.read_text(encoding="utf-8")).get("packages", []):
         name = package["name"]
         url = urls.get(name) or _direct_url(package, path.parent)
         lines[name] = f"{name} @ {url}" if url else f"{name}=={package['version']}"

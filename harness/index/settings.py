@@ -9,10 +9,7 @@ from typing import Any
 
 import platformdirs
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from harness import toml
 
 
 def of_uv() -> dict[str, Any]:
@@ -37,7 +34,7 @@ def of_uv() -> dict[str, Any]:
 def _read(path: Path) -> dict[str, Any] | None:
     """None if there is no such file, or if it is a pyproject.toml without [tool.uv]."""
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        content = toml.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError):
         return None
     found: dict[str, Any] | None = (

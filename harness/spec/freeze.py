@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from packaging.markers import InvalidMarker, Marker
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from harness import toml
 from harness.errors import InputError
 from harness.spec import environment_files, lock_markers, pins
 from harness.spec.environment_files import CONDA_NAMES
@@ -22,11 +22,6 @@ from harness.spec.projects import Project, project_in
 from harness.spec.releases import minor
 from harness.spec.text import locate, read_text, shown
 from harness.stages import registry
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _LIMIT = 16 << 20
 _NOISE = re.compile(
@@ -247,8 +242,8 @@ class _Reader:
     def _lock_file(self, text: str, path: Path) -> None:
         """`uv.lock`, `poetry.lock` and `pylock.toml`."""
         try:
-            lock = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
+            lock = toml.loads(text)
+        except toml.TOMLDecodeError as error:
             line = re.search(r"line (\d+)", str(error))
             number = line[1] if line else text.count("\n") + 1
             raise InputError(f"{shown(path)}:{number}: broken TOML: {error}") from None

@@ -2,20 +2,14 @@
 
 import re
 import shlex
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import files
+from harness import files, toml
 from harness.errors import InputError
 from harness.spec import pins
 from harness.spec.text import read_text, shown
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 NAME = "test"
 """Stands where a model's name would, if there is a test and no model."""
@@ -84,8 +78,8 @@ def _header(script: Path) -> list[str]:
         return []
     where = f"{shown(script)}:{text[: found.start()].count(chr(10)) + 1}"
     try:
-        listed = tomllib.loads(re.sub(r"(?m)^# ?", "", found[1])).get("dependencies", [])
-    except tomllib.TOMLDecodeError as error:
+        listed = toml.loads(re.sub(r"(?m)^# ?", "", found[1])).get("dependencies", [])
+    except toml.TOMLDecodeError as error:
         raise InputError(f"{where}: the script's header is broken TOML: {error}") from None
     if not isinstance(listed, list):
         raise InputError(f"{where}: the header's `dependencies` must be a list")
