@@ -9,14 +9,9 @@ from harness.stages.keywords import Function
 from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.stages.options import Many, Scalar, Section
 from harness.stages.transform import Transform
+from harness.worker.keywords import QUANTISER_ENUMS
 
 QuantType = Literal["QInt8", "QUInt8", "QFLOAT8E4M3FN", "QInt16", "QUInt16", "QInt4", "QUInt4"]
-_ENUMS = {
-    "weight_type": "QuantType",
-    "activation_type": "QuantType",
-    "quant_format": "QuantFormat",
-    "calibrate_method": "CalibrationMethod",
-}
 _READER = """\
 class Reader(onnxruntime.quantization.CalibrationDataReader):
     samples = iter([dict(numpy.load(os.path.join(here, "inputs.npz")))])
@@ -59,11 +54,11 @@ class Dynamic(Function):
     code = "onnxruntime.quantization.quantize_dynamic(path, target{})"
 
     def call(self, options: Values) -> Snippet:
-        arguments = "".join(
-            f", {key}="
-            + (f"onnxruntime.quantization.{_ENUMS[key]}.{value}" if key in _ENUMS else repr(value))
-            for key, value in options.items()
-        )
+        def written(key: str, value: object) -> str:
+            enum = QUANTISER_ENUMS.get(key)
+            return f"onnxruntime.quantization.{enum}.{value}" if enum else repr(value)
+
+        arguments = "".join(f", {key}={written(key, value)}" for key, value in options.items())
         return Snippet(self.code.format(arguments), ("numpy", "onnxruntime.quantization"))
 
 

@@ -5,6 +5,14 @@ from typing import Any, Callable, Dict
 
 from .protocol import Untestable
 
+QUANTISER_ENUMS = {
+    "weight_type": "QuantType",
+    "activation_type": "QuantType",
+    "quant_format": "QuantFormat",
+    "calibrate_method": "CalibrationMethod",
+}
+"""The options of onnxruntime's quantisers whose value names a member of one of its enums."""
+
 
 def accepted(function: Callable[..., Any], options: Dict[str, Any], tool: str) -> Dict[str, Any]:
     """The options, if the function has them all."""

@@ -1,6 +1,7 @@
 """What a task is given, and the ways in which it can end other than well."""
 
 import os
+import shutil
 from typing import Any, Dict, List, Optional
 
 GPU_ADVICE = "ONNX_MATRIX_GPU_ADVICE"
@@ -49,6 +50,14 @@ class Task:
         folder = os.path.join(self.work, "out", artefact)
         os.makedirs(folder, exist_ok=True)
         return os.path.join(folder, filename)
+
+    def copy_of(self, name: str) -> str:
+        """The path of an input in a copy of its folder, for code that may write into it or beside it."""
+        folder, filename = os.path.split(self.inputs[name])
+        copy = os.path.join(self.work, name)
+        shutil.copytree(folder, copy, copy_function=shutil.copyfile)
+        os.chmod(copy, 0o700)
+        return os.path.join(copy, filename)
 
     def begin(self) -> None:
         """Mark the set-up as done: from here on a crash or a hang is the stage's failure."""

@@ -67,9 +67,7 @@ def _variables(task: Task, report: str) -> Dict[str, str]:
         found["PYTHONDONTWRITEBYTECODE"] = "1"
     found.pop("ONNX_MATRIX_MODEL", None)
     if "model" in task.inputs:  # The command may write beside the model, so it gets a copy.
-        folder, name = os.path.split(task.inputs["model"])
-        copy = shutil.copytree(folder, os.path.join(task.work, "model"), copy_function=shutil.copyfile)
-        found["ONNX_MATRIX_MODEL"] = os.path.join(copy, name)
+        found["ONNX_MATRIX_MODEL"] = task.copy_of("model")
     return found
 
 

@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import shutil
 import sys
 import traceback
 from typing import Any, Dict, Mapping, Optional, Tuple
@@ -15,7 +14,7 @@ from ..protocol import Failure, Task, Untestable
 
 
 def export(task: Task) -> None:
-    source = _private_copy(task)
+    source = task.copy_of("recipe")  # An import may write compiled files beside it.
     task.runs_recipe = True
     recipe = _import(source)
     options = dict(task.options["recipe"])
@@ -85,14 +84,6 @@ def _arrays(values: Any, what: str) -> Dict[str, Any]:
         return {str(name): convert(value) for name, value in values.items()}
     except (TypeError, ValueError, RuntimeError) as error:
         raise Untestable(f"{what} must be a dict of numpy arrays by name: {error}") from None
-
-
-def _private_copy(task: Task) -> str:
-    """The recipe's folder is an artefact and must stay as it is, but an import writes compiled files."""
-    folder, name = os.path.split(task.inputs["recipe"])
-    copy = os.path.join(task.work, "recipe")
-    shutil.copytree(folder, copy, copy_function=shutil.copyfile)
-    return os.path.join(copy, name)
 
 
 def _import(path: str) -> Any:

@@ -1,21 +1,13 @@
 """onnxruntime's quantisers."""
 
-import os
-import shutil
 from typing import Any, Dict, List
 
 import onnx
 from onnxruntime import quantization
 
 from .. import interface, keywords, tensors
+from ..keywords import QUANTISER_ENUMS
 from ..protocol import Task, Untestable
-
-_ENUMS = {
-    "weight_type": "QuantType",
-    "activation_type": "QuantType",
-    "quant_format": "QuantFormat",
-    "calibrate_method": "CalibrationMethod",
-}
 
 
 def quantize_dynamic(task: Task) -> None:
@@ -42,17 +34,12 @@ def _quantize(task: Task, name: str, *more: Any) -> None:
     if not function:
         raise keywords.lacks("onnxruntime", name)
     options = keywords.accepted(function, task.options, "onnxruntime")
-    for key in _ENUMS.keys() & options.keys():
-        options[key] = getattr(getattr(quantization, _ENUMS[key], None), options[key], None)
+    for key in QUANTISER_ENUMS.keys() & options.keys():
+        options[key] = getattr(getattr(quantization, QUANTISER_ENUMS[key], None), options[key], None)
         if options[key] is None:
             raise keywords.lacks("onnxruntime", f"{key} {task.options[key]}")
     # The quantiser writes beside its input, so it gets a copy.
-    folder, file = os.path.split(task.inputs["model"])
-    shutil.copytree(folder, "copy", copy_function=shutil.copyfile)
-    os.chmod("copy", 0o700)
-    function(
-        os.path.abspath(os.path.join("copy", file)), task.output("model", "model.onnx"), *more, **options
-    )
+    function(task.copy_of("model"), task.output("model", "model.onnx"), *more, **options)
 
 
 def operators(task: Task) -> None:
