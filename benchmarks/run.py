@@ -11,13 +11,25 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import get_args
 
-from benchmarks import backend, bisection, script_runs, workloads
+from benchmarks import backend, bisection, noise, script_runs, workloads
 from benchmarks.planted import judge
 from benchmarks.race import Lap, Race, ours
 from benchmarks.timing import median_run, runs, timed
 from harness.cache import Cache
 
-_NAMES = ("help", "worlds", "script", "bisect", "scale", "tiny", "loads", "runtimes", "backend", "main")
+_NAMES = (
+    "help",
+    "worlds",
+    "script",
+    "bisect",
+    "scale",
+    "tiny",
+    "loads",
+    "runtimes",
+    "backend",
+    "noise",
+    "main",
+)
 
 
 def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
@@ -107,6 +119,7 @@ def main() -> None:
         "--work", type=Path, default=Path("reports/bench"), help="for environments and the cache"
     )
     parser.add_argument("--worlds", type=int, default=10_000, help="how many planted worlds")
+    parser.add_argument("--trials", type=int, default=100, help="how often `noise` times each pair")
     arguments = parser.parse_args()
     names, folder = arguments.names or _NAMES, arguments.work.absolute()
     folder.mkdir(parents=True, exist_ok=True)
@@ -134,6 +147,9 @@ def main() -> None:
         compare("one R-CNN x 8 onnxruntime releases", workloads.runtimes(folder), cache)
     if "backend" in names:
         backend.run(folder, cache)
+    if "noise" in names:
+        for name, statuses in noise.count(folder, cache, arguments.trials).items():
+            print(f"a model that is {name}, {arguments.trials} times beside a busy process: {dict(statuses)}")
     if "main" in names:
         main_matrix(folder, cache, arguments.models)
 

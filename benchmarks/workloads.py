@@ -121,7 +121,7 @@ def tiny_under_runtimes(folder: Path) -> Path:
     models = [*_tiny_models(folder)[:7], *faulty_models(folder)]
     packages = {"onnxruntime": RUNTIME_RELEASES, "numpy": "1.26.4"}
     matrix = {"python": "3.10", "as_of": "2024-12-04", "models": models, "packages": packages}
-    return _write(folder, "loads", matrix | {"stages": ["load", "run", "compare"]})
+    return write(folder, "loads", matrix | {"stages": ["load", "run", "compare"]})
 
 
 def ten_thousand(folder: Path) -> Path:

@@ -51,9 +51,7 @@ def find(measurements: Measurements, ends: Sequence[tuple[Cell, Cell]], is_known
         confirmed = confirm(measurements, claims.merge(x for answer in answers for x in answer.claims))
         found.claims = claims.merge([*found.claims, *confirmed])
         found.bisections += [x for answer in answers for x in answer.bisections]
-        kept_back = found.kept_back | {
-            x: y for claim in confirmed for x, y in _way_back(claim).items()
-        }
+        kept_back = found.kept_back | {x: y for claim in confirmed for x, y in _way_back(claim).items()}
         if kept_back in tried:  # Only a failure that turned out to be flaky lets the search go on.
             return found if new_failures() else replace(found, newest=current)
         tried.append(kept_back)
