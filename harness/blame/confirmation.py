@@ -117,12 +117,10 @@ def _timed(measurements: Measurements, claim: Claim) -> Claim:
                 claim, kind="ambiguous", edges=(), suspects=tuple(wider.changes), pairs=(wider,)
             )
             return _timed(measurements, replace(gradual, newest=None))
-        verdicts = [
-            x.verdict(pair.aspect) for x in (direct.bad, *timing.again(measurements, direct, LEAST_PAIRS))
-        ]
-        if OK in verdicts:
+        cells = [direct.bad, *timing.again(measurements, direct, LEAST_PAIRS)]
+        if any(x.verdict(pair.aspect) == OK for x in cells):
             return _flaky(claim, {})
-        if None in verdicts or not timing.holds(direct):
+        if not all(timing.holds(replace(direct, bad=x)) for x in cells):
             return _unconfirmed(claim, {})
     found = timing.comparison(direct.bad, direct.aspect)
     return replace(claim, failure=direct.failure, pairs=(direct,), comparison=found)

@@ -15,11 +15,13 @@ from harness.engine.execution import InputLost
 from harness.engine.ratios import Question
 from harness.engine.steps import Step, Steps
 from harness.engine.store import Outcome
-from harness.engine.trace import Trace
+from harness.engine.trace import Passage, Trace
 from harness.errors import Unavailable
 from harness.plan.cells import Cell
 from harness.stages import registry
 from harness.words import counted, headline
+
+_NO_BASELINE = Outcome("N/A", "it was not timed, since its baseline does not run rightly on the same inputs")
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,13 @@ def finish(steps: Steps, cells: Sequence[Cell], traces: Mapping[Hashable, Trace]
     entries: dict[Hashable, list[_Entry]] = {}
     for cell in cells:
         trace = traces[cell.key]
-        if trace.timed:
-            entry = _entry(trace, [traces[x.key] for x in cell.baselines])
-            entries.setdefault((cell.model.name, cell.runtime.name), []).append(entry)
-        else:
+        baselines = [traces[x.key] for x in cell.baselines if _can_be_baseline(traces[x.key], trace)]
+        if not trace.timed:
             yield trace
+        elif cell.baselines and not baselines and not cell.slot:  # A search would take an OK for "as fast".
+            yield replace(trace, passages=[*trace.passages, Passage(registry.BENCHMARK, _NO_BASELINE)])
+        else:
+            entries.setdefault((cell.model.name, cell.runtime.name), []).append(_entry(trace, baselines))
     for group in entries.values():
         outcomes = {x.verdict.key: steps.known(x.verdict) for x in group}
         if waiting := list({x.verdict.key: x for x in group if not outcomes[x.verdict.key]}.values()):
@@ -55,9 +59,8 @@ def finish(steps: Steps, cells: Sequence[Cell], traces: Mapping[Hashable, Trace]
             yield benchmark_verdicts.judged(entry.trace, entry.baselines, outcome, entry.verdict.key)
 
 
-def _entry(trace: Trace, candidates: list[Trace]) -> _Entry:
-    cell, baselines = trace.cell, [x for x in candidates if _can_be_baseline(x, trace)]
-    own, samples = stage_steps.sample(trace), map(stage_steps.sample, baselines)
+def _entry(trace: Trace, baselines: list[Trace]) -> _Entry:
+    cell, own, samples = trace.cell, stage_steps.sample(trace), map(stage_steps.sample, baselines)
     others = {x.key: x for x in samples if x.key != own.key}
     verdict = replace(
         own,
@@ -104,7 +107,7 @@ def _outcome(contest: Contest, question: Question, keys: Sequence[str]) -> Outco
         return Outcome("N/A", f"its baseline could not be timed: {cause}", lasting=False)
     return replace(
         own,
-        details=details(contest.samples[question.side], question, keys),
+        details=_details(contest.samples[question.side], question, keys),
         lasting=_is_lasting(contest, question),
     )
 
@@ -114,7 +117,7 @@ def _is_lasting(contest: Contest, question: Question) -> bool:
     return not question.open_metrics() and all(contest.last[x].status == "OK" for x in question.baselines)
 
 
-def details(samples: Mapping[str, list[float]], question: Question, keys: Sequence[str]) -> dict[str, Any]:
+def _details(samples: Mapping[str, list[float]], question: Question, keys: Sequence[str]) -> dict[str, Any]:
     """What is stored of one side's samples. `keys` names the sides."""
     return {
         "metrics": {metric: statistics.median(values) for metric, values in samples.items()},

@@ -37,12 +37,15 @@ def judged(trace: Trace, baselines: Sequence[Trace], outcome: Outcome, key: str)
         trace,
         passages=[*trace.passages, *(passages or [Passage(BENCHMARK, outcome, key)])],
         timing=timing,
-        notes=[*trace.notes, *["benchmark times only the first set of inputs"] * _has_other_inputs(trace)],
+        notes=[*trace.notes, *_notes(trace, baselines)],
     )
 
 
-def _has_other_inputs(trace: Trace) -> bool:
-    return not trace.cell.times_test and sum(not case.guessed for case in trace.cases) > 1
+def _notes(trace: Trace, baselines: Sequence[Trace]) -> Iterator[str]:
+    if trace.cell.slot and not baselines:
+        yield "benchmark only measured it: no other cell that runs differs just by an earlier release"
+    if not trace.cell.times_test and sum(not case.guessed for case in trace.cases) > 1:
+        yield "benchmark times only the first set of inputs"
 
 
 def _ratios(

@@ -1,18 +1,18 @@
 """From what happened to a cell to its verdict."""
 
 from dataclasses import replace
+from typing import Any
 
 from harness import files
 from harness.blame import signatures
 from harness.engine import user_test
-from harness.engine.trace import Case, Passage, Trace
+from harness.engine.trace import Case, Passage, Timing, Trace
 from harness.plan import requests
 from harness.plan.cells import coordinates
 from harness.plan.versions import Versions
 from harness.results.format import (
     CANNOT_IMPORT,
     CellResult,
-    Comparison,
     EnvironmentInfo,
     ShapeResult,
     StageResult,
@@ -94,14 +94,11 @@ def judge(trace: Trace) -> CellResult:
         source=trace.source,
         reference=trace.reference,
         reference_environment=trace.reference_environment.id if trace.reference_environment else None,
-        metrics={name: _rounded(value) for name, value in trace.timing.metrics.items()},
-        intervals={name: (_rounded(x[0]), _rounded(x[1])) for name, x in trace.timing.intervals.items()},
-        comparisons=trace.timing.comparisons,
-        ratio=_ratio(trace.timing.comparisons),
         notes=_notes(trace),
         position=cell.position,
         slot=cell.slot,
         origin=cell.origin,
+        **_timing(trace.timing),
     )
 
 
@@ -109,13 +106,17 @@ def versions(trace: Trace) -> Versions:
     return Versions.of(judge(trace), {x.id: x.info for x in trace.environments})
 
 
-def _rounded(value: float) -> float:
-    return value if isinstance(value, int) else float(f"{value:.5g}")
+def _timing(timing: Timing) -> dict[str, Any]:
+    def rounded(value: float) -> float:
+        return value if isinstance(value, int) else float(f"{value:.5g}")
 
-
-def _ratio(comparisons: list[Comparison]) -> float | None:
-    deciding = min(comparisons, key=lambda x: ("NG", "N/A", "OK").index(x.status), default=None)
-    return deciding.ratio if deciding else None
+    deciding = min(timing.comparisons, key=lambda x: ("NG", "N/A", "OK").index(x.status), default=None)
+    return {
+        "metrics": {name: rounded(value) for name, value in timing.metrics.items()},
+        "intervals": {name: tuple(map(rounded, ends)) for name, ends in timing.intervals.items()},
+        "comparisons": timing.comparisons,
+        "ratio": deciding and deciding.ratio,
+    }
 
 
 def _stage(trace: Trace, passage: Passage) -> StageResult:

@@ -130,3 +130,11 @@ def test_exactly_the_planted_steps_are_found(command, factors, seed):
     findings = table.run().findings if command == "run" else between(table, [0], [len(factors)])
     planted = [("introduced", "a", at, at + 1) for at, factor in enumerate(factors) if factor > 1]
     assert [x[:4] for x in steps(findings)] == planted
+
+
+def test_a_probe_whose_baseline_does_not_run_is_untested():
+    table = TimedTable([2], [None, 1].__getitem__)
+    broken, working = commands.job_of(table, table.matrix()).cells
+    in_matrix, as_probe = table.measure([working, working.against(broken)])
+    assert (in_matrix.result.status, as_probe.result.status) == ("OK", "N/A")
+    assert "only measured" in in_matrix.result.notes[0]

@@ -129,10 +129,10 @@ def test_a_transform_that_stops_shrinking_the_model_is_blamed_and_explained(tool
         "    model.graph.node[-1].output[0] = 't6'\n"
         "    onnx.save(model, target)\n"
     )
-    nodes = [graphs.node("Abs", [f"t{at}"], [f"t{at + 1}"]) for at in range(6)]
+    nodes = [graphs.node("Dropout" if at == 3 else "Abs", [f"t{at}"], [f"t{at + 1}"]) for at in range(6)]
     graphs.save(tool.folder, "m", graphs.build(nodes, [graphs.value("t0", [2])], [graphs.value("t6", [2])]))
     ends_and_stages = "--good", "shrinker==1.0", "--bad", "shrinker==2.0", "--stages", "shrink.py,benchmark"
-    flags = *graphs.with_flags(), "--option", "benchmark.slower=1e6", "--explain", "--budget", "1"
+    flags = *graphs.with_flags(), "--option", "benchmark.slower=1e6", "--explain"
     done = tool("bisect", "m.onnx", *ends_and_stages, *flags)
     (found,) = done.findings
     assert (ends(found), found["metric"], found["ratio"]) == (
@@ -141,7 +141,13 @@ def test_a_transform_that_stops_shrinking_the_model_is_blamed_and_explained(tool
         6,
     )
     (explanation,) = done.results["explanations"]
-    assert explanation["operators"] == [{"operator": "Abs", "before": 1, "after": 6, "unit": "nodes"}]
+    assert explanation["operators"] == [
+        {"operator": "Abs", "before": 1, "after": 5, "unit": "nodes"},
+        {"operator": "Dropout", "before": 0, "after": 1, "unit": "nodes"},
+    ]
+    assert [x["words"] for x in explanation["tried"] if x["words"].startswith("skip")] == [
+        "skip EliminateDropout"
+    ]
     assert "printed: good: latency (ms)" in explanation["details"][-1]
 
 
@@ -155,3 +161,20 @@ def test_every_runtime_gives_every_metric(tool):
     for cell in done.cells:
         assert list(cell["metrics"]) == ["load_ms", "latency_ms", "peak_memory_mb", "file_mb", "nodes"]
         assert min(cell["metrics"].values()) > 0
+
+
+def test_the_profiler_reaches_a_session_that_the_script_makes(tool, lib):
+    nodes = [graphs.node("Tanh", ["x"], ["y"]), graphs.node("Neg", ["x"], ["z"])]
+    for name, used in (("10", nodes[1:]), ("20", nodes)):
+        outputs = [graphs.value(x.output[0], [500, 500]) for x in used]
+        graphs.save(tool.folder, name, graphs.build(used, [graphs.value("x", [500, 500])], outputs))
+    source = (
+        "import lib, numpy, onnxruntime\n"
+        "session = onnxruntime.InferenceSession(f'{lib.MS}.onnx')\n"
+        "session.run(None, {'x': numpy.ones((500, 500), 'f4')})\n"
+        "print('took', lib.MS)"
+    )
+    flags = *graphs.with_flags(onnx=None, lib="3.0")[2:], "--good", "lib==2.0", *FLAGS
+    done = tool("explain", *flags, "--", *script(tool, source))
+    (explanation,) = done.results["explanations"]
+    assert {x["operator"]: x["before"] for x in explanation["operators"]}["Tanh"] == 0

@@ -27,7 +27,8 @@ def perform(folder, action, script):
     inputs = {"model": folder / "empty", "engine": folder / "empty", "inputs": folder / tensors.FILENAME}
     options = Tensorrt().package_options("tensorrt")
     options |= {"shapes": [], "inputs": {}, "outputs": {"y": {"type": 11, "dims": [1, 4]}}}
-    Job(folder, "tensorrt", action, inputs, options, 60).write()
+    options |= {"task": "tensorrt", "threads": 1}
+    Job(folder, "benchmark" if action == "sample" else "tensorrt", action, inputs, options, 60).write()
     env = os.environ | {"PYTHONPATH": str(Path(__file__).with_name("stand_in")), "SCRIPT": json.dumps(script)}
     subprocess.run([sys.executable, "-B", WORKER / "boot.py", "once", folder], env=env, check=True)
     return json.loads((folder / "result.json").read_text())
@@ -86,3 +87,8 @@ def test_an_operator_outside_the_standard_needs_its_plugin(tmp_path, around):
 def test_an_output_that_tensorrt_narrows_gets_its_declared_type_back(tmp_path):
     assert perform(tmp_path, "run", {})["status"] == "OK"
     assert tensors.load(str(tmp_path / "out" / "outputs" / tensors.FILENAME))["y"].dtype == "float64"
+
+
+def test_an_engine_is_sampled_unless_it_fails(tmp_path):
+    assert perform(tmp_path, "sample", {})["details"]["metrics"].keys() >= {"latency_ms", "load_ms"}
+    assert perform(tmp_path, "sample", {"run": [SHAPES]})["status"] == "NG"

@@ -1,6 +1,7 @@
 """Explain a cell that is slower or larger than its baseline: which operators grew, and what avoids it."""
 
 import datetime
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -57,12 +58,13 @@ def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out:
     good, bad = engine.trace(baseline.cell), engine.trace(failing.cell)
     metric = METRICS[found.metric]
     before, after = _by_operator(engine, good, bad, metric)
-    grown = _grown(before, after, found.limit, metric)
+    grown = _grown(before, after, max(found.limit, math.sqrt(found.ratio)), metric)
     cell = failing.cell.against(baseline.cell)
     if not cell.times_test:  # No option reaches a session that the user's script makes.
         _try(diagnosis, cell, _coarse_remedies(cell) if go_on() else [])
         _try(diagnosis, cell, _without_each_optimiser(engine, bad) if go_on() else [])
-    stage = registry.RUN.name if metric.sampled else next(reversed(bad.taken), None)
+    timed = registry.TEST if cell.times_test else registry.RUN
+    stage = timed.name if metric.sampled else next(reversed(bad.taken), None)
     return Explanation(
         model=failing.model,
         cell=failing.id,
@@ -90,9 +92,10 @@ def _by_operator(engine: Engine, good: Trace, bad: Trace, metric: Metric) -> lis
 
 
 def _grown(
-    before: Mapping[str, float], after: Mapping[str, float], limit: float, metric: Metric
+    before: Mapping[str, float], after: Mapping[str, float], factor: float, metric: Metric
 ) -> list[OperatorChange]:
-    rises = {x: value - before.get(x, 0) for x, value in after.items() if value >= limit * before.get(x, 0)}
+    """The operators that grew by at least the factor, so that the profiler's noise names none."""
+    rises = {x: value - before.get(x, 0) for x, value in after.items() if value >= factor * before.get(x, 0)}
     named = [x for x, rise in rises.items() if rise > _LEAST_SHARE * sum(rises.values())]
     unit = metric.unit if metric.sampled else "nodes"
     return [

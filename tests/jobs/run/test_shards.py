@@ -9,7 +9,7 @@ import sys
 import graphs
 import psutil
 from graphs import DATED, EXPORT, PINS
-from helpers import SLEEPER, sleeper_pid, verdicts
+from helpers import SLEEPER, script, sleeper_pid, verdicts
 
 
 def test_merged_shards_equal_one_run_and_a_missing_one_is_named(tool):
@@ -28,7 +28,25 @@ def test_merged_shards_equal_one_run_and_a_missing_one_is_named(tool):
     assert {x["model"] for x in tool("run", "matrix.yaml", "--shard", "1/2", out="half").cells} == {"chain"}
 
 
-def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(tool):
+def workers_of_a_benchmark(tool, index, address):
+    """The ids of all the processes that its samples descend from."""
+    index.publish("lib", "1.0"), index.publish("lib", "2.0")
+    source = (
+        "import os\n"
+        "pid = os.getpid() if 'MKL_NUM_THREADS' in os.environ else 0\n"
+        "while pid:\n"
+        "    print(pid, file=open('ancestors', 'a'))\n"
+        "    pid = int(open(f'/proc/{pid}/stat').read().rpartition(')')[2].split()[1])\n"
+        "print(1)"
+    )
+    matrix = {"packages": {"lib": ">=1"}, "stages": "benchmark", "options": {"benchmark": {"figure": ".+"}}}
+    flags = "--scheduler", address
+    done = tool("run", tool.write("timed.yaml", test=script(tool, source), **matrix), *flags, out="timed")
+    assert [x.get("ratio") for x in done.cells] == [None, 1]
+    return set(map(int, (tool.folder / "ancestors").read_text().split()))
+
+
+def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(tool, index):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
@@ -57,6 +75,7 @@ def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(tool):
         workers = [
             dask("worker", address, "--no-nanny", "--nthreads=1", "--resources=memory=8e9") for _ in range(2)
         ]
+        assert len(workers_of_a_benchmark(tool, index, address) & {x.pid for x in workers}) == 1
         with tool.start("run", "matrix.yaml", "--scheduler", address) as run:
             ancestors = {x.pid for x in psutil.Process(sleeper_pid(tool.folder)).parents()}
             (busy,) = [worker for worker in workers if worker.pid in ancestors]
