@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.engine import custom_operators, exporters, lossy, made_up, stage_steps, user_test
-from harness.engine.reference_outputs import NoReference, Reference, ReferenceOutputs
+from harness.engine.comparing import Comparing
+from harness.engine.reference_outputs import NoReference, ReferenceOutputs
 from harness.engine.references import References
 from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
@@ -304,62 +305,28 @@ class Pipeline:
     def _compare(self, stage: Stage) -> None:
         trace, older = self._trace, self._older_export()
         source = ReferenceOutputs(trace, self.steps, self.references, self._outcome)
-        for number in self._runs:
+        for number, ran in self._runs.items():
+            comparing = self._comparing(stage, number, source)
             try:
                 reference = source.of_case(trace.cases[number], older)
             except NoReference as error:
-                self._refuse(stage, str(error), number)
+                comparing.refuse(str(error))
                 continue
-            compare = self._compare_lossy if lossy.precision(self.cell) else self._compare_plainly
-            compare(stage, number, source, reference)
+            if lossy.precision(self.cell):
+                comparing.with_loss(reference, self._witnesses())
+            else:
+                comparing.plainly(reference, ran.step.key, self._precision)
 
-    def _compare_plainly(
-        self, stage: Stage, number: int, source: ReferenceOutputs, reference: Reference
-    ) -> None:
-        trace, ran, made_by = self._trace, self._runs[number], reference.made_by
-        if made_by and made_by.key == ran.step.key:
-            trace.notes.append("this cell is its own reference, so its comparison proves nothing")
-        inputs = {"outputs": self._output(ran, "outputs", TENSORS), "reference": reference.outputs}
-        options = {
-            "partial": bool(trace.cases[number].expected),
-            **self._lowest_precision(),
-            **self._adapting(),
-        }
-        if made_by and made_by.inputs["model"] != trace.original:
-            options["by_position"] = True  # Exporters number the outputs that a recipe does not name.
-        if self._pass(stage, inputs, options, number) or not made_by:
-            return
-        others = source.under_other_seeds(made_by, reference.outputs)
-        if not others and "precision" in options:
-            others = source.on_nudged_inputs(made_by, self.provider.own().environment)
-        if others:
-            trace.passages.pop()
-            self._pass(stage, inputs | others, options, number)
-
-    def _compare_lossy(
-        self, stage: Stage, number: int, source: ReferenceOutputs, original: Reference
-    ) -> None:
-        """`original` is what a chain without loss would be compared with."""
-        trace, case = self._trace, self._trace.cases[number]
-        ours = self._output(self._runs[number], "outputs", TENSORS)
-        inputs = {"outputs": ours, "reference": original.outputs, "original": original.outputs}
-        if not case.expected:
-            if not (found := lossy.reference(self._witnesses(), self.provider, case.inputs)):
-                self._refuse(stage, "no versions run this chain to give a reference", number)
-                return
-            inputs["reference"], trace.reference = found.outputs, found.words
-            if found.outputs == ours:
-                trace.notes.append(f"the outputs are those of {found.words}, so only the distance says more")
-        options = {
-            "partial": bool(case.expected),
-            "precision": lossy.precision(self.cell),
-            **self._adapting(),
-        }
-        self._pass(stage, inputs, options, number)
-        differs = trace.passages[-1].outcome.kind in ("OutputValues", "OutputBoxes")
-        if differs and original.made_by and source.under_other_seeds(original.made_by, original.outputs):
-            trace.passages.pop()
-            self._refuse(stage, "the model draws random numbers, so its values cannot be compared", number)
+    def _comparing(self, stage: Stage, number: int, source: ReferenceOutputs) -> Comparing:
+        return Comparing(
+            self._trace,
+            number,
+            self._output(self._runs[number], "outputs", TENSORS),
+            source,
+            self.provider,
+            lambda inputs, options: self._pass(stage, inputs, options | self._adapting(), number),
+            lambda reason: self._refuse(stage, reason, number),
+        )
 
     def _test(self, stage: Stage) -> None:
         file = self._trace.model
@@ -376,12 +343,6 @@ class Pipeline:
         if trace.model and trace.model.entry == MODEL:
             step = stage_steps.count_nodes(cell.model, self.provider.own().environment, trace.model)
             trace.operators = self._outcome(step).details.get("operators", {})
-
-    def _lowest_precision(self) -> dict[str, Any]:
-        """What the graph computes in, or what the runtime was allowed to round it to."""
-        allowed = self.cell.runtime.rounds_to(self.cell.tool_options(registry.LOAD))
-        lowest = self._precision if self._precision not in ("", "float32") else allowed
-        return {"precision": lowest} if lowest else {}
 
     def _older_export(self) -> exporters.OlderExport | None:
         cases = [self._trace.cases[number] for number in self._runs]
