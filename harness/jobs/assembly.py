@@ -1,6 +1,7 @@
 """Write down a job's measurements as `Results`."""
 
 import datetime
+import shlex
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from harness.engine.session import Engine
 from harness.envs import host
 from harness.jobs import commands
 from harness.plan.versions import PYTHON
+from harness.redaction import redact
 from harness.results.format import CellResult, Results, StepCounts, StepInfo
 from harness.stages import registry
 
@@ -31,7 +33,9 @@ def assemble(
     used |= {x for cell in everything for x in (*cell.environments.values(), cell.reference_environment)}
     steps = engine.steps
     started = datetime.datetime.fromtimestamp(engine.started, datetime.timezone.utc)
+    test = next((x.cell.model.test for x in measurements if x.cell.model.test), None)
     return Results(
+        test=shlex.join(map(redact, test.command)) if test else "",
         cells=list(cells),
         probes=probes,
         repeats=repeats,

@@ -135,6 +135,8 @@ class CellResult(Record):
     """Names the cell's place in the matrix file, which stays the same when `latest` moves on."""
     origin: str = _absent_if_empty(default="")
     """For a probe or a repeat: a hash of what was asked for, by which merged shards find it again."""
+    formerly: list[str] = _items()
+    """From `nightly`: the ids of the earlier nights' cells whose place this one took, newest first."""
 
 
 class Window(Record):
@@ -241,6 +243,8 @@ class Workaround(Record):
     python: str = ""
     yaml: str = ""
     cell: str = ""
+    for_cell: str = _absent_if_empty(default="")
+    """From `explain`: the failing cell that it was tried on."""
 
 
 class Attempt(Record):
@@ -280,6 +284,8 @@ class Explanation(Record):
     reduced_nodes: int | None = None
     reduced_bytes: int | None = None
     bug_folder: str | None = None
+    signature: str | None = _absent_if_empty()
+    """Of the cell's failures, the one that is explained."""
 
 
 class PinSet(Record):
@@ -311,6 +317,12 @@ class Change(Record):
     kind: ChangeKind
     words: str
     cells: list[str] = []
+    how: Literal["first night", "in a new way"] | None = _absent_if_empty()
+    """For `newly broken`, where the cells did not go from OK to failing."""
+    causes: list[str] = _items()
+    """The summaries of the night's findings that account for it."""
+    moved: list[tuple[str, str, str]] = _items()
+    """What differs in these cells from the night before: a package, its version then, and now."""
 
 
 class Night(Record):
@@ -319,6 +331,11 @@ class Night(Record):
     statuses: dict[str, Status] = {}
     """By cell id and by slot."""
     versions: dict[str, str] = {}
+    """By slot, those of its last cell; by cell id, those of the slot's other cells."""
+    probes: dict[str, Status] = _mapping()
+    """By id, the cells outside the grid, so that a link to one still finds its night."""
+    changes: list[Change] | None = None
+    """All but `still broken`. None for a night that the first release stored."""
 
 
 class Host(Record):
@@ -363,6 +380,8 @@ class Results(Record):
     matrix: str = ""
     """What names the matrix on a command line."""
     command: str = ""
+    test: str = _absent_if_empty(default="")
+    """The command of the user's own test."""
     started: str = ""
     seconds: float = 0
     as_of: str | None = None

@@ -13,6 +13,11 @@ from harness.results.format import (
     Status,
 )
 
+NIGHTS = "nights"
+"""The folder under `--out` that has a folder for each night."""
+UNFINISHED = "unfinished"
+"""The name of a night's folder until the night counts."""
+
 
 class Memory(Record):
     """How a cell ended last night, and how it ended when it was last tested."""
@@ -26,6 +31,7 @@ class Memory(Record):
     slot: str = ""
     place: list[str] = []
     kin: str = ""
+    formerly: list[str] = []
 
 
 class GoodNight(Record):

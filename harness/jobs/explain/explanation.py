@@ -36,7 +36,8 @@ def explain(
     measurements = Measurements(engine)
 
     def results(verdict: str, diagnosis: Diagnosis | None = None, **fields: Any) -> Results:
-        workarounds = [as_workaround(*cure) for cure in diagnosis.ranked()] if diagnosis else []
+        cures = diagnosis.ranked() if diagnosis else []
+        workarounds = [as_workaround(*cure).model_copy(update={"for_cell": cell.id}) for cure in cures]
         about = {"job": "explain", "name": f"explain {cell.model.name}", "notes": notes, "verdict": verdict}
         return assembly.of_search(engine, measurements, workarounds=workarounds, **about, **fields)
 
@@ -84,6 +85,7 @@ def _search(engine: Engine, diagnosis: Diagnosis, budget: float, out: Path) -> E
     return Explanation(
         model=diagnosis.failing.model,
         cell=diagnosis.failing.id,
+        signature=diagnosis.failure.signature,
         stage=stage.name if stage else None,
         culprits=diagnosis.culprits,
         summary=_summary(diagnosis, stage),
@@ -123,8 +125,7 @@ def _write_reduced(
     (measured,) = engine.measure([reduced.cell])
     failure = next(filter(diagnosis.failure.same_as, measured.failures), diagnosis.failure)
     script = bug_folder.write_bug_folder(engine, measured, failure, out)
-    folder = f"The folder {bug_folder.NAME} has it, with its inputs and pins. {script}"
-    return [*_about_reduced(reduced, checked), folder]
+    return [*_about_reduced(reduced, checked), f"It was saved with its inputs and pins. {script}"]
 
 
 def _summary(diagnosis: Diagnosis, stage: Stage | None) -> str:

@@ -27,9 +27,12 @@ def combine(parts: Mapping[str, Results]) -> Results:
 def _attach(results: Results, explained: Sequence[Results]) -> Results:
     """Add explanations to other results, so that one page has the grid, the bisection and the workaround."""
     for part in explained:
+        # The first release did not store which cell a workaround is for.
+        cell = {"for_cell": part.explanations[0].cell} if len(part.explanations) == 1 else {}
         update = {
             "explanations": [*results.explanations, *part.explanations],
-            "workarounds": [*results.workarounds, *part.workarounds],
+            "workarounds": [*results.workarounds, *(x.model_copy(update=cell) for x in part.workarounds)],
+            "reduced": results.reduced or part.reduced,
             "probes": [
                 *results.probes,
                 *(x for key, x in part.by_id().items() if key not in results.by_id()),
