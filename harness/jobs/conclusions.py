@@ -66,6 +66,9 @@ def tally(results: Results) -> str:
     parts = [f"{counts[status]} {status}" for status in ("OK", "NG", "N/A") if counts[status]]
     words = f"{counted(len(results.cells), 'cell')}: {', '.join(parts) or 'none'}"
     words += f" ({known} of the NG known)." if known else "."
+    if results.selected:
+        ran = "one cell was" if len(results.cells) == 1 else "these cells were"
+        words += f" Only {ran} run, not the whole matrix."
     if results.shard:
         words += f" This is shard {results.shard.index} of {results.shard.count}; `report` merges them."
     if missing := results.missing_shards:
