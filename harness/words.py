@@ -15,6 +15,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def shortened(text: str, most: int) -> str:
+    """The text on one line. If it is too long its middle goes, since an error's cause is often at its end."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}..{text[-(most // 2 - 1) :]}"
+
+
 def shapes_in_words(shapes: dict[str, list[int]]) -> str:
     return ", ".join(f"{name} {'×'.join(map(str, shape)) or 'scalar'}" for name, shape in shapes.items())
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from harness.report import pivot, terminal
-from harness.results.format import Finding, Results
+from harness.report import answers, legend, news, pivot, terminal
+from harness.results.format import Finding, Results, Workaround
 from harness.words import headline
 
 _MOST_ROWS = 200
@@ -12,17 +12,17 @@ _MOST_ROWS = 200
 
 def text(words: str) -> str:
     """Words that stay words: no markup, no HTML, no mention, one line."""
-    escaped = re.sub(
-        r"([\\`*\[\]|~#!$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9]))", r"\\\1", " ".join(words.split())
-    )
+    line = terminal.harmless(" ".join(words.split()))
+    escaped = re.sub(r"([\\`*\[\]|~#!$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9]))", r"\\\1", line)
     for mark, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "&#64;"), ("://", "&#58;//")):
         escaped = escaped.replace(mark, entity)
-    return terminal.harmless(escaped)
+    return escaped
 
 
 def block(content: str, language: str = "text") -> str:
+    content = terminal.harmless(content)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", content))])
-    return f"{fence}{language}\n{terminal.harmless(content)}\n{fence}"
+    return f"{fence}{language}\n{content}\n{fence}"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
@@ -50,16 +50,29 @@ def _tables(results: Results) -> list[str]:
     )
 
 
+def _workarounds(workarounds: Sequence[Workaround]) -> list[str]:
+    return [x for y in workarounds for x in (f"Tried and OK: {text(y.words)}", block(y.python, "python"))]
+
+
+def _explanation(explained: answers.Explained, said: str = "") -> list[str]:
+    """`said` is a sentence that stands further up already."""
+    summary = explained.explanation.summary
+    details = "\n".join(f"- {text(detail)}" for detail in explained.details)
+    return [text(summary) if summary != said else "", details, *_workarounds(explained.workarounds)]
+
+
 def as_markdown(results: Results) -> str:
+    found = answers.of(results)
     parts = [f"## {text(results.name or 'onnx-matrix')}", text(results.verdict)]
-    parts += [f"- **{change.kind}**: {text(change.words)}" for change in results.changes]
+    parts += [f"- **{news.title(change)}**: {text(change.words)}" for change in results.changes]
     parts += [text(disagreement.words) for disagreement in results.disagreements]
-    for finding in results.findings[:_MOST_ROWS]:
+    for answer in found.answers[:_MOST_ROWS]:
+        finding = answer.finding
         parts += [*_finding(finding), block(finding.command, "sh") if finding.command else ""]
-    parts += [f"- {text(detail)}" for explanation in results.explanations for detail in explanation.details]
-    for workaround in results.workarounds:
-        parts += [f"Tried and OK: {text(workaround.words)}", block(workaround.python, "python")]
+        parts += [part for explained in answer.explained for part in _explanation(explained)]
+    parts += [part for x in found.apart(_MOST_ROWS) for part in _explanation(x, results.verdict)]
     parts += [text(results.recommendation.words) if results.recommendation else "", *_tables(results)]
+    parts.append(legend.in_a_line(results.cells))
     parts.append("\n".join(f"- {text(remark)}" for remark in terminal.remarks(results)[:_MOST_ROWS]))
     return "\n\n".join(filter(None, parts)) + "\n"
 

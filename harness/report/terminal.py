@@ -5,20 +5,26 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from harness.report import pivot
-from harness.results.format import Bisection, CellResult, Explanation, Finding, Results
-from harness.words import counted, headline, shapes_in_words
+from harness.report import answers, news, pivot
+from harness.results.format import Bisection, CellResult, Finding, Results
+from harness.words import counted, headline, shapes_in_words, shortened
 
 WIDTH = 100
 _MOST_LINES = 120
 _MOST_ITEMS = 20
 _COLOURS = {"OK": 32, "NG": 31, "N/A": 33}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|\([0-9A-Z])")
+
+
+def without_escapes(text: str) -> str:
+    """The text without the codes by which a program colours its output, moves the cursor or sets a title."""
+    return ESCAPE.sub("", text)
 
 
 def harmless(text: str) -> str:
     """A message from a model or a package must not steer the terminal."""
-    return _CONTROL.sub("?", text)
+    return _CONTROL.sub("?", without_escapes(text))
 
 
 def coloured(text: str) -> str:
@@ -35,18 +41,19 @@ def mark(cell: CellResult | None) -> str:
 
 
 def render(results: Results) -> str:
+    found = answers.of(results)
     blocks = [
         *(_tables(results) if results.job in ("run", "nightly") or results.hosts else ()),
         _wrap(results.verdict),
         *(_line_of_releases(bisection) for bisection in results.bisections),
-        *(_wrap(f"{change.kind.capitalize()}: {change.words}") for change in results.changes),
+        *(_wrap(f"{news.title(change)}: {change.words}") for change in results.changes),
         *(_wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
-        *map(_finding, results.findings[:_MOST_ITEMS]),
+        *(block for answer in found.answers[:_MOST_ITEMS] for block in _answer(answer)),
         *(
             [f"{len(results.findings) - _MOST_ITEMS} more findings are in the report."]
             * (len(results.findings) > _MOST_ITEMS)
         ),
-        *(block for explanation in results.explanations for block in _explanation(explanation, results)),
+        *(block for x in found.apart(_MOST_ITEMS) for block in _explanation(x, results.verdict)),
         "\n".join(_wrap(f"Hint: {hint.model}: {hint.words}") for hint in results.hints),
         _wrap(results.recommendation.words) if results.recommendation else "",
         "\n".join(_wrap(remark) for remark in remarks(results)[:_MOST_ITEMS]),
@@ -74,17 +81,12 @@ def _wrap(text: str, first: str = "", rest: str = "  ") -> str:
     return textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
 
 
-def _short(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}..{text[-(most // 2 - 1) :]}"
-
-
 def table(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
     """The first `labels` columns are repeated where the table has to be cut into several."""
     most = max(60 // max(labels, 1) - 2, 8)
     rows = [
         [
-            _short(text, min(most, 44) if at < labels else 50 if len(row) < 5 else 34)
+            shortened(text, min(most, 44) if at < labels else 50 if len(row) < 5 else 34)
             for at, text in enumerate(row)
         ]
         for row in rows
@@ -170,9 +172,13 @@ def _shapes(results: Results) -> list[str]:
     return blocks
 
 
+def _answer(answer: answers.Answer) -> list[str]:
+    return [_finding(answer.finding), *(block for x in answer.explained for block in _explanation(x))]
+
+
 def _finding(finding: Finding) -> str:
     lines = [_wrap(finding.summary + (" (known)" if finding.known else ""))]
-    lines.append(_wrap(_short(headline(finding.message), 600), "  > ", "  > "))
+    lines.append(_wrap(shortened(headline(finding.message), 600), "  > ", "  > "))
     lines += [_wrap(detail, "  ", "  ") for detail in finding.details]
     if finding.command:
         verb = {"bisect": "Narrow it", "explain": "Find out why", None: "Next"}[finding.command_does]
@@ -206,9 +212,12 @@ def _line_of_releases(bisection: Bisection) -> str:
     return "\n".join([f"{bisection.model}:", *lines, *(table(tried, 1) if tried else [])])
 
 
-def _explanation(explanation: Explanation, results: Results) -> Iterator[str]:
-    yield "\n".join(_wrap(detail, "  ", "  ") for detail in explanation.details)
-    for number, workaround in enumerate(results.workarounds, 1):
+def _explanation(explained: answers.Explained, said: str = "") -> Iterator[str]:
+    """`said` is a sentence that was printed already."""
+    explanation = explained.explanation
+    heading = [_wrap(explanation.summary)] if explanation.summary != said else []
+    yield "\n".join([*heading, *(_wrap(detail, "  ", "  ") for detail in explained.details)])
+    for number, workaround in enumerate(explained.workarounds, 1):
         lines = [
             f"Workaround {number}, tried and OK: {workaround.words}",
             f"    {workaround.python}",

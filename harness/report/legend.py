@@ -1,0 +1,42 @@
+"""What the reports call things, for a reader who has never seen the tool."""
+
+from collections.abc import Iterable
+
+from harness.results.format import CellResult, Kind, Status, SuspectVerdict
+from harness.spec import user_test
+from harness.stages import registry
+
+STATUSES: dict[Status, str] = {
+    "OK": "every stage passed",
+    "NG": "no good: a stage failed",
+    "N/A": "it could not be tested, so it is neither OK nor NG",
+}
+KINDS: dict[Kind, str] = {
+    "introduced": "a change broke it",
+    "fixed": "a release fixed it",
+    "together": "it takes several packages",
+    "ambiguous": "the cause is not settled",
+    "never_worked": "it fails in every version tried",
+    "flaky": "it fails only at times",
+}
+SUSPECTS: dict[SuspectVerdict, str] = {
+    "culprit": "the cause",
+    "cleared": "not the cause",
+    "undecided": "not known",
+    "not used": "plays no part",
+}
+
+
+def is_only_a_test(cell: CellResult) -> bool:
+    """Whether the cell has the user's own test and no model. A model may be named `test` too."""
+    return cell.model == user_test.NAME and all(x.stage == registry.TEST.name for x in cell.stages)
+
+
+def subject(cell: CellResult) -> str:
+    return "your test" if is_only_a_test(cell) else cell.model
+
+
+def in_a_line(cells: Iterable[CellResult]) -> str:
+    """What the statuses mean that these cells have."""
+    present = {cell.status for cell in cells}
+    return " ".join(f"{status} = {words}." for status, words in STATUSES.items() if status in present)
