@@ -1,13 +1,51 @@
 """Where things go in the page's two kinds of picture."""
 
 import datetime
-import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.results.format import Bisection, DrawnNode, ReleasePoint
+from harness.results.format import Bisection, DrawnNode, Finding, ReleasePoint
 
 _STEP, _MARGIN = 34, 36
+_LEAST_WIDTH = 440  # A band's caption has to fit.
 NODE_WIDTH, _NODE_GAP, _LINE = 230, 26, 15
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The two releases that a finding names, by their places in a bisection's list."""
+
+    number: int
+    finding: Finding
+    good: int
+    bad: int
+
+
+def boundaries(bisection: Bisection, findings: Sequence[Finding]) -> list[Boundary]:
+    """They come from the findings and not from the dots, so that picture and words cannot disagree."""
+    tried = {x.version: at for at, x in enumerate(bisection.releases) if x.cell or x.order}
+    ok = [at for at in tried.values() if bisection.releases[at].state == "OK"]
+    found = []
+    for number, x in enumerate(findings, 1):
+        if x.package == bisection.package:
+            good, bad = (
+                tried.get(x.last_good or x.first_good or ""),
+                tried.get(x.first_bad or x.last_bad or ""),
+            )
+        else:  # Of packages that only fail together, a finding names the first bad releases alone.
+            bad = tried.get(x.packages.get(bisection.package or "", "")) if x.kind == "together" else None
+            good = min(ok, key=lambda at: abs(at - (bad or 0)), default=None)
+        if good is not None and bad is not None and bisection.model in x.models:
+            found += [Boundary(number, x, good, bad)] if good in ok and bad not in ok else []
+    return found
+
+
+def in_order(
+    bisections: Sequence[Bisection], findings: Sequence[Finding]
+) -> list[tuple[Bisection, list[Boundary]]]:
+    """The bisections that have something to show, in the order of their findings."""
+    found = [(x, boundaries(x, findings)) for x in bisections if x.releases or x.suspects]
+    return sorted(found, key=lambda x: (x[1][0].number if x[1] else len(findings) + 1, not x[0].releases))
 
 
 @dataclass(frozen=True)
@@ -16,8 +54,6 @@ class Timeline:
     points: list[tuple[ReleasePoint, int, int | None]]
     """Each with its place in the row of releases, and on the line of dates."""
     ticks: list[tuple[str, int]]
-    boundaries: list[tuple[int, int]]
-    """From the last of one status to the first of the other."""
 
 
 def timeline(bisection: Bisection) -> Timeline:
@@ -39,9 +75,7 @@ def timeline(bisection: Bisection) -> Timeline:
     for year in range(dated[0].year + 1, dated[-1].year + 1) if dated else ():
         x = place(datetime.date(year, 1, 1))
         ticks += [(str(year), x)] if all(abs(x - other) > 55 for _, other in ticks) else []
-    tested = [(point.state == "OK", x) for point, x, _ in points if point.state in ("OK", "NG", "other")]
-    boundaries = [(a[1], b[1]) for a, b in itertools.pairwise(tested) if a[0] != b[0]]
-    return Timeline(span + 2 * _MARGIN + 30, points, ticks, boundaries)
+    return Timeline(max(span + 2 * _MARGIN + 30, _LEAST_WIDTH), points, ticks)
 
 
 def _day(text: str | None) -> datetime.date | None:
@@ -65,6 +99,12 @@ class Diagram:
     height: int
     boxes: list[Box]
     edges: list[tuple[int, int, int, int]]
+
+    @property
+    def focus(self) -> Box | None:
+        """The node that a window too small for the picture opens on."""
+        order = {"gone": 0, "added": 0, "rewired": 1, "changed": 2, "same": 3}
+        return min(self.boxes, key=lambda x: (order[x.node.change], not x.node.failing), default=None)
 
 
 def diagram(nodes: list[DrawnNode]) -> Diagram:

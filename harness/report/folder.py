@@ -1,14 +1,12 @@
 """Write a job's results, in every format, into its output folder."""
 
-import contextlib
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from harness import files
 from harness.errors import InputError
-from harness.report import constraints, html, junit, markdown, tables
+from harness.report import beside, constraints, html, junit, markdown, tables
 from harness.results.format import Results
 
 
@@ -18,7 +16,6 @@ def as_json(results: Results) -> str:
 
 FORMATS: dict[str, Callable[[Results], str | None]] = {
     "results.json": as_json,
-    "index.html": html.as_html,
     "summary.md": markdown.as_markdown,
     "junit.xml": junit.as_junit,
     "results.csv": tables.as_csv,
@@ -44,15 +41,10 @@ def write(results: Results, out: Path, log_of: Callable[[str], Path] | None = No
         else:
             files.write_atomically(out / name, content)
     if log_of:
-        wanted = {f"{key}.log": key for key, step in results.step_details.items() if step.log}
-        for old in (out / "logs").glob("[0-9a-f]" * 32 + ".log"):
-            if old.name not in wanted:
-                old.unlink()
-        for name, key in wanted.items():
-            (out / "logs").mkdir(exist_ok=True)
-            with contextlib.suppress(FileNotFoundError):  # Pruned; its end is in the results.
-                shutil.copyfile(log_of(key), out / "logs" / name)
+        beside.copy_logs(results, out, log_of)
+    # The page comes last, because it links to the files that are there.
+    files.write_atomically(out / beside.PAGE, html.as_html(results, beside.look(results, out)))
 
 
 def _is_foreign(path: Path) -> bool:
-    return path.exists() and not path.read_bytes().startswith(constraints.MARK.encode())
+    return path.exists() and not constraints.is_ours(path)

@@ -6,6 +6,7 @@ from harness.report.pivot import Pivot
 from harness.results.format import CellResult
 
 _WIDE = 14
+_LONGEST_LABEL = 36
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,17 @@ class Table:
     columns: list[tuple[str, ...]]
     rows: list[tuple[tuple[str, ...], list[CellResult | None]]]
 
+    @property
+    def widths(self) -> list[int]:
+        """In characters, for each heading before the rows. A longer label wraps."""
+        labels = zip(self.left, *(labels for labels, _ in self.rows), strict=True)
+        return [min(max(map(len, column)), _LONGEST_LABEL) + 2 for column in labels]
+
 
 def as_table(grid: Pivot) -> Table:
     numbers = range(len(grid.columns))
-    if len(grid.columns) > max(_WIDE, len(grid.rows)) or (len(grid.rows) == 1 and len(grid.columns) > 8):
+    is_wide = len(grid.columns) > (max(_WIDE, len(grid.rows)) if len(grid.rows) > 1 else 8)
+    if is_wide and grid.axes:
         rows = [(grid.columns[at], [row.get(at) for row in grid.rows.values()]) for at in numbers]
         return Table(["model"], grid.axes, [(model,) for model in grid.rows], rows)
     rows = [((model,), [row.get(at) for at in numbers]) for model, row in grid.rows.items()]

@@ -50,6 +50,10 @@ class Pivot:
     rows: dict[str, dict[int, CellResult]]
     """By model and column number."""
 
+    @property
+    def has_gaps(self) -> bool:
+        return any(ABSENT in column for column in self.columns)
+
 
 def pivot(cells: Sequence[CellResult]) -> Pivot:
     described = [headings(cell) for cell in cells]

@@ -1,0 +1,62 @@
+"""The files beside the page. It links only to those that are there."""
+
+import contextlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from harness.report import constraints, terminal
+from harness.results.format import Results
+from harness.results.nights import NIGHTS, UNFINISHED
+
+PAGE, LOGS = "index.html", "logs"
+# Results may come from elsewhere, so a name in them must not lead out of the folder.
+_PLAIN_NAME = re.compile(r"\w[\w.+-]*")
+
+
+@dataclass(frozen=True)
+class Beside:
+    logs: list[str]
+    """The keys of the steps whose whole log is there."""
+    bug_folders: Mapping[str, list[str]]
+    """By folder, its files."""
+    constraints: bool
+    nights: Mapping[str, str]
+    """By name, the address of each earlier night's page."""
+    latest: str | None
+    """On the page of a kept night: the address of the latest night's."""
+
+
+def is_plain(name: str) -> bool:
+    return bool(_PLAIN_NAME.fullmatch(name))
+
+
+def look(results: Results, out: Path) -> Beside:
+    logs = {path.stem for path in (out / LOGS).glob("*.log")}
+    folders = (out / x.bug_folder for x in results.explanations if x.bug_folder and is_plain(x.bug_folder))
+    tonight = [night.name for night in results.history[-1:]]
+    is_kept = bool(tonight) and out.parent.name == NIGHTS and out.name in (*tonight, UNFINISHED)
+    # A kept night's page is never written again, so it links to no other night: those are pruned.
+    earlier = [x.name for x in results.history[:-1] if is_plain(x.name)]
+    return Beside(
+        logs=[key for key in results.step_details if key in logs],
+        bug_folders={x.name: sorted(path.name for path in x.glob("*") if path.is_file()) for x in folders},
+        constraints=constraints.is_ours(out / "constraints.txt"),
+        nights={x: f"{NIGHTS}/{quote(x)}/{PAGE}" for x in earlier if (out / NIGHTS / x / PAGE).is_file()},
+        latest=f"../../{PAGE}" if is_kept else None,
+    )
+
+
+def copy_logs(results: Results, out: Path, log_of: Callable[[str], Path]) -> None:
+    """Put each step's log into `logs/`, without colour codes, and remove those of an earlier job."""
+    wanted = {key for key, step in results.step_details.items() if step.log and is_plain(key)}
+    for old in (out / LOGS).glob("[0-9a-f]" * 32 + ".log"):
+        if old.stem not in wanted:
+            old.unlink()
+    for key in wanted:
+        with contextlib.suppress(FileNotFoundError):  # Pruned; its end is in the results.
+            log = terminal.without_escapes(log_of(key).read_bytes().decode(errors="replace"))
+            (out / LOGS).mkdir(parents=True, exist_ok=True)
+            (out / LOGS / f"{key}.log").write_bytes(log.encode())

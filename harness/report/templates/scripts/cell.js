@@ -1,0 +1,114 @@
+// A cell's panel, which the address #cell-ID opens.
+
+const panel = document.getElementById("cell");
+const TROUBLE = /^(Traceback \(most recent call last\)|Fatal Python error|=+ (FAILURES|ERRORS) =+)/gm;
+
+// A log opens at its last traceback, and without one at its end.
+function logOf(stage, failed) {
+  const step = data().step_details[stage.step];
+  const text = plain(step.log);
+  const at = [...text.matchAll(TROUBLE)].at(-1)?.index ?? text.length;
+  const trouble = make("mark", {}, text.slice(at));
+  const log = block(text ? [text.slice(0, at), trouble] : "It printed nothing.");
+  const modules = Object.entries(step.modules).map(([name, found]) => `${name} ${found.version}  ${found.path}`);
+  const details = folded(
+    `Log of ${stage.stage}${stage.case && stage.stage !== "test" ? ` (${stage.case})` : ""}`,
+    log,
+    data().logs.includes(stage.step) && quiet(make("a", { href: `logs/${stage.step}.log` }, "Open the whole log")),
+    modules.length > 0 && folded("The modules that it imported", block(modules.join("\n"))),
+  );
+  log.classList.add("log");
+  details.addEventListener("toggle", () => (log.scrollTop = at < text.length ? trouble.offsetTop - 8 : log.scrollHeight));
+  details.open = failed;
+  return details;
+}
+
+// pytest's tests share one step, and so one log.
+function logs(cell, failed) {
+  const failing = new Set(cell.stages.filter((x) => x.status !== "OK").map((x) => x.step));
+  const steps = new Map(cell.stages.filter((x) => x.step in data().step_details).map((x) => [x.step, x]));
+  return [...steps.values()].filter((x) => failing.has(x.step) === failed).map((x, at) => logOf(x, failed && at === 0));
+}
+
+function stagesOf(cell) {
+  const rows = cell.stages.map((stage) => {
+    const tool = stage.stage !== "test" && cell.tools?.[stage.stage];
+    const version = tool && data().environments[stage.environment]?.packages[tool];
+    const seconds = data().step_details[stage.step]?.seconds;
+    return [
+      [stage.stage, stage.case && make("small", {}, stage.case)],
+      [badge(stage.status), stage.message !== cell.message && stage.status !== "OK" && make("small", {}, stage.message)],
+      [version && `${tool} ${version}`, stage.as_of && make("small", {}, `dependencies as of ${stage.as_of}`)],
+      seconds !== undefined && `${seconds.toFixed(2)} s`,
+      make("code", { title: stage.output ?? "" }, stage.output?.slice(0, 12)),
+    ];
+  });
+  return rows.length > 0 && [make("h4", {}, "Stages"), table(["Stage", "Result", "Run with", "Time", "Hash of its output"], rows)];
+}
+
+function packagesOf(cell) {
+  const lists = Object.entries(cell.environments).filter(([, key]) => key in data().environments).map(([stage, key]) => {
+    const environment = data().environments[key];
+    const lines = Object.entries(environment.packages).map((entry) => entry.join("=="));
+    const about = [`Python ${environment.python}`, environment.platform, environment.location].filter(Boolean);
+    return folded(`For ${stage} (${lines.length})`, block([`# ${about.join(", ")}`, ...lines].join("\n")));
+  });
+  return lists.length > 0 && [make("h4", {}, "Installed packages"), lists];
+}
+
+function heading(...content) {
+  const close = make("button", { type: "button", autofocus: "" }, "Close");
+  close.addEventListener("click", () => panel.close());
+  return make("header", {}, make("h2", { id: "cell-title" }, content), close);
+}
+
+function lastSeen(id) {
+  const { night, status, page } = data().gone[id];
+  const link = page && [" ", make("a", { href: `${page}#cell-${id}` }, "Open it on that night"), "."];
+  return [`The cell that this link names was last run on ${night} UTC, and was ${status}.`, link];
+}
+
+function cellPanel(cell, linked) {
+  const findings = findingsOf(cell).map((x) => [data().findings.indexOf(x) + 1, x.summary]);
+  const others = logs(cell, false);
+  const copy = make("button", { type: "button", class: "copy", "aria-label": "Copy the command" }, "Copy");
+  const earlier = linked in data().gone ? lastSeen(linked) : "This link names a cell of an earlier night.";
+  return [
+    heading(badge(cell.status), " ", Object.hasOwn(data().onlyTests, cell.model) ? data().onlyTests[cell.model] : cell.model),
+    linked !== cell.id && make("p", { class: "hint" }, earlier, " The cell below has taken its place, with other versions."),
+    quiet(inWords(cell.versions), cell.produced_by && `; exported with ${cell.produced_by}, loaded with ${cell.loaded_by}`),
+    make("p", {}, cell.status === "NG" && cell.stage ? `The stage “${cell.stage}” failed:` : `${cell.status} = ${data().statuses[cell.status]}.`),
+    cell.message && block(cell.message),
+    cell.id in data().workarounds && make("p", {}, `This cell tries a workaround: ${data().workarounds[cell.id]}.`),
+    findings.map(([number, summary]) => make("p", {}, make("a", { href: `#finding-${number}` }, `Finding ${number}`), `: ${summary}`)),
+    cell.reference && quiet(`Its outputs are compared with ${cell.reference}.`),
+    (cell.notes ?? []).map((note) => quiet(`Note: ${note}`)),
+    logs(cell, true),
+    cell.status !== "OK" && comparison(cell),
+    stagesOf(cell),
+    cell.command && [make("h4", {}, "To run it again"), make("div", { class: "code" }, block(cell.command), copy)],
+    others.length > 0 && [make("h4", {}, "Logs of the stages that passed"), others],
+    packagesOf(cell),
+  ];
+}
+
+function panelFor(id) {
+  const { cells, byId, gone } = data();
+  const cell = byId.get(id) ?? cells.find((x) => x.formerly?.includes(id));
+  if (cell) return cellPanel(cell, id);
+  const words = Object.hasOwn(gone, id) ? lastSeen(id) : `This report has no cell with the id ${id}. An id changes with a cell's versions and options.`;
+  return [heading("Not in this report"), make("p", {}, words)];
+}
+
+function followLink() {
+  if (!location.hash.startsWith("#cell-")) return panel.close();
+  panel.replaceChildren(make("div", {}, panelFor(location.hash.slice("#cell-".length))));
+  if (!panel.open) panel.showModal();
+  panel.querySelector("button").focus();
+}
+
+addEventListener("hashchange", followLink);
+panel.addEventListener("click", (event) => event.target === panel && panel.close());
+panel.addEventListener("close", () => {
+  if (!panel.open && location.hash.startsWith("#cell-")) history.replaceState(null, "", location.href.split("#")[0]);
+});
