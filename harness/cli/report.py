@@ -14,12 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from harness.cli import common
     from harness.errors import MachineError
-    from harness.jobs.run import merging
+    from harness.jobs.run import gathering, merging
     from harness.results.format import load_results
 
     parts = {name: load_results(Path(name)) for name in arguments.results}
     results = merging.combine(parts)
-    common.deliver(results, arguments, common.out_folder(arguments, f"report-{results.name}"))
+    out = common.out_folder(arguments, f"report-{results.name}")
+    common.deliver(gathering.gather(results, parts, out), arguments, out)
     if results.missing_shards:
         missing = ", ".join(map(str, results.missing_shards))
         raise MachineError(
