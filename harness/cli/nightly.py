@@ -3,13 +3,8 @@
 import argparse
 import os
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.cli import flags
-
-if TYPE_CHECKING:
-    from harness.jobs.nightly.night import Tonight
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.jobs.nightly.archive import Archive
     from harness.jobs.nightly.night import run_night
     from harness.jobs.nightly.past import Past
-    from harness.report import folder
+    from harness.report import folder, mail
     from harness.spec import options, pins, reader
 
     webhook = arguments.webhook or os.environ.get("ONNX_MATRIX_WEBHOOK")
@@ -67,7 +62,7 @@ def execute(arguments: argparse.Namespace) -> int:
         results = tonight.results.model_copy(update={"command": common.command_line(arguments)})
         results = keeping.keep_models(engine, results, out) if arguments.keep_models else results
         archive.add(name, results, tonight.watch, engine.steps.store.log, arguments.keep_nights)
-        summary = _summary(tonight, out, baseline=earlier is None) if tonight.news or earlier is None else ""
+        summary = mail.summary(results, tonight.news, out, first_night=earlier is None)
         sys.stdout.write(folder.as_json(results) if arguments.json else summary)
         if summary and webhook:
             from harness.report.webhook import post
@@ -79,15 +74,3 @@ def execute(arguments: argparse.Namespace) -> int:
                 )
         pruning.prune(engine.settings.cache, arguments.cache_age, arguments.cache_size)
     return int(tonight.new_failure)
-
-
-def _summary(tonight: "Tonight", out: Path, baseline: bool) -> str:
-    from harness.report import terminal
-
-    results = tonight.results
-    broken = {key for change in tonight.news if change.kind == "newly broken" for key in change.cells}
-    lines = [f"{results.name}: {'baseline set. ' if baseline else ''}{results.verdict}"]
-    lines += [f"{change.kind.capitalize()}: {change.words}" for change in tonight.news[:10]]
-    lines += [finding.summary for finding in results.findings if broken.intersection(finding.cells)][:10]
-    lines += terminal.why_untested(results)[:5] if baseline else []
-    return terminal.harmless("\n".join([*lines, f"Report: {out / 'index.html'}", ""]))

@@ -2,12 +2,20 @@
 
 import requests
 
-_LIMIT = 3500
+_LIMIT = 30_000  # Slack takes 40,000 characters, and escaping adds some.
+
+
+def _fitted(summary: str) -> str:
+    """A summary that is too long loses whole lines, but not its last, which says where the report is."""
+    if len(summary) <= _LIMIT:
+        return summary
+    first, last = summary[:_LIMIT].rpartition("\n")[0], summary.splitlines()[-1]
+    return f"{first}\n(The rest is in the report.)\n{last}"
 
 
 def post(url: str, summary: str) -> str | None:
     """Gives the reason if it fails. That never holds the URL, which is a secret."""
-    text = summary[:_LIMIT].replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = _fitted(summary).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     try:
         response = requests.post(url, json={"text": text, "mrkdwn": False}, timeout=20, allow_redirects=False)
     except requests.RequestException as error:

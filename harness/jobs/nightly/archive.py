@@ -13,7 +13,7 @@ from harness.errors import InputError, MachineError
 from harness.jobs.nightly.past import Past
 from harness.report import folder
 from harness.results.format import Results, load_results
-from harness.results.nights import Watch
+from harness.results.nights import NIGHTS, UNFINISHED, Watch
 
 _NAME = "[0-9]" * 4 + "-*T*"
 
@@ -21,8 +21,8 @@ _NAME = "[0-9]" * 4 + "-*T*"
 class Archive:
     def __init__(self, out: Path) -> None:
         self._out = out
-        self._nights = out / "nights"
-        self.unfinished = self._nights / "unfinished"
+        self._nights = out / NIGHTS
+        self.unfinished = self._nights / UNFINISHED
         """Where a night lies until it counts. The next one clears it."""
 
     @contextlib.contextmanager

@@ -6,15 +6,9 @@ from dataclasses import dataclass, field
 from harness.blame.measured import failure_of
 from harness.blame.signatures import Failure, plain
 from harness.jobs.nightly.past import Past, kin, place
-from harness.results.format import CellResult, Change, ChangeKind, Night, StageResult
+from harness.results.format import CellResult, ChangeKind, StageResult
 from harness.results.nights import GoodNight, Memory
-from harness.words import counted, headline, listed
-
-_ORDER: tuple[ChangeKind, ...] = (
-    "newly broken", "no longer known", "newly untestable", "fixed", "tested again", "new baseline",
-    "still broken",
-)  # fmt: skip
-_NEW_BASELINE = "The change comes from an upgrade of onnx-matrix, and from no package."
+from harness.words import headline
 
 
 @dataclass
@@ -24,6 +18,8 @@ class Comparison:
     """By id, for the cells of which there is something to say."""
     new_failures: dict[str, list[Failure]] = field(default_factory=dict)
     """By id, the failures that a cell did not have when it was last tested."""
+    failed_before: set[str] = field(default_factory=set)
+    """The ids of the cells that had a failure when they were last tested."""
     memories: dict[str, Memory] = field(default_factory=dict)
 
     @property
@@ -39,6 +35,7 @@ def compare(cells: Sequence[CellResult], past: Past) -> Comparison:
     comparison, memories = Comparison({cell.id: cell for cell in cells}), past.watch.memories
     slots = {cell.slot for cell in cells}
     edited_away = [memory for memory in memories.values() if memory.slot not in slots]
+    formerly = past.former_ids(cells)
     for cell in cells:
         before = memories.get(past.before(cell)) or _replaced_by(cell, edited_away)
         # A tool that never imported here is no regression.
@@ -48,7 +45,10 @@ def compare(cells: Sequence[CellResult], past: Past) -> Comparison:
             comparison.new_failures[cell.id] = new
         if kind := "newly broken" if new else _other_kind(before, cell):
             comparison.kinds[cell.id] = kind
-        comparison.memories[cell.id] = comparison.memories[cell.slot] = _remembered(before, cell, failed)
+        if before.tested == "NG" or before.failed:
+            comparison.failed_before.add(cell.id)
+        memory = _remembered(before, cell, failed).model_copy(update={"formerly": formerly.get(cell.id, [])})
+        comparison.memories[cell.id] = comparison.memories[cell.slot] = memory
     return comparison
 
 
@@ -92,35 +92,6 @@ def _other_kind(before: Memory, cell: CellResult) -> ChangeKind | None:
     return "still broken" if cell.status == "NG" else None
 
 
-def in_words(comparison: Comparison) -> list[Change]:
-    groups: dict[tuple[ChangeKind, str, bool], list[CellResult]] = {}
-    for key, kind in sorted(comparison.kinds.items(), key=lambda item: _ORDER.index(item[1])):
-        cell, new = comparison.cells[key], comparison.new_failures.get(key)
-        groups.setdefault(
-            (kind, new[0].signature if new else cell.signature or cell.message, cell.known), []
-        ).append(cell)
-    return [
-        Change(kind=kind, words=_words(kind, cells, comparison), cells=[cell.id for cell in cells])
-        for (kind, _, _), cells in groups.items()
-    ]
-
-
-def _words(kind: ChangeKind, cells: list[CellResult], comparison: Comparison) -> str:
-    first = cells[0]
-    shared = (
-        f"{x} {label}"
-        for x, label in first.versions.items()
-        if all(c.versions.get(x) == label for c in cells)
-    )
-    models = listed(dict.fromkeys(cell.model for cell in cells))
-    words = f"{counted(len(cells), 'known cell' if first.known else 'cell')} of {models}"
-    words += f" ({versions})" if (versions := ", ".join(shared)) else ""
-    words += f", now {first.status}" if kind == "new baseline" else ""
-    ending = next(iter(comparison.new_failures.get(first.id, ())), first)
-    words += f", at {ending.stage}: {headline(ending.message)[:300]}" if first.status != "OK" else "."
-    return f"{words.rstrip('.')}. {_NEW_BASELINE}" if kind == "new baseline" else words
-
-
 def last_good(name: str, as_of: str | None, cells: Sequence[CellResult], past: Past) -> dict[str, GoodNight]:
     """What the next night gets as `Watch.last_good`."""
     models, earlier = {cell.model for cell in cells}, past.watch.last_good
@@ -131,9 +102,3 @@ def last_good(name: str, as_of: str | None, cells: Sequence[CellResult], past: P
         elif night := earlier.get(past.before(cell)):
             found[cell.id] = night
     return found
-
-
-def night_of(name: str, as_of: str | None, cells: Sequence[CellResult]) -> Night:
-    statuses = {key: cell.status for cell in cells for key in (cell.id, cell.slot)}
-    versions = {cell.slot: ", ".join(f"{x} {label}" for x, label in cell.versions.items()) for cell in cells}
-    return Night(name=name, as_of=as_of, statuses=statuses, versions=versions)

@@ -9,7 +9,7 @@ from harness.engine.store import MODEL, Store
 from harness.errors import MachineError
 from harness.jobs import interruption
 from harness.jobs.bisect import newest_set
-from harness.jobs.nightly import baseline, changes, last_ok_set, references, search
+from harness.jobs.nightly import baseline, changes, history, last_ok_set, references, search
 from harness.jobs.nightly.past import Past
 from harness.jobs.nightly.search import Inquiry
 from harness.jobs.run import known
@@ -50,19 +50,23 @@ def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, 
         advice = last_ok_set.better_of(newest_set.recommend(job, inquiry.claims), past, given)
 
     watch, news, repeated = _handed_on(engine, matrix, past, inquiry, name)
-    watch = watch.model_copy(update={"given": given, "history": watch.history[-keep:]})
-    found = [*changes.in_words(inquiry.comparison), *news]
     results = job.results(
         engine,
         [*inquiry.searched, *inquiry.lasting, *inquiry.unsearched],
         job="nightly",
-        changes=[*found, *repeated],
-        history=watch.history,
         bisections=inquiry.bisections,
         recommendation=advice,
     )
+    found = [*history.described(inquiry.comparison, past, results), *news]
     worth_a_mail = [change for change in found if change.kind != "still broken"]
-    return Tonight(results, watch, worth_a_mail, inquiry.comparison.has_new_failure)
+    nights = [*past.watch.history, history.night_of(name, results, worth_a_mail)][-keep:]
+    cells = [x.model_copy(update={"formerly": watch.memories[x.id].formerly}) for x in results.cells]
+    return Tonight(
+        results.model_copy(update={"cells": cells, "changes": [*found, *repeated], "history": nights}),
+        watch.model_copy(update={"given": given, "history": nights}),
+        worth_a_mail,
+        inquiry.comparison.has_new_failure,
+    )
 
 
 def _handed_on(
@@ -93,7 +97,6 @@ def _handed_on(
         findings=[*(x.model_copy(update={"bisected_on": name}) for x in inquiry.searched), *inquiry.lasting],
         bisections=inquiry.bisections,
         stale_known=list(stale),
-        history=[*past.watch.history, changes.night_of(name, as_of, cells)],
     )
     said = [stale.pop(key) for key in past.watch.stale_known if key in stale]
     return watch, [*stale.values(), *news], said

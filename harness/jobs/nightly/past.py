@@ -47,6 +47,24 @@ class Past:
         places, here = self._places.get(cell.slot, {}), set(place(cell))
         return max(places, key=lambda key: len(places[key] & here), default=cell.slot)
 
+    def former_ids(self, cells: Sequence[CellResult]) -> dict[str, list[str]]:
+        """By id, the ids of the earlier cells whose place each of tonight's has taken, newest first.
+
+        When `latest` moves on, the new cell takes the place of the one that is gone. A new release in a
+        range takes no place, since the cell that it follows is still there.
+        """
+        memories, tonight = self.watch.memories, {cell.id for cell in cells}
+        found = {key: memories[key].formerly for key in tonight & memories.keys()}
+        heirs: dict[str, list[CellResult]] = {}
+        for cell in cells:
+            if (key := self.before(cell)) not in tonight and key != cell.slot:
+                heirs.setdefault(key, []).append(cell)
+        for key, following in heirs.items():
+            shared = set(memories[key].place).intersection
+            heir = max(following, key=lambda cell: len(shared(place(cell))))
+            found[heir.id] = [x for x in (key, *memories[key].formerly) if x != heir.id]
+        return found
+
     def last_night(self, cell: CellResult) -> GoodNight | None:
         """The cell that this one follows, however it ended."""
         found = self._last_cells.get(self.before(cell))

@@ -46,7 +46,7 @@ def inquire(job: MatrixRun, past: Past, given: dict[str, str]) -> Inquiry:
         confirmed = confirm(job.measurements, claims.merge([*flaky, *found]))
         confirmed = with_cures(job.measurements, confirmed, job.plan.matrix.as_of)
         searched = [in_grid(as_finding(claim), cells) for claim in confirmed]
-        lasting = _lasting(past, cells, comparison)
+        lasting = [x for x in _lasting(past, cells, comparison) if not any(_repeats(y, x) for y in searched)]
         unsearched = _unsearched(past, cells, list(map(as_finding, of_grid)), [*searched, *lasting])
         pictures = [x for x in past.watch.bisections if any(_shows(x, finding) for finding in lasting)]
         return Inquiry(
@@ -101,6 +101,13 @@ def _lasting(past: Past, cells: Sequence[Measured], comparison: Comparison) -> l
             update = {"models": models, "cells": [cell.id for cell in failing], "pairs": [], "newest": None}
             found.append(finding.model_copy(update=update))
     return found
+
+
+def _repeats(tonight: Finding, earlier: Finding) -> bool:
+    """Whether tonight's search came across an earlier night's boundary again."""
+    blame = {"kind", "signature", "package", "packages", "last_good", "first_bad"}
+    same = tonight.model_dump(include=blame) == earlier.model_dump(include=blame)
+    return same and set(earlier.cells) <= set(tonight.cells)
 
 
 def _unsearched(

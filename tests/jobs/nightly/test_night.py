@@ -75,11 +75,11 @@ def test_untestable_cells_and_stale_known_entries_are_said_once(tool, index):
     matrix = {"models": models, "packages": {"lib": "latest"}, "known": [{"message": "old fault"}], **EXPORT}
     assert night(tool, **matrix).code == 0
     index.publish("lib", "2.0")
-    assert "Known no longer fails: the `known` entry at matrix.yaml:" in night(tool, **matrix).out
+    assert "A known failure is gone: the `known` entry at matrix.yaml:" in night(tool, **matrix).out
     index.publish("lib", "3.0", requires=["onnx<0"])
     untestable = night(tool, **matrix)
     assert (untestable.code, untestable.statuses()) == (0, ["N/A", "OK"])
-    assert "Newly untestable: 1 cell of custom" in untestable.out
+    assert "Can no longer be tested: 1 cell of custom" in untestable.out
     assert night(tool, **matrix).out == ""
 
 

@@ -1,0 +1,68 @@
+"""What a night's mail says, and what later nights keep of it."""
+
+from pathlib import Path
+
+from local_index import LocalIndex
+from planted_jobs import PlantedEngine, fault
+
+from harness.report import history_view, webhook
+from harness.results.format import load_results
+
+STORED = Path(__file__).parents[2] / "stored" / "1"
+
+
+def test_a_first_night_has_nothing_that_newly_broke(tmp_path):
+    engine = PlantedEngine({"a": 3}, fault("an old fault", a=range(1, 3)))
+    first, mail = engine.night(tmp_path, 1, a=[">=1.0"])
+    assert (first.new_failure, [(x.kind, x.how) for x in first.news]) == (
+        True,
+        [("newly broken", "first night")],
+    )
+    assert "Already broken: 1 cell of m" in mail
+    assert f"Cause: {first.results.findings[0].summary}" in mail
+    texts = [mail, *((tmp_path / name).read_text() for name in ("summary.md", "index.html"))]
+    assert not any("newly broken" in text.lower() for text in texts)
+    assert engine.night(tmp_path, 2, a=[">=1.0"])[1] == ""
+
+
+def test_the_mail_has_the_end_of_a_long_message_and_the_release(tmp_path):
+    message = f"Exception from core.cpp:\n{'a long way into the source, ' * 60}\nthe axis is out of range"
+    engine = PlantedEngine({"a": 4}, fault(message, a=range(2, 4)))
+    engine.night(tmp_path, 0, a=["latest"])
+    broken, mail = engine.night(tmp_path, 3, a=["latest"])
+    assert f"the axis is out of range\n  Cause: {broken.results.findings[0].summary}\n" in mail
+    assert (broken.results.findings[0].first_bad, max(map(len, mail.splitlines())) < 998) == ("1.2", True)
+
+
+def test_a_fix_names_what_moved(tmp_path):
+    engine = PlantedEngine({"a": 3, "b": 1}, fault("it broke", a=range(1, 2)))
+    mails = [engine.night(tmp_path, x, a=["latest"], b=[0])[1] for x in range(3)]
+    assert "Fixed: 1 cell of m" in mails[2]
+    assert "Changed since the night before: a 1.1 → 1.2." in mails[2]
+
+
+def test_a_long_post_keeps_its_last_line():
+    with LocalIndex() as server:
+        assert webhook.post(f"{server.root}/hook", "a change\n" * 5000 + "Report: index.html\n") is None
+        assert server.posts[0]["text"].endswith("a change\n(The rest is in the report.)\nReport: index.html")
+
+
+def test_a_cell_keeps_its_former_ids_when_their_nights_are_pruned(tmp_path):
+    engine = PlantedEngine({"a": 4})
+    ids = [engine.night(tmp_path, x, keep=2, a=["latest"])[0].results.cells[0].id for x in (0, 1, 1, 2, 3)]
+    last = load_results(tmp_path)
+    assert (last.cells[0].formerly, len(last.history)) == ([ids[3], ids[1], ids[0]], 2)
+
+
+def test_a_release_that_leaves_a_range_can_still_be_found(tmp_path):
+    engine = PlantedEngine({"a": 2})
+    first, _ = engine.night(tmp_path, 1, a=[">=1.0"])
+    second, _ = engine.night(tmp_path, 1, a=[">=1.1"])
+    gone = history_view.gone(second.results)
+    assert [gone.get(x.id) for x in first.results.cells] == [(first.results.history[0].name, "OK"), None]
+
+
+def test_nights_that_the_first_release_stored_have_their_row():
+    (path,) = STORED.glob("nights/*/results.json")
+    (row,) = history_view.of(load_results(path), []).rows
+    assert [(x.status, x.versions[-6:]) for x in row.entries] == [("NG", "0.4.31"), ("OK", "0.4.30")]
