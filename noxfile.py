@@ -74,11 +74,11 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(default=False, venv_backend="uv", reuse_venv=False)
 def lowest(session: nox.Session) -> None:
-    """The tests that build no environment, on the lowest declared release of every dependency."""
+    """The tests that need no environment or browser, on the lowest declared release of each dependency."""
     session.install("--resolution=lowest-direct", "--only-binary=:all:", "-e", ".[dask]")
     # An installed release stays as it is, unless one of these tools cannot work with it.
     session.install("hypothesis", "jsonschema", "playwright", "pytest", "trustme")
-    session.run("pytest", "-m", "not environments", *session.posargs, env=ENV)
+    session.run("pytest", "-m", "not environments and not browser", *session.posargs, env=ENV)
 
 
 @nox.session(default=False)

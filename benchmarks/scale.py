@@ -5,7 +5,6 @@ Usage: python -m benchmarks.scale MATRIX CACHE. It prints its figures as JSON.
 
 import json
 import resource
-import shutil
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -48,11 +47,13 @@ def planted(engine: Engine, cell: Cell) -> Measured:
 
 
 def open_page(path: Path) -> float:
+    # Imported here, so that Playwright does not count towards the memory of the report.
     from playwright.sync_api import sync_playwright
 
+    from benchmarks import browsers
+
     with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
+        page = browsers.launch(playwright, "chromium", browsers.find("chromium")).new_page()
         started = time.perf_counter()
         page.goto(path.as_uri())
         page.locator("table.grid a").first.wait_for()

@@ -123,5 +123,7 @@ def needs():
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"shared_cache", "needs"} & set(item.fixturenames):
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.browser)
+        elif {"shared_cache", "needs"} & set(item.fixturenames):
             item.add_marker(pytest.mark.environments)

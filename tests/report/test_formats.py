@@ -1,22 +1,17 @@
-"""The page in a real browser, and the other formats."""
+"""The formats of a real run."""
 
 import csv
-import os
-import shutil
-from pathlib import Path
 from xml.etree import ElementTree
 
 import graphs
 import pytest
 from conftest import Tool
 from graphs import PINS
-from playwright.sync_api import expect, sync_playwright
 
 import harness
 
 NAME = "=1+1<script>alert(1)</script>|`x`"
 MARKUP = "</script><img src=x onerror=alert(2)> \x1b[31m ]]> ``` <!--"
-SAMPLE = Path(__file__).parents[2] / "reports" / "sample"
 
 
 @pytest.fixture(scope="module")
@@ -28,90 +23,11 @@ def done(tmp_path_factory, shared_cache):
     return tool.run(models=models, packages=packages, name=NAME, as_of="2024-12-04")
 
 
-@pytest.fixture(scope="module")
-def browser(needs):
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    path = needs(next(filter(None, map(shutil.which, names)), None), "Chromium on PATH, or in $CHROMIUM")
-    with sync_playwright() as playwright:
-        quiet = [
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-            "--disable-quic",
-        ]
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
-
-
-@pytest.fixture
-def visit(browser):
-    troubles = []
-
-    def open_page(folder, anchor="", **how):
-        page = browser.new_context(**how).new_page()
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("pageerror", troubles.append)
-        page.on("dialog", troubles.append)
-        page.on("request", lambda request: "index.html" in request.url or troubles.append(request.url))
-        page.goto((folder / "index.html").as_uri() + anchor)
-        return page
-
-    yield open_page
-    assert troubles == []
-
-
-def test_the_verdict_and_the_grid_read_without_javascript(visit, done):
-    page = visit(done.folder, java_script_enabled=False)
-    assert (
-        page.inner_text("h1") == "onnxsim introduced a failure at load: last good 0.4.30, first bad 0.4.31."
-    )
-    assert page.locator("table.grid").first.locator("tbody tr").first.inner_text().split() == [
-        NAME,
-        "OK",
-        "NG",
-        "load",
-        "N/A",
-    ]
-    assert "changed nothing: onnxruntime (1.15.1, 1.20.1)" in page.inner_text("#unfolded summary")
-
-
-def test_a_cell_opens_by_keyboard_and_by_its_link(visit, done):
-    page = visit(done.folder)
-    page.locator("table.grid a.ng").first.focus()
-    page.keyboard.press("Enter")
-    panel = page.locator("dialog")
-    expect(panel).to_contain_text("Dimension could not be inferred")
-    expect(panel.locator("tr", has_text="onnxsim in simplify")).to_have_text(
-        "onnxsim in simplify0.4.300.4.31"
-    )
-    expect(panel).to_contain_text(f"--cell {done.cells[1]['id']}")
-    panel.get_by_role("button", name="Copy").click()
-    expect(panel.locator(".copy")).to_have_text("Copied")
-    page.keyboard.press("Escape")
-    expect(panel).to_be_hidden()
-
-    linked = visit(done.folder, f"#cell-{done.cells[-1]['id']}")
-    expect(linked.locator("dialog details[open]")).to_contain_text("</script><img src=x onerror=alert(2)>")
-    assert linked.locator("img").count() == 0
-
-
-def test_filters(visit, done):
-    page = visit(done.folder)
-    page.select_option("[name=status]", "ng")
-    expect(page.locator("#shown")).to_have_text("8 cells match")
-    page.fill("[name=model]", "SCRIPT")
-    page.select_option("[data-axis=onnxruntime]", "1.20.1")
-    expect(page.locator("#shown")).to_have_text("1 cell matches")
-    expect(page.locator("#unfolded a:visible")).to_have_count(1)
-
-
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_the_sample_drawn_again_has_its_pictures_and_fits_a_phone(visit, tool, scheme):
-    again = tool("report", SAMPLE)
-    page = visit(again.folder, viewport={"width": 375, "height": 700}, color_scheme=scheme)
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
-    assert page.locator(".timeline .boundary").count() >= 1
-    assert page.locator(".graph .gone .operator").first.text_content() == "Reshape"
-    assert "eliminate_consecutive_idempotent_ops" in page.inner_text("#verdict")
+def test_the_page_keeps_text_as_text_and_has_its_logs_beside_it(done):
+    page = (done.folder / "index.html").read_text()
+    assert ("&lt;script&gt;alert(1)" in page, "<img" in page, page.count("</script>")) == (True, False, 2)
+    log = (done.folder / "logs" / f"{done.cells[-1]['stages'][0]['step']}.log").read_text()
+    assert ("<img src=x" in log, "\x1b" in log) == (True, False)
 
 
 def test_the_other_formats_keep_text_as_text(done):
