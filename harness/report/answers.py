@@ -19,7 +19,10 @@ class Explained:
     @property
     def details(self) -> list[str]:
         folder = self.explanation.bug_folder
-        return [*self.explanation.details, *([f"The reduced model is in {folder}/."] if folder else [])]
+        return [
+            *self.explanation.details,
+            *([f"The files for a bug report are in {folder}/."] if folder else []),
+        ]
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,8 @@ def test_report_copies_logs_and_each_bug_folder_also_into_one_of_its_sources(tmp
     assert (done.folder / "bug-report" / "repro.py").read_text() == "print() of second"
     assert (done.folder / "bug-report-2" / "repro.py").read_text() == "print() of first"
     assert (done.folder / "logs" / f"{written.key(1)}.log").read_text() == "the start of the log\nred"
-    assert "The reduced model is in bug-report-2/." in done.out
-    assert "The reduced model is in bug-report-2/." in (done.folder / "summary.md").read_text()
+    assert "The files for a bug report are in bug-report-2/." in done.out
+    assert "The files for a bug report are in bug-report-2/." in (done.folder / "summary.md").read_text()
 
 
 def test_report_copies_kept_models_and_nothing_from_outside_the_folder(tmp_path):
@@ -72,4 +72,4 @@ def test_report_copies_kept_models_and_nothing_from_outside_the_folder(tmp_path)
     gathered = gathering.gather(results, {str(source): results}, out)
     assert [path.name for path in out.rglob("*") if path.is_file()] == ["kept.onnx"]
     assert "bug-report" not in terminal.render(gathered)
-    assert gathered.notes == ["the reduced model of m was not found beside its results"]
+    assert gathered.notes == ["the bug report of m was not found beside its results"]

@@ -22,6 +22,7 @@ def test_another_failure_is_masked_and_the_fix_is_found(tool, lib):
     first = done.findings[0]
     assert (done.code, ends(first), first["masked"]) == (0, ("introduced", "lib", "1.0", "3.0"), ["2.0"])
     assert (first["message"], first["newest"]["fixed_in"]) == ("KeyError: 'k'", "5.0")
+    assert done.results["test"] == "python check.py"
 
 
 def test_a_cure_is_narrowed_to_its_oldest_release(tool, index, lib):

@@ -27,6 +27,8 @@ def test_the_pass_the_workarounds_the_difference_and_a_folder_that_stands_alone(
         {"perform_optimization": False},
         {"skip": True},
     ]
+    assert {x["for_cell"] for x in results["workarounds"]} == {explanation["cell"]}
+    assert explanation["signature"] == done.cells[0]["signature"]
     assert explanation["difference"]["changes"][0].startswith("Gone: Reshape Lift")
     assert (
         "in front of Reshape Split (shape 1×4×9, constant [0, -1, 6])"
