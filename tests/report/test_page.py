@@ -251,17 +251,19 @@ def bisected():
 def test_each_band_lies_between_the_releases_that_its_finding_names(visit, bisected):
     page = visit(bisected)
     assert page.inner_text("h1") == bisected.findings[0].summary
-    covered = page.locator(".boundary rect").evaluate_all(
+    covered = page.locator(".boundary rect, .boundary path").evaluate_all(
         """bands => bands.map(band => {
             const { left, right } = band.getBoundingClientRect();
-            const inside = box => box.left > left && box.right < right;
+            const inside = box => box.right > left && box.left < right;
             return [...document.querySelectorAll(".release")]
                 .filter(x => inside(x.querySelector("circle").getBoundingClientRect()))
                 .map(x => x.querySelector("text").textContent);
         })"""
     )
-    assert covered == [["1.29", "1.30", "1.31"], ["1.29", "1.30"]]
-    assert [[x.last_good, x.first_bad] for x in bisected.findings] == [[x[0], x[-1]] for x in covered]
+    band, *brackets = covered
+    assert brackets == [band, ["1.29", "1.30"]]
+    assert [[x.last_good, x.first_bad] for x in bisected.findings] == [[x[0], x[-1]] for x in brackets]
+    assert band == ["1.29", "1.30", "1.31"]
     assert dead_links(page) == []
 
 
@@ -358,8 +360,8 @@ def test_a_chain_shows_its_stages_their_tools_and_its_runtimes(visit):
     blame = finding("a", "1.0", "1.1", "Error", at_fault=["quantize_dynamic"])
     page = visit(written.results(cells, environments={"env": environment}, findings=[blame]))
     assert page.locator(".chain").all_inner_texts() == [
-        "Stages of m: simplify → quantize_dynamic → load.",
-        "Stages of other: simplify → load.",
+        "Stages that ran for m: simplify → quantize_dynamic → load.",
+        "Stages that ran for other: simplify → load.",
     ]
     assert page.inner_text(".grid thead").split() == ["runtime", "onnxruntime", "openvino", "-"]
     expect(page.locator("#verdict dt:text('Stage at fault') + dd")).to_have_text("quantize_dynamic")
