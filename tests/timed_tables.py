@@ -7,6 +7,8 @@ from unittest import mock
 
 from tables import Table
 
+from benchmarks.planted import commands
+from harness.blame.findings import as_finding
 from harness.blame.measured import Measured
 from harness.engine import benchmark, verdicts
 from harness.engine.steps import Step
@@ -25,6 +27,8 @@ class TimedTable(Table):
             record=lambda step, outcome: self.verdicts.setdefault(step.key, outcome),
             order=lambda step: step,
             scheduler=self,
+            executions=self.executions,
+            seen=self.executions,
         )
 
     def matrix(self, **axes):
@@ -57,3 +61,8 @@ class TimedTable(Table):
             self.installed[environment.id] = self._provided(cell)[1]
             trace.timed = Step("onnxruntime", "run", environment, {}, {}, "run m")
         return trace
+
+    def results(self):
+        """Of `run`."""
+        self.started, job = 0, commands.job_of(self, self.matrix())
+        return job.results(self, map(as_finding, job.measurements.settled(job.claims)))

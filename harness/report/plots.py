@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.blame.lines import rank
-from harness.report import pivot, timings
+from harness.report import legend, pivot, timings
 from harness.results.format import CellResult, Interval, Results
 from harness.stages.benchmark import LATENCY, MEMORY, Metric
 
@@ -75,7 +75,7 @@ Chart = tuple[str, list[str], dict[str, list[Reading]]]
 def _by_model(cells: Sequence[CellResult]) -> dict[str, list[CellResult]]:
     found: dict[str, list[CellResult]] = {}
     for cell in (x for x in cells if x.metrics):
-        found.setdefault(cell.model, []).append(cell)
+        found.setdefault(legend.subject(cell), []).append(cell)
     return found
 
 
@@ -108,7 +108,7 @@ def _of_searches(results: Results) -> Iterator[Chart]:
     for line in results.bisections:
         for x in line.releases:
             if x.cell in cells and cells[x.cell].metrics:
-                found.setdefault((line.model, line.package or ""), {}).setdefault(
+                found.setdefault((legend.subject(cells[x.cell]), line.package or ""), {}).setdefault(
                     x.version, _reading(x.version, cells[x.cell])
                 )
     for (model, package), readings in found.items():

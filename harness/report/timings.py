@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.report import pivot
+from harness.report import legend, pivot
 from harness.results.format import CellResult
 from harness.stages.benchmark import LATENCY, METRICS, Metric
 
@@ -24,7 +24,7 @@ def rows(cells: Sequence[CellResult]) -> list[list[str]]:
 
 def titles(cells: Sequence[CellResult]) -> list[str]:
     """For each cell, what tells it from the others."""
-    described = [{"": cell.model} | pivot.headings(cell) for cell in cells]
+    described = [{"": legend.subject(cell)} | pivot.headings(cell) for cell in cells]
     names = {name for x in described for name in x}
     varying = {name for name in names if len({x.get(name) for x in described}) > 1} or {""}
     return [", ".join(f"{name} {x[name]}".strip() for name in x if name in varying) for x in described]

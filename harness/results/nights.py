@@ -13,6 +13,11 @@ from harness.results.format import (
     Status,
 )
 
+NIGHTS = "nights"
+"""The folder under `--out` that has a folder for each night."""
+UNFINISHED = "unfinished"
+"""The name of a night's folder until the night counts."""
+
 
 class Memory(Record):
     """How a cell ended last night, and how it ended when it was last tested."""
@@ -26,6 +31,7 @@ class Memory(Record):
     slot: str = ""
     place: list[str] = []
     kin: str = ""
+    formerly: list[str] = []
 
 
 class GoodNight(Record):
@@ -44,6 +50,8 @@ class Watch(Record):
     """By cell id. The last cell of each slot is also there under the slot."""
     last_good: dict[str, GoodNight] = {}
     """By cell id and by slot, the cell on the last night on which it was OK."""
+    fastest: dict[str, GoodNight] = {}
+    """By slot, the cell with a benchmark on the night on which its latency was least."""
     references: dict[str, str] = {}
     """By model, the environment that gave the baseline's reference outputs."""
     environments: dict[str, EnvironmentInfo] = {}

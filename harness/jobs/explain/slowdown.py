@@ -68,6 +68,7 @@ def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out:
     return Explanation(
         model=failing.model,
         cell=failing.id,
+        signature=diagnosis.failure.signature,
         stage=next((x.stage for x, _ in diagnosis.ranked()), stage if grown else None),
         culprits=[x.operator for x in grown],
         summary=_summary(failing.model, found, grown),

@@ -39,9 +39,7 @@ def write(engine: Engine, good: Trace, bad: Trace, out: Path) -> str:
     test = cell.model.test if cell.times_test else None
     models = _copy_models(engine, sides, folder)
     if len(environments) < 2 or not (test or (call and _copy_inputs(engine, bad, folder))):
-        return (
-            f"The folder {NAME} has no script, since these environments or inputs cannot be described in one."
-        )
+        return "No reproducer was written, since these environments or inputs cannot be described in one."
     texts = {
         f"{name}.txt": "\n".join(bug_folder.pins(x, sides[name].cell)) + "\n"
         for name, x in environments.items()
@@ -59,8 +57,8 @@ def write(engine: Engine, good: Trace, bad: Trace, out: Path) -> str:
     for name, text in texts.items():
         files.write_atomically(folder / name, redact(text))
     printed = _printed(engine, folder, list(environments.values()), test.folder if test else engine.scratch)
-    has = f"The folder {NAME} has both sets of pins{', your whole model' * bool(models)} and a script."
-    return f"{has} The script was run, and " + (f"printed: {printed}" if printed else "failed.")
+    has = f"A reproducer was saved with both sets of pins{' and your whole model' * bool(models)}."
+    return f"{has} It was run, and " + (f"printed: {printed}" if printed else "failed.")
 
 
 def _copy_models(engine: Engine, sides: dict[str, Trace], folder: Path) -> dict[str, str]:

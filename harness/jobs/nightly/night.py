@@ -9,7 +9,7 @@ from harness.engine.store import MODEL, Store
 from harness.errors import MachineError
 from harness.jobs import interruption
 from harness.jobs.bisect import newest_set
-from harness.jobs.nightly import baseline, changes, last_ok_set, references, search
+from harness.jobs.nightly import baseline, changes, fastest, history, last_ok_set, references, search
 from harness.jobs.nightly.past import Past
 from harness.jobs.nightly.search import Inquiry
 from harness.jobs.run import known
@@ -31,7 +31,7 @@ class Tonight:
 
 def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, flags: list[str]) -> Tonight:
     past = replace(past, earlier_model=functools.partial(_earlier_model, engine.steps.store))
-    plan = plan_matrix(engine, matrix, float_newest=True)
+    plan = fastest.with_earlier_nights(plan_matrix(engine, matrix, float_newest=True), past)
     engine.use_references(
         plan.cells,
         references.of_baseline(plan.cells, past.watch),
@@ -50,19 +50,23 @@ def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, 
         advice = last_ok_set.better_of(newest_set.recommend(job, inquiry.claims), past, given)
 
     watch, news, repeated = _handed_on(engine, matrix, past, inquiry, name)
-    watch = watch.model_copy(update={"given": given, "history": watch.history[-keep:]})
-    found = [*changes.in_words(inquiry.comparison), *news]
     results = job.results(
         engine,
         [*inquiry.searched, *inquiry.lasting, *inquiry.unsearched],
         job="nightly",
-        changes=[*found, *repeated],
-        history=watch.history,
         bisections=inquiry.bisections,
         recommendation=advice,
     )
+    found = [*history.described(inquiry.comparison, past, results), *news]
     worth_a_mail = [change for change in found if change.kind != "still broken"]
-    return Tonight(results, watch, worth_a_mail, inquiry.comparison.has_new_failure)
+    nights = [*past.watch.history, history.night_of(name, results, worth_a_mail)][-keep:]
+    cells = [x.model_copy(update={"formerly": watch.memories[x.id].formerly}) for x in results.cells]
+    return Tonight(
+        results.model_copy(update={"cells": cells, "changes": [*found, *repeated], "history": nights}),
+        watch.model_copy(update={"given": given, "history": nights}),
+        worth_a_mail,
+        inquiry.comparison.has_new_failure,
+    )
 
 
 def _handed_on(
@@ -82,18 +86,20 @@ def _handed_on(
     # The last good model must outlast pruning, to be tried against the next one.
     for digest in {night.cell.source for night in last_good.values() if night.cell.source}:
         engine.steps.store.has(digest)
-    needed = {*kept.values(), *(key for x in last_good.values() for key in x.cell.environments.values())}
+    best = fastest.handed_on(name, as_of, cells, past)
+    nights = (*last_good.values(), *best.values())
+    needed = {*kept.values(), *(key for x in nights for key in x.cell.environments.values())}
     environments = past.watch.environments | engine.environments
     watch = Watch(
         tool=baseline.tool_digest(),
         memories=inquiry.comparison.memories,
         last_good=last_good,
+        fastest=best,
         references=kept,
         environments={key: environments[key] for key in sorted(needed)},
         findings=[*(x.model_copy(update={"bisected_on": name}) for x in inquiry.searched), *inquiry.lasting],
         bisections=inquiry.bisections,
         stale_known=list(stale),
-        history=[*past.watch.history, changes.night_of(name, as_of, cells)],
     )
     said = [stale.pop(key) for key in past.watch.stale_known if key in stale]
     return watch, [*stale.values(), *news], said

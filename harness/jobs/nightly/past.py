@@ -47,6 +47,24 @@ class Past:
         places, here = self._places.get(cell.slot, {}), set(place(cell))
         return max(places, key=lambda key: len(places[key] & here), default=cell.slot)
 
+    def former_ids(self, cells: Sequence[CellResult]) -> dict[str, list[str]]:
+        """By id, the ids of the earlier cells whose place each of tonight's has taken, newest first.
+
+        When `latest` moves on, the new cell takes the place of the one that is gone. A new release in a
+        range takes no place, since the cell that it follows is still there.
+        """
+        memories, tonight = self.watch.memories, {cell.id for cell in cells}
+        found = {key: memories[key].formerly for key in tonight & memories.keys()}
+        heirs: dict[str, list[CellResult]] = {}
+        for cell in cells:
+            if (key := self.before(cell)) not in tonight and key != cell.slot:
+                heirs.setdefault(key, []).append(cell)
+        for key, following in heirs.items():
+            shared = set(memories[key].place).intersection
+            heir = max(following, key=lambda cell: len(shared(place(cell))))
+            found[heir.id] = [x for x in (key, *memories[key].formerly) if x != heir.id]
+        return found
+
     def last_night(self, cell: CellResult) -> GoodNight | None:
         """The cell that this one follows, however it ended."""
         found = self._last_cells.get(self.before(cell))
@@ -68,14 +86,15 @@ class Past:
 
     def again(self, tonight: Measured, night: GoodNight) -> Cell:
         """Tonight's cell with the versions and the model that it had on an earlier night."""
-        return self._as_on(night, tonight.cell, tonight.result.source)
+        return self.as_on(night, tonight.cell, tonight.result.source)
 
     def last_good_cells(self, cells: Sequence[Cell], model: str) -> list[Cell]:
         """The model's cells as they were on their last good nights. An edit of the matrix forgets those."""
         nights = {x.slot: (self.watch.last_good.get(x.slot), x) for x in cells if x.model.name == model}
-        return [self._as_on(night, cell, None) for night, cell in nights.values() if night]
+        return [self.as_on(night, cell, None) for night, cell in nights.values() if night]
 
-    def _as_on(self, night: GoodNight, cell: Cell, source_tonight: str | None) -> Cell:
+    def as_on(self, night: GoodNight, cell: Cell, source_tonight: str | None) -> Cell:
+        """The cell with the night's versions, and with its model unless that has tonight's hash."""
         versions, source = self.stored(night).versions, night.cell.source
         model = self.earlier_model(cell.model, source) if source and source != source_tonight else cell.model
         as_of = datetime.date.fromisoformat(night.as_of) if night.as_of else None
