@@ -182,6 +182,15 @@ def test_other_runtimes_agree_and_name_the_operator_that_they_lack(tool):
     }
 
 
+def test_openvino_gets_the_right_inputs_where_it_drops_one_and_renames_another(tool):
+    nodes = [node("Dropout", ["b"], ["kept"]), node("Sub", ["kept", "c"], ["y"])]
+    model = graphs.build(nodes, [value(name, [3]) for name in ("unused", "b", "c")], [value("y", [3])])
+    inputs = {"unused": numbers(3), "b": 5 * numbers(3), "c": 2 * numbers(3)}
+    models = [graphs.save(tool.folder, "m", model, inputs, {"y": 3 * numbers(3)})]
+    done = tool.run(models=models, runtimes=["openvino"], packages=PINS | {"openvino": "2024.5.0"}, **DAY)
+    assert (done.statuses(), done.cells[0]["stages"][-1]["stage"]) == (["OK"], "compare")
+
+
 @pytest.mark.parametrize("runtime", ["openvino==2024.5.0", "opencv-python-headless==4.10.0.84"])
 def test_each_runtime_has_a_reproducer(tool, runtime):
     odd = graphs.build([node("Det", ["x"], ["y"])], [value("x", [3, 2, 2])], [value("y", [3])])

@@ -2,13 +2,13 @@
 
 import re
 import sys
-from typing import Any
+from typing import Any, Dict, Set
 
 # With this, OpenVINO takes its stand-in that sends nothing, even in an environment that has the package.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import numpy as np  # noqa: E402
-import onnx  # noqa: E402, F401
+import onnx  # noqa: E402
 import openvino  # noqa: E402
 
 from .. import interface, tensors  # noqa: E402
@@ -32,16 +32,29 @@ def run(task: Task) -> None:
     values = interface.feed(task, wanted)
     if not all(isinstance(x, np.ndarray) for x in values.values()):
         raise Untestable("OpenVINO takes no sequences or packed types from Python; leave out run")
-    # A port may have taken the name of the tensor that follows it, but it keeps its place.
-    in_order = len(session.inputs) == len(values)
-    feed = {
-        at: x if in_order else values[name]
-        for at, (port, x) in enumerate(zip(session.inputs, values.values()))
-        for name in ([""] if in_order else port.get_names() & values.keys())
-    }
-    results = session.create_infer_request().infer(feed)
+    results = session.create_infer_request().infer(_feed(task, session.inputs, values))
     named = {x.name: results[port] for x, port in zip(outputs, session.outputs)}
     tensors.save(task.output("outputs", tensors.FILENAME), named)
+
+
+def _feed(task: Task, ports: Any, values: Dict[str, Any]) -> Dict[int, Any]:
+    """A port may have taken the name of the tensor that follows it, but the ports keep the inputs' order."""
+    names = list(values)
+    if len(ports) < len(names):  # OpenVINO drops an input that nothing reads.
+        read = _read_in(onnx.load(task.inputs["model"], load_external_data=False).graph)
+        names = [name for name in names if name in read]
+    if len(ports) != len(names):
+        names = [name for port in ports for name in sorted(port.get_names() & values.keys())[:1]]
+    if len(ports) != len(names):
+        raise Untestable("OpenVINO's inputs cannot be matched with the model's; leave out run")
+    return {at: values[name] for at, name in enumerate(names)}
+
+
+def _read_in(graph: Any) -> Set[str]:
+    names = {x.name for x in graph.output}
+    for node in graph.node:
+        names.update(node.input, *(_read_in(x.g) for x in node.attribute if x.HasField("g")))
+    return names
 
 
 def _compiled(task: Task) -> Any:
