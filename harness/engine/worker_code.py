@@ -27,8 +27,15 @@ def _imported(source: Path) -> list[Path]:
     return [path for path in dict.fromkeys(_candidates(source)) if path.is_file()]
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Most nodes are inside expressions, where no import can be."""
+    for child in (x for x in ast.iter_child_nodes(node) if not isinstance(x, ast.expr)):
+        yield child
+        yield from _statements(child)
+
+
 def _candidates(source: Path) -> Iterator[Path]:
-    for node in ast.walk(ast.parse(source.read_bytes())):
+    for node in _statements(ast.parse(source.read_bytes())):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = source.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             if node.module:

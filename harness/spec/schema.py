@@ -23,6 +23,8 @@ from harness.stages.options import Lower, Many, Section, Shape
 
 M = TypeVar("M", bound=BaseModel)
 MODEL_SUFFIXES = (".onnx", ".ort")
+# For a class that is made by a call. pydantic would search every module for its source, at each start.
+_WITHOUT_SOURCE = {"use_attribute_docstrings": False}
 
 
 def _day(value: Any) -> Any:
@@ -43,7 +45,8 @@ def _options_of(stage: Stage) -> type[Section]:
         return stage.own_options
     # A class has to stand before those that it is derived from.
     ordered = sorted((*bases, stage.own_options), key=lambda base: -len(base.__mro__))
-    return create_model(f"{stage.name.title().replace('_', '')}Options", __base__=tuple(ordered))
+    name = f"{stage.name.title().replace('_', '')}Options"
+    return create_model(name, __base__=tuple(ordered), __cls_kwargs__=_WITHOUT_SOURCE)
 
 
 class _ByStage(Section):
@@ -68,6 +71,7 @@ else:
     StageOptions = create_model(
         "StageOptions",
         __base__=_ByStage,
+        __cls_kwargs__=_WITHOUT_SOURCE,
         **{name: (_options_of(stage) | None, None) for name, stage in registry.STAGES.items()},
     )
 
