@@ -1,5 +1,6 @@
 """Keep credentials out of all text that is stored or shown."""
 
+import functools
 import os
 import re
 from urllib.parse import unquote
@@ -32,14 +33,21 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def redact(text: str) -> str:
-    secrets = set(_remembered)
-    for name, value in os.environ.items():
+    if not text:
+        return text
+    text = _QUERY.sub(r"\1?****", _USERINFO.sub("****@", text))
+    for secret in _secrets(tuple(os.environ.items()), frozenset(_remembered)):
+        text = text.replace(secret, "****")
+    return text
+
+
+@functools.lru_cache(maxsize=1)
+def _secrets(variables: tuple[tuple[str, str], ...], remembered: frozenset[str]) -> list[str]:
+    """The longest first."""
+    secrets = set(remembered)
+    for name, value in variables:
         if is_secret(name, value):
             secrets.add(value)
         elif "://" in value:
             secrets |= _secrets_in(value)
-    text = _QUERY.sub(r"\1?****", _USERINFO.sub("****@", text))
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST:
-            text = text.replace(secret, "****")
-    return text
+    return sorted((x for x in secrets if len(x) >= _SHORTEST), key=len, reverse=True)

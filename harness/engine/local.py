@@ -44,8 +44,8 @@ class LocalScheduler:
         self._jobs = jobs
         self._say = say
         self._memory = int(0.8 * process.usable_memory())
-        self._changed = threading.Condition()
-        self._waiting: list[tuple[int, int]] = []
+        self._lock = threading.Lock()
+        self._waiting: list[tuple[int, int, threading.Condition]] = []
         self._tickets = itertools.count()
         self._seated: list[_Seat] = []
 
@@ -81,19 +81,23 @@ class LocalScheduler:
 
     @contextlib.contextmanager
     def _seat(self, seat: _Seat, priority: int) -> Iterator[_Seat]:
-        with self._changed:
-            ticket = priority, next(self._tickets)
+        with self._lock:
+            ticket = priority, next(self._tickets), (turn := threading.Condition(self._lock))
             heapq.heappush(self._waiting, ticket)
-            self._changed.wait_for(lambda: self._waiting[0] == ticket and self._fits(seat))
+            turn.wait_for(lambda: self._waiting[0] is ticket and self._fits(seat))
             heapq.heappop(self._waiting)
             self._seated.append(seat)
             for other in self._seated:
                 other.shared |= len(self._seated) > 1
-            self._changed.notify_all()
+            self._wake_the_next()
         try:
             process.check_cancelled()
             yield seat
         finally:
-            with self._changed:
+            with self._lock:
                 self._seated.remove(seat)
-                self._changed.notify_all()
+                self._wake_the_next()
+
+    def _wake_the_next(self) -> None:
+        if self._waiting and len(self._seated) < self._jobs:
+            self._waiting[0][2].notify()

@@ -1,6 +1,7 @@
 """Artefacts by the hash of their content, and one record and one log a step."""
 
 import contextlib
+import os
 import stat
 import uuid
 from collections.abc import Callable
@@ -101,7 +102,7 @@ class Store:
         folder = self.folder(digest)
         if not self.cache.claim(folder):
             return False
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             listing = _listing(folder)
             if files.read_record(folder.with_suffix(".json")) == {"files": listing}:
                 return True
@@ -112,9 +113,15 @@ class Store:
         return False
 
 
-def _listing(folder: Path) -> list[list[Any]]:
-    found = ((path, path.stat()) for path in sorted(folder.rglob("*")) if path.is_file())
-    return [[path.relative_to(folder).as_posix(), about.st_size, about.st_mtime_ns] for path, about in found]
+def _listing(folder: Path | str, prefix: str = "") -> list[list[Any]]:
+    """Each file's name, size and time. Every step lists its inputs, and `Path.rglob` takes much longer."""
+    found: list[list[Any]] = []
+    for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
+        if entry.is_dir(follow_symlinks=False):
+            found += _listing(entry.path, f"{prefix}{entry.name}/")
+        elif entry.is_file():
+            found.append([prefix + entry.name, entry.stat().st_size, entry.stat().st_mtime_ns])
+    return found
 
 
 def _tree_digest(folder: Path) -> str:

@@ -1,6 +1,8 @@
 """The files that the wheels brought into an environment."""
 
+import contextlib
 import csv
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,12 +29,27 @@ class File(NamedTuple):
 def listed(environment: Path) -> Iterator[File]:
     for record in sorted(environment.glob(f"{_SITE}/*.dist-info/RECORD")):
         site, distribution = str(record.parent.parent), record.parent.stem
-        for row in csv.reader(record.read_text(encoding="utf-8", errors="replace").splitlines()):
-            if row and not row[0].endswith(".pyc"):
-                yield File(site, distribution, row[0], "".join(row[1:2]))
+        yield from (File(site, distribution, *row) for row in _rows(record.read_bytes()))
 
 
 def summary(environment: Path) -> dict[str, int]:
-    """How many of the files are there now, and their size."""
-    sizes = [about.st_size for file in listed(environment) if (about := file.stat())]
-    return {"files": len(sizes), "size": sum(sizes)}
+    """How many of the files are there now, and their size. It is asked after each step that fails."""
+    sizes = []
+    for record in environment.glob(f"{_SITE}/*.dist-info/RECORD"):
+        site = f"{record.parent.parent}/"
+        with contextlib.suppress(FileNotFoundError):  # Another step may be building it anew.
+            sizes += [_size(site + name) for name, _ in _rows(record.read_bytes())]
+    return {"files": len(sizes) - sizes.count(None), "size": sum(filter(None, sizes))}
+
+
+def _size(path: str) -> int | None:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return None
+
+
+@functools.lru_cache(maxsize=16)
+def _rows(record: bytes) -> list[tuple[str, str]]:
+    rows = csv.reader(record.decode(errors="replace").splitlines())
+    return [(row[0], "".join(row[1:2])) for row in rows if row and not row[0].endswith(".pyc")]
