@@ -33,6 +33,8 @@ class Sources:
             )
 
         def gather(_: Path) -> dict[str, Path]:
+            # A new model needs inputs. Their worker imports onnx too, which takes most of a second.
+            self._steps.expect_own("prepare")
             from harness.graph import reading
 
             data = reading.external_files(reading.read_model(path, where), path, where)

@@ -9,10 +9,10 @@ from typing import Any
 from harness import files
 from harness.engine import variables
 from harness.engine.execution import InputLost, Order, Workplace
-from harness.engine.local import Scheduler
+from harness.engine.local import LocalScheduler, Scheduler
 from harness.engine.store import Artefact, Outcome, Store
 from harness.engine.worker_code import code_digest
-from harness.envs import host
+from harness.envs import existing, host
 from harness.envs.base import Environment
 from harness.errors import Unavailable
 from harness.once import Once
@@ -67,6 +67,11 @@ class Steps:
 
     def gpus(self) -> str:
         return self._scheduler.gpus() if self._scheduler else host.gpu()
+
+    def expect_own(self, module: str) -> None:
+        """Say that a step of this task is likely to follow, in the harness's own environment."""
+        if isinstance(self._scheduler, LocalScheduler):
+            existing.start_own_early(module)
 
     def outcome(self, step: Step, priority: int = 0, fresh: bool = False) -> Outcome:
         """With `fresh`, a stored outcome counts only if it had the present environment variables."""

@@ -1,5 +1,6 @@
 """Environments that are already there and are never changed: the user's, and our own."""
 
+import functools
 import importlib.metadata
 import json
 import os
@@ -42,6 +43,7 @@ def _run_untouched(identity: str, python: str, job: Job) -> Exit:
     return workers.run(identity, [python, "-B"], workers.variables(keep_python_path=False), job)
 
 
+@functools.cache
 def own_environment() -> ExistingEnvironment:
     """Where inputs are made and outputs compared, so that neither depends on a release under test."""
     packages = {name: importlib.metadata.version(name) for name in ("numpy", "onnx")}
@@ -49,6 +51,11 @@ def own_environment() -> ExistingEnvironment:
         kind="own", python=platform.python_version(), platform=sysconfig.get_platform(), packages=packages
     )
     return ExistingEnvironment(files.digest(info.model_dump())[:16], info)
+
+
+def start_own_early(module: str) -> None:
+    variables = workers.variables(keep_python_path=True)
+    workers.start_early(own_environment().id, [sys.executable], variables, module)
 
 
 def users_environment(python: str, scratch: Path) -> ExistingEnvironment:

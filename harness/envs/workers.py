@@ -6,6 +6,7 @@ import os
 import select
 import subprocess
 import threading
+from collections import Counter
 from collections.abc import Mapping
 
 from harness import process
@@ -14,6 +15,7 @@ from harness.envs.base import WORKER, Exit, Job
 _BOOT = str(WORKER / "boot.py")
 _IDLE_LIMIT = 32
 _START_SECONDS = 120
+_WORTH_WAITING = 0.05  # A small step ends within this time, and starting a supervisor takes longer.
 # A recipe imports its framework itself, and CUDA does not survive a fork.
 _NEVER_WARM = ("export", "tensorrt", "describe")
 # OpenMP's idle threads would spin on the cores that the step beside needs. No result depends on it.
@@ -29,7 +31,8 @@ _FIXED = {
 }
 SETTINGS = _DEFAULTS | _FIXED
 
-_lock = threading.Lock()
+_lock = threading.Condition()
+_busy: Counter[tuple[str, str]] = Counter()
 _idle: list["_Supervisor"] = []
 _cold: set[tuple[str, str]] = set()
 
@@ -46,27 +49,51 @@ def run(identity: str, python: list[str], env: Mapping[str, str], job: Job) -> E
     if not process.CAN_FORK:
         return _run_plainly(python, env, job)
     key = identity, job.module
+    found = _take(key)
+    try:
+        if found and not found.is_ready():
+            found.close()
+            found = None
+        if not found and job.module not in _NEVER_WARM and key not in _cold:
+            found = _Supervisor.start(key, [*python, _BOOT, "serve", job.module], env)
+        if not found:  # The import failed, or left threads. The step will show which.
+            _cold.add(key)
+            found = _Supervisor.start(key, [*python, _BOOT, "serve"], env)
+        return found.perform(job) if found else _run_plainly(python, env, job)
+    finally:
+        _give_back(key, found)
+
+
+def _take(key: tuple[str, str]) -> "_Supervisor | None":
+    """An idle supervisor, or one whose step ends soon. `_give_back` has to follow, even without one."""
+
+    def find() -> "_Supervisor | None":
+        return next((idle for idle in reversed(_idle) if idle.key == key), None)
+
     with _lock:
-        found = next((idle for idle in reversed(_idle) if idle.key == key), None)
-        if found:
+        _lock.wait_for(lambda: find() or not _busy[key], _WORTH_WAITING)
+        _busy[key] += 1
+        if found := find():
             _idle.remove(found)
-    if found and not found.alive():
-        found.close()
-        found = None
-    if not found and job.module not in _NEVER_WARM and key not in _cold:
-        found = _Supervisor.start(key, [*python, _BOOT, "serve", job.module], env)
-    if not found:  # The import failed, or left threads. The step will show which.
-        _cold.add(key)
-        found = _Supervisor.start(key, [*python, _BOOT, "serve"], env)
-    if not found:
-        return _run_plainly(python, env, job)
-    ended = found.perform(job)
+    return found
+
+
+def _give_back(key: tuple[str, str], supervisor: "_Supervisor | None") -> None:
     with _lock:
-        _idle.append(found)
+        _busy[key] -= 1
+        _idle.extend([supervisor] if supervisor else [])
         surplus = _idle.pop(0) if len(_idle) > _IDLE_LIMIT else None
+        _lock.notify_all()
     if surplus:
         surplus.close()
-    return ended
+
+
+def start_early(identity: str, python: list[str], env: Mapping[str, str], module: str) -> None:
+    """Have a supervisor import the task's module now, while this process does something else."""
+    key = identity, module
+    with _lock:
+        if process.CAN_FORK and key not in _cold and not any(idle.key == key for idle in _idle):
+            _idle.append(_Supervisor(key, [*python, _BOOT, "serve", module], env))
 
 
 def close(identity: str | None = None) -> None:
@@ -92,17 +119,20 @@ class _Supervisor:
         self.key = key
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self._child = process.start(command, env, bufsize=0, **streams)
+        self._has_started = False
 
     @classmethod
     def start(cls, key: tuple[str, str], command: list[str], env: Mapping[str, str]) -> "_Supervisor | None":
         supervisor = cls(key, command, env)
-        if supervisor._exchange(b"", _START_SECONDS):
+        if supervisor.is_ready():
             return supervisor
         supervisor.close()
         return None
 
-    def alive(self) -> bool:
-        return self._child.poll() is None
+    def is_ready(self) -> bool:
+        """It waits for the supervisor's import."""
+        self._has_started = self._has_started or bool(self._exchange(b"", _START_SECONDS))
+        return self._has_started and self._child.poll() is None
 
     def perform(self, job: Job) -> Exit:
         memory = job.memory or int(0.9 * process.usable_memory())

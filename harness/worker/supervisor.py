@@ -8,6 +8,7 @@ the harness has ended or was killed, it takes its children with it.
 import contextlib
 import ctypes
 import fcntl
+import gc
 import json
 import os
 import select
@@ -18,7 +19,7 @@ import time
 import traceback
 from typing import Any, Dict, List, Optional
 
-from . import step
+from . import rehearsal, step
 from .disk import DiskWatch
 from .logs import CappedLog
 
@@ -48,10 +49,12 @@ def _warm_up(module: str) -> bool:
     flags = fcntl.fcntl(0, fcntl.F_GETFL)
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(0, fcntl.F_SETFL, flags | os.O_ASYNC)
+    gc.disable()  # An import makes little garbage, and many objects to search for it.
     try:
         with tempfile.TemporaryFile() as complaints:
             os.dup2(complaints.fileno(), 2)
             step.load(module)
+            rehearsal.rehearse(module)
             sys.stderr.flush()
             complaints.seek(0)
             # A traceback from an import that went on belongs in each step's log, where it is judged.
@@ -59,6 +62,9 @@ def _warm_up(module: str) -> bool:
     except BaseException:
         return False
     finally:
+        if hasattr(gc, "freeze"):  # From 3.7. A step's collector would copy each page that it visits.
+            gc.freeze()
+        gc.enable()
         fcntl.fcntl(0, fcntl.F_SETFL, flags)
 
 
@@ -71,13 +77,14 @@ def _supervise(request: Dict[str, Any], replies: int, disk: DiskWatch) -> Dict[s
     os.close(output_end)
     log = CappedLog(os.path.join(request["work"], "log.txt"))
     deadline = time.monotonic() + request["timeout"]
-    next_look = 0.0
+    next_look, pause = 0.0, 0.0001
     stopped: Optional[str] = None
     watched = [0, output]
     try:
         while True:
             # Once the output has closed the end is near, so look for it more often.
-            ready = select.select(watched, [], [], _POLL_SECONDS if output in watched else 0.002)[0]
+            pause = pause if output in watched else min(2 * pause, _POLL_SECONDS)
+            ready = select.select(watched, [], [], _POLL_SECONDS if output in watched else pause)[0]
             if 0 in ready:
                 _kill_all(pid)
                 os._exit(1)

@@ -205,3 +205,13 @@ def test_a_release_that_only_lets_the_culprit_in_is_not_blamed_with_it(tool, ind
     model = graphs.recipe(tool.folder, "import back; assert v(back) < (2,)", ["front"])
     done = tool.run(models=[model], packages={"front": ["1.0", "2.0"]}, as_of="2024-12-04", **EXPORT)
     assert [(x["kind"], x["package"]) for x in done.findings] == [("introduced", "back")]
+
+
+def test_one_warm_supervisor_serves_all_of_a_runtimes_steps_even_after_a_crash(tool):
+    models = [graphs.reciprocal(tool.folder), graphs.tanh(tool.folder)]
+    done = tool.run("--verbose", "--rerun", "--jobs=1", models=models, packages=PINS, stages=["load"])
+    started = [x.partition("boot.py ")[2] for x in done.err.splitlines() if "boot.py" in x]
+    assert (done.statuses(), [x for x in started if x != "serve prepare"]) == (
+        ["NG", "OK"],
+        ["serve onnxruntime"],
+    )

@@ -1,0 +1,23 @@
+"""Do once in a supervisor what each of its steps would otherwise do first, whatever its model."""
+
+import encodings.cp437  # noqa: F401  # zipfile imports it when it first reads tensors.
+
+_ON_THE_PROCESSOR = {"CPUExecutionProvider", "AzureExecutionProvider"}
+
+
+def rehearse(module: str) -> None:
+    if module == "onnxruntime":
+        _first_session()
+
+
+def _first_session() -> None:
+    """A process's first session registers every operator, which takes longer than loading a small model."""
+    import onnxruntime
+
+    from .tasks.onnxruntime import _TRIVIAL_MODEL
+
+    # A build for a device might open it, and a fork would inherit that.
+    if set(onnxruntime.get_available_providers()) <= _ON_THE_PROCESSOR:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        onnxruntime.InferenceSession(_TRIVIAL_MODEL, options, providers=["CPUExecutionProvider"])
