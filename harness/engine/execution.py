@@ -14,14 +14,13 @@ from typing import Any
 from harness import files, process
 from harness.engine.store import Outcome, Store
 from harness.envs import host
-from harness.envs.base import WORKER, Environment, Exit, Job
+from harness.envs.base import NEARLY_FULL, WORKER, Environment, Exit, Job
 from harness.errors import InputError, MachineError
 from harness.redaction import redact
 from harness.results.format import IMPORT, WRONG_NUMPY
 
 _LOG_TAIL = 4000
 _MESSAGE_LIMIT = 4000
-_NEARLY_FULL = 4 << 20
 _DISK_TROUBLE = re.compile("No space left on device|Disk quota exceeded|File too large")
 _NO_MEMORY = re.compile(
     "MemoryError|bad_alloc|[Cc]an(no|')t allocate memory|Failed to allocate memory|[Oo]ut of memory"
@@ -178,10 +177,10 @@ def _from_result(order: Order, result: dict[str, Any]) -> Outcome:
 
 def _disk_may_have_been_full(order: Order, ended: Exit, failed: bool) -> bool:
     free = shutil.disk_usage(order.scratch).free
-    if ended.least_room is not None and ended.least_room < _NEARLY_FULL:
+    if ended.ran_out_of_room:
         return True
     # A step that failed by itself may have removed all that it wrote, between two looks at the disk.
-    return free - (ended.written if failed and not ended.stopped else 0) < _NEARLY_FULL
+    return free - (ended.written if failed and not ended.stopped else 0) < NEARLY_FULL
 
 
 def _portable(text: str, order: Order) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from harness.results.format import EnvironmentInfo
 
 WORKER = Path(__file__).resolve().parent.parent / "worker"
+NEARLY_FULL = 4 << 20
 
 Say = Callable[[str], None]
 
@@ -44,6 +45,10 @@ class Exit:
     least_room: int | None = None
     """The fewest bytes that were seen free on the disk while it ran, if that was watched."""
     written: int = 0
+
+    @property
+    def ran_out_of_room(self) -> bool:
+        return self.least_room is not None and self.least_room < NEARLY_FULL
 
 
 class Environment(Protocol):

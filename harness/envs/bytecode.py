@@ -36,8 +36,9 @@ class Bytecode:
         own = self.environment / "bytecode"
         shared = {own / package: self._shared(build) for package, build in self._builds().items()}
         for folder in (self._tree, *shared.values()):
-            if not self.cache.claim(folder):
-                folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(OSError):
+                os.utime(folder)  # A prune goes by this time.
         links = shared | {
             own / "lib64": own / "lib",  # As in the environment itself.
             self._mirror(self.environment): own,
@@ -70,7 +71,9 @@ class Bytecode:
     def _builds(self) -> dict[str, str]:
         """For each package's folder in the environment, a hash that tells its builds apart."""
         note = self.environment / "builds.json"
-        if (builds := files.read_record(note)) is None and (builds := _identify_builds(self.environment)):
+        if stored := files.read_record(note):
+            return stored
+        if builds := _identify_builds(self.environment):
             files.write_record(note, builds)
         return builds
 

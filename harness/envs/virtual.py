@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shutil
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ import filelock
 from harness import files, process
 from harness.cache import Cache
 from harness.envs import compiler, installed, workers
-from harness.envs.base import Exit, Job, Say
+from harness.envs.base import NEARLY_FULL, Exit, Job, Say
 from harness.envs.bytecode import Bytecode
 from harness.envs.interpreters import Interpreter
 from harness.envs.uv import Reply, Uv
@@ -22,6 +23,7 @@ from harness.results.format import EnvironmentInfo
 _BAD_WHEEL = re.compile("wheel is invalid|invalid package format|is incompatible with|not compatible with")
 _OTHER_FILE = re.compile(r"Hash mismatch for `([\w.-]+)")
 _building = threading.Semaphore(3)
+_sharing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,12 @@ class VirtualEnvironment:
         return Bytecode(self.cache, self.interpreter, self.folder)
 
     def ensure(self, say: Say) -> None:
-        is_first_use = not self.cache.has_claimed(self.folder)
-        if self._ready():
-            if is_first_use:
-                self.bytecode.share()
-            return
+        with _sharing:  # No step may begin before the links are there, or it makes folders in their place.
+            is_first_use = not self.cache.has_claimed(self.folder)
+            if self._ready():
+                if is_first_use:
+                    self.bytecode.share()
+                return
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.folder.with_suffix(".lock"))
         with lock.acquire(cancel_check=process.cancelled.is_set), _building:
@@ -104,7 +107,10 @@ class VirtualEnvironment:
 
     def run(self, job: Job) -> Exit:
         python = [str(self.python), *self.bytecode.python_options]
-        return workers.run(self.id, python, workers.variables(keep_python_path=False), job)
+        ended = workers.run(self.id, python, workers.variables(keep_python_path=False), job)
+        if ended.ran_out_of_room or shutil.disk_usage(job.work).free < NEARLY_FULL:
+            self.bytecode.discard()  # Python may have kept half a module, on which other steps would fail.
+        return ended
 
     def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
         ready = self.folder / "ready.json"

@@ -44,6 +44,18 @@ def disk(tool, needs):
         yield leave
 
 
+def test_modules_that_were_compiled_as_the_disk_filled_are_not_kept(tool, disk):
+    def compiled():
+        command = [*tool.prefix, "find", tool.cache / "v1" / "bytecode", "-name", "*.pyc"]
+        return subprocess.run(command, capture_output=True, check=True).stdout
+
+    tool.run(test=["python", "-c", "pass"])
+    assert compiled()
+    disk(8 << 20)
+    full = tool.run(test=["python", "-c", f"open({str(tool.cache / 'flood')!r}, 'wb').write(bytes(9 << 20))"])
+    assert (full.code, compiled()) == (3, b"")
+
+
 def test_a_full_disk_exits_3_and_stores_no_verdict(tool, disk):
     tool.write(models=[graphs.recipe(tool.folder, HIDES_THE_CAUSE)], **EXPORT)
     for room in (0, 64 << 10, 8 << 20):  # While planning, resolving and installing.
