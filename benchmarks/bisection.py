@@ -68,7 +68,7 @@ def _ours(folder: Path, cache: Cache) -> tuple[float, str]:
     command += [f"--good=onnxruntime=={good}", f"--bad=onnxruntime=={bad}"]
     command += [f"--python={_PYTHON}", f"--with={_NUMPY}", "--", "python", "check.py"]
     seconds, _ = timed(command, cwd=folder)
-    (finding,) = load_results(folder / "out").findings
+    (finding,) = (x for x in load_results(folder / "out").findings if x.kind == "introduced")
     return seconds, str(finding.first_bad)
 
 
