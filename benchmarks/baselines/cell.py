@@ -26,7 +26,7 @@ def test(model: dict[str, Any], stages: list[str], folder: str) -> None:
     if "recipe" in model:
         inputs, forward = recipe(model).export(path, **model["options"])
     else:
-        inputs, forward = dict(np.load(model["inputs"])), lambda _: dict(np.load(model["expected"]))
+        inputs, forward = dict(np.load(*model["inputs"])), lambda _: dict(np.load(*model["expected"]))
     if "simplify" in stages:
         import onnx
         import onnxsim
