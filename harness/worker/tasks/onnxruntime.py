@@ -27,7 +27,7 @@ _PACKED = {
     "tensor(uint2)": (25, 2), "tensor(int2)": (26, 2),
 }  # fmt: skip
 # One Relu at opset 9: a provider that cannot load this cannot load anything.
-_TRIVIAL_MODEL = bytes.fromhex(
+TRIVIAL_MODEL = bytes.fromhex(
     "08043a330a0c0a0178120179220452656c751201675a0f0a0178120a0a08080112040a"
     "020801620f0a0179120a0a08080112040a02080142040a001009"
 )
@@ -201,7 +201,7 @@ def _require(providers: List[str]) -> None:
                 "take a build that has it, such as onnxruntime-gpu"
             )
         try:
-            started = name in onnxruntime.InferenceSession(_TRIVIAL_MODEL, providers=[name]).get_providers()
+            started = name in onnxruntime.InferenceSession(TRIVIAL_MODEL, providers=[name]).get_providers()
         except Exception as error:
             print(error)
             started = False
