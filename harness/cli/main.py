@@ -1,6 +1,7 @@
 """Parse the command line, and turn errors into messages and exit codes."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -13,6 +14,8 @@ from harness.errors import Cancelled, HarnessError, InputError, MachineError, ne
 from harness.redaction import redact
 
 _COMMANDS = (run, bisect, upgrade, explain, nightly, inspect, report, init, cache)
+# A job keeps most of what it makes, so at Python's default it would search the same objects over and over.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _EXIT_CODES = """exit codes:
   0  done, and no NG outside `known`; for bisect and explain, an answer was reached
   1  an NG that is not known (nightly, upgrade: a new one); for bisect and explain, no answer
@@ -68,6 +71,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         ours, after = _split(arguments)
         parsed = build_parser().parse_args(ours)

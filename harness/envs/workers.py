@@ -101,6 +101,8 @@ def close(identity: str | None = None) -> None:
     with _lock:
         closing = [idle for idle in _idle if identity in (None, idle.key[0])]
         _idle[:] = [idle for idle in _idle if idle not in closing]
+    for supervisor in closing:  # They all die at once, and only then is each one waited for.
+        supervisor.kill()
     for supervisor in closing:
         supervisor.close()
 
@@ -152,6 +154,9 @@ class _Supervisor:
             process.kill(self._child)
         return b""
 
+    def kill(self) -> None:
+        self._child.kill()
+
     def close(self) -> None:
         with contextlib.suppress(BrokenPipeError), self._child:
-            self._child.kill()
+            self.kill()

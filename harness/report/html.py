@@ -1,6 +1,7 @@
 """The report: one page that opens offline, drawn from the results alone."""
 
 import base64
+import contextlib
 import hashlib
 import json
 from collections import Counter
@@ -10,7 +11,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from harness import words
+from harness import files, words
 from harness.plan.versions import ABSENT, MODEL
 from harness.report import (
     answers,
@@ -60,9 +61,23 @@ def as_html(results: Results, beside: Beside) -> str:
     )
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):  # A full temporary folder must not cost the report.
+            super().dump_bytecode(bucket)
+
+
+def _compiled_templates() -> jinja2.BytecodeCache | None:
+    """Compiling the templates takes longer than drawing most pages. The code depends on this file too."""
+    with contextlib.suppress(OSError, RuntimeError):
+        return _CompiledTemplates(pattern=f"onnx-matrix-{files.file_digest(Path(__file__))[:12]}-%s")
+    return None
+
+
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
+        bytecode_cache=_compiled_templates(),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
