@@ -72,6 +72,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    sys.setswitchinterval(
+        0.0005
+    )  # A core idles while the thread that starts its next step waits for its turn.
     try:
         ours, after = _split(arguments)
         parsed = build_parser().parse_args(ours)

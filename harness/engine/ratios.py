@@ -6,6 +6,7 @@ noise looks like.
 """
 
 import statistics
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,8 @@ from harness.stages.benchmark import LOAD_TIME
 _LOOKS = {10: 1, 20: 4, 40: 12}
 """After how many rounds the ratios are looked at, and the k of that interval."""
 _ROUNDS_ALONE = 5
+_PATIENCE = 720
+"""No further look is begun that would end later than this many seconds after the start."""
 
 Sample = Mapping[str, float]
 Sampler = Callable[[int, bool], Sample | None]
@@ -75,12 +78,17 @@ class Rounds:
     limits: Callable[[str], Limit]
     samples: dict[int, dict[str, list[float]]] = field(default_factory=dict)
     failed: set[int] = field(default_factory=set)
-    _done = 0
+    clock: Callable[[], float] = time.monotonic
+    _done = _taken = 0
 
     def settle(self, questions: Sequence[Question]) -> None:
         """Sample until each question is answered or the last look is over. Fills in their `ratios`."""
         wanted = {side: False for x in questions for side in (*x.baselines, x.side)}
+        started = self.clock()
         for rounds in _LOOKS if any(x.baselines for x in questions) else [_ROUNDS_ALONE]:
+            coming = (rounds - self._done) * len(wanted)
+            if self._taken and (self.clock() - started) * (1 + coming / self._taken) > _PATIENCE:
+                return
             while self._done < rounds:
                 self._round(wanted)
             wanted = {}
@@ -94,6 +102,7 @@ class Rounds:
     def _round(self, wanted: Mapping[int, bool]) -> None:
         """The order is turned round each time, so that a drift of the machine favours no side."""
         for side in sorted(wanted.keys() - self.failed, reverse=self._done % 2 == 1):
+            self._taken += 1
             if (sample := self.sampler(side, wanted[side])) is None:
                 self.failed.add(side)
                 continue

@@ -10,7 +10,7 @@ _OF_A_TEST = registry.TEST.name, registry.BENCHMARK.name
 
 STATUSES: dict[Status, str] = {
     "OK": "every stage passed",
-    "NG": "no good: a stage failed",
+    "NG": "not good: a stage failed",
     "N/A": "it could not be tested, so it is neither OK nor NG",
 }
 KINDS: dict[Kind, str] = {
@@ -38,7 +38,7 @@ def subject(cell: CellResult) -> str:
     return "your test" if is_only_a_test(cell) else cell.model
 
 
-def in_a_line(cells: Iterable[CellResult]) -> str:
-    """What the statuses mean that these cells have."""
-    present = {cell.status for cell in cells}
+def in_a_line(cells: Iterable[CellResult] | None) -> str:
+    """What the statuses mean that these cells have, or else what all of them mean."""
+    present = STATUSES.keys() if cells is None else {cell.status for cell in cells}
     return " ".join(f"{status} = {words}." for status, words in STATUSES.items() if status in present)

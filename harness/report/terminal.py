@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.report import answers, legend, news, pivot, timings
 from harness.results.format import Bisection, CellResult, Finding, Results
-from harness.words import counted, headline, shapes_in_words, shortened
+from harness.words import counted, headline, listed, shapes_in_words, shortened
 
 WIDTH = 100
 _MOST_LINES = 120
@@ -47,10 +47,10 @@ def render(results: Results) -> str:
     found = answers.of(results)
     blocks = [
         *(_tables(results) if results.job in ("run", "nightly") or results.hosts else ()),
-        _wrap(legend.in_a_line(results.cells), rest=""),
         *_timings(results),
         _wrap(results.verdict),
         *(_line_of_releases(bisection) for bisection in results.bisections),
+        _wrap(legend.in_a_line(None if results.bisections else results.cells), rest=""),
         *(_wrap(f"{news.title(change)}: {change.words}") for change in results.changes),
         *(_wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
         *(block for answer in found.answers[:_MOST_ITEMS] for block in _answer(answer)),
@@ -210,11 +210,12 @@ def _command(command: str) -> str:
 
 def _line_of_releases(bisection: Bisection) -> str:
     words = {"other": "NG in another way", "untestable": "N/A"}
-    lines = [
-        _wrap(f"{x.package} {x.good} -> {x.bad}: {legend.SUSPECTS[x.verdict]}. {x.evidence}", "  ", "    ")
-        for x in bisection.suspects
-        if x.verdict == "culprit" or len(bisection.suspects) < 15
-    ]
+    alike: dict[str, list[str]] = {}
+    for x in bisection.suspects:
+        alike.setdefault(f"{legend.SUSPECTS[x.verdict]}. {x.evidence}", []).append(
+            f"{x.package} {x.good} -> {x.bad}"
+        )
+    lines = [_wrap(f"{listed(moves, 12)}: {result}", "  ", "    ") for result, moves in alike.items()]
     tried = []
     # Releases in a row that were left out for the same reason share a line.
     for _, group in itertools.groupby(bisection.releases, lambda x: (x.cell, x.state, x.note)):

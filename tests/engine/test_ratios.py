@@ -91,3 +91,16 @@ def test_a_side_that_fails_is_no_baseline():
     questions, _ = settled([None, 1, 1], questions=[Question(1, (0,)), Question(2, (0, 1))], spikes=0)
     assert not questions[0].ratios
     assert questions[1].ratios["latency_ms"][0] == 1
+
+
+@pytest.mark.parametrize(("seconds", "rounds"), [(1, 40), (10, 20), (100, 10)])
+def test_slow_samples_get_fewer_looks_and_stay_undecided(seconds, rounds):
+    question, taken = Question(1, (0,)), []
+
+    def sample(side, only_load):
+        taken.append(side)
+        return {"latency_ms": 1 + side * (taken.count(1) % 2)}
+
+    Rounds(sample, lambda metric: LIMIT, clock=lambda: seconds * len(taken)).settle([question])
+    ratio = question.ratios["latency_ms"][1]
+    assert (ratio.status, ratio.rounds) == ("N/A", rounds)

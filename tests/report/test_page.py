@@ -77,7 +77,7 @@ def test_the_verdict_the_legend_and_the_grid_read_without_javascript(visit, grid
     assert rows(page.locator("#folded")) == [[NAME, "OK", "NG load"], ["plain", "OK", "NG load"]]
     assert "differ only in b (1.0, 1.1, 1.2)" in page.inner_text("#unfolded summary")
     assert re.search(
-        "OK = .*NG = no good.*N/A = it could not be tested", page.inner_text("#legend"), re.DOTALL
+        "OK = .*NG = not good.*N/A = it could not be tested", page.inner_text("#legend"), re.DOTALL
     )
     expect(page.locator("#filters")).to_be_hidden()
 
