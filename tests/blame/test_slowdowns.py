@@ -138,3 +138,10 @@ def test_a_probe_whose_baseline_does_not_run_is_untested():
     in_matrix, as_probe = table.measure([working, working.against(broken)])
     assert (in_matrix.result.status, as_probe.result.status) == ("OK", "N/A")
     assert "only measured" in in_matrix.result.notes[0]
+
+
+def test_the_search_for_an_ordinary_failure_times_no_probe():
+    table = TimedTable([8], lambda a: 1)
+    table.outcome = lambda a: "broken" if a > 4 else "OK"
+    assert [number(x.first_bad) for x in between(table, [0], [7])] == [5]
+    assert table.contests == 1

@@ -36,7 +36,7 @@ class Diagnosis:
     details: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.cell = self.failing.cell
+        self.cell = self.failing.cell if self.failure.is_timed else self.failing.cell.untimed()
         self.aspect = self.failing.aspect_of(self.failure, lambda aspect: True)
 
     def applied(self, remedy: Remedy, cell: Cell) -> Cell:

@@ -30,6 +30,7 @@ def _with_workaround(engine: Engine, job: MatrixRun, claims: list[Claim]) -> Rec
     # Trying options on a hang or a flood of memory would multiply the cost of the whole run, and an
     # option that seems to cure a flaky step would do so by chance.
     costly = any(x.kind in ("Timeout", "OutOfMemory") for cell in broken for x in cell.result.stages)
+    costly |= broken[0].failures[0].is_timed  # Each option would have to be timed; `explain` does that.
     if costly or any(x.kind == "flaky" and broken[0].model in x.models for x in claims):
         return advice
     diagnosis = Diagnosis(job.measurements, broken[0], broken[0].failures[0], engine.pass_names)
