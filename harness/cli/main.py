@@ -1,6 +1,7 @@
 """Parse the command line, and turn errors into messages and exit codes."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -72,9 +73,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    sys.setswitchinterval(
-        0.0005
-    )  # A core idles while the thread that starts its next step waits for its turn.
+    atexit.register(gc.freeze)  # Nor need it search them all once more as it exits.
+    # A core idles while the thread that starts its next step waits for its turn.
+    sys.setswitchinterval(0.0005)
     try:
         ours, after = _split(arguments)
         parsed = build_parser().parse_args(ours)

@@ -1,5 +1,6 @@
 """Run one step's job in its environment, and judge how it ended."""
 
+import functools
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import files, process
+from harness.cache import Cache
 from harness.engine.store import Outcome, Store
 from harness.envs import host
 from harness.envs.base import NEARLY_FULL, WORKER, Environment, Exit, Job
@@ -185,11 +187,16 @@ def _disk_may_have_been_full(order: Order, ended: Exit, failed: bool) -> bool:
 
 def _portable(text: str, order: Order) -> str:
     """The text without credentials, and without the paths that differ between runs and machines."""
+    places = _places(order.store.cache, is_own=order.environment.info.kind == "own")
+    return redact(places.sub("", text.encode(errors="replace").decode()))
+
+
+@functools.cache
+def _places(cache: Cache, is_own: bool) -> re.Pattern[str]:
     inside = r"[\\/](?:jobs[\\/]\w+|artefacts|environments)[\\/]\w+[\\/]"
-    ours = [WORKER.parent, *([sys.prefix] if order.environment.info.kind == "own" else [])]
-    places = [re.escape(str(order.store.cache.folder(""))) + inside, r"/onnx-matrix/in\d+/"]
-    places += [re.escape(f"{path}{os.sep}") for path in ours]
-    return redact(re.sub("|".join(places), "", text.encode(errors="replace").decode()))
+    places = [re.escape(str(cache.folder(""))) + inside, r"/onnx-matrix/in\d+/"]
+    places += [re.escape(f"{path}{os.sep}") for path in (WORKER.parent, *([sys.prefix] if is_own else []))]
+    return re.compile("|".join(places))
 
 
 def _read(path: Path) -> str:

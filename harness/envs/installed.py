@@ -49,7 +49,7 @@ def _size(path: str) -> int | None:
         return None
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
 def _rows(record: bytes) -> list[tuple[str, str]]:
     rows = csv.reader(record.decode(errors="replace").splitlines())
     return [(row[0], "".join(row[1:2])) for row in rows if row and not row[0].endswith(".pyc")]
