@@ -70,6 +70,8 @@ class Order:
     memory_estimate: int
     gpu: bool
     workplace: Workplace | None = None
+    load_key: str = ""
+    """For a run that stands in for a load, that step's key. It gets the log if the model does not load."""
 
     @property
     def serial(self) -> bool:
@@ -112,8 +114,11 @@ def _attempt(order: Order, work: Path) -> Outcome:
     log = _portable(_read(work / "log.txt"), order).replace(f'"{Path.home()}{os.sep}', f'"~{os.sep}')
     result = _result(order, work)
     _raise_if_not_the_steps_fault(order, ended, result, log)
+    loaded = float(text) if (text := _read(work / "loaded")) else None
     if log:
-        files.write_atomically(store.log(order.key), log)
+        files.write_atomically(
+            store.log(order.load_key if order.load_key and loaded is None else order.key), log
+        )
 
     if result and not ended.stopped:
         outcome = _from_result(order, result)
@@ -126,8 +131,8 @@ def _attempt(order: Order, work: Path) -> Outcome:
         outcome = Outcome("N/A", words, WRONG_NUMPY, seconds=outcome.seconds, modules=outcome.modules)
     made = sorted((work / "out").glob("*")) if outcome.status == "OK" else []
     outputs = {folder.name: store.put(folder) for folder in made}
-    asked = _read(work / "asked").splitlines()
-    return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, asked=asked, system=host.system_state())
+    outcome = replace(outcome, loaded=loaded, asked=_read(work / "asked").splitlines())
+    return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, system=host.system_state())
 
 
 def _result(order: Order, work: Path) -> dict[str, Any]:

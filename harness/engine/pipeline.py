@@ -13,6 +13,7 @@ from harness.engine.steps import Step, Steps
 from harness.engine.store import MODEL, ORT_MODEL, TENSORS, Artefact, Outcome
 from harness.engine.trace import Case, Passage, Trace
 from harness.engine.witnesses import Witnesses
+from harness.envs.base import Environment
 from harness.envs.provider import Provider
 from harness.errors import InputError, Unavailable
 from harness.plan import requests
@@ -355,20 +356,30 @@ class Pipeline:
         self, stage: Stage, inputs: dict[str, Artefact], options: dict[str, Any], case: int | None = None
     ) -> _Done | None:
         """Run a stage's step and note how it ended. Gives None unless it is OK."""
-        cell, owner = self.cell, registry.environment_of(stage.name)
+        cell, cases, owner = self.cell, self._trace.cases, registry.environment_of(stage.name)
         if owner in self._refusals:
             self._refuse(stage, self._refusals[owner], case)
             return None
         provided = self._trace.provided[owner] if owner else self.provider.own()
-        on_gpu = stage.role in (Role.LOAD, Role.RUN) and requests.needs_gpu(cell)
-        device = self.steps.gpus() if on_gpu else None
-        step = stage_steps.of_stage(cell, stage, provided.environment, inputs, options, device)
-        step = user_test.as_step(step, cell) if stage.role is Role.TEST else step
-        if cell.repeat and stage.name in cell.repeat.stages:
-            step = replace(step, repeat=cell.repeat.number, title=f"{step.title}, again")
+        step = self._step(stage, provided.environment, inputs, options)
+        if stage.role is Role.LOAD and cell.runtime.run_reports_load and cell.has(Role.RUN) and cases:
+            run = self._step(registry.RUN, step.environment, inputs | {"inputs": cases[0].inputs}, options)
+            step = replace(step, run=stage_steps.with_libraries(run, cell.model, self.sources))
         done = self._execute(step)
         self._trace.passages.append(Passage(stage, done.outcome, done.step.key, provided, case))
         return done if done.outcome.status == "OK" else None
+
+    def _step(
+        self, stage: Stage, environment: Environment, inputs: dict[str, Artefact], options: dict[str, Any]
+    ) -> Step:
+        cell = self.cell
+        on_gpu = stage.role in (Role.LOAD, Role.RUN) and requests.needs_gpu(cell)
+        device = self.steps.gpus() if on_gpu else None
+        step = stage_steps.of_stage(cell, stage, environment, inputs, options, device)
+        step = user_test.as_step(step, cell) if stage.role is Role.TEST else step
+        if cell.repeat and stage.name in cell.repeat.stages:
+            step = replace(step, repeat=cell.repeat.number, title=f"{step.title}, again")
+        return step
 
     def _execute(self, step: Step) -> _Done:
         step = stage_steps.with_libraries(step, self.cell.model, self.sources)

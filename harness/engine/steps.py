@@ -37,6 +37,8 @@ class Step:
     workplace: Workplace | None = None
     is_timing: bool = False
     """Whether its outcome is a time, which no later job may set against one of its own."""
+    run: "Step | None" = None
+    """For a load, the run that will follow and that begins with the same work."""
 
     @property
     def reusable(self) -> bool:
@@ -133,10 +135,25 @@ class Steps:
             self.planned.add(step.key)
             return Outcome("OK", details={"cases": [{"shapes": {}, "made_up": False}]})
         try:
-            outcome = self.scheduler.run(self.order(step), priority, step.title)
+            outcome = self._load_within_run(self.scheduler, step, priority)
+            outcome = outcome or self.scheduler.run(self.order(step), priority, step.title)
         except Unavailable as error:
             return Outcome("N/A", str(error), lasting=False, variables=self._fingerprint)
         return self.record(step, outcome)
+
+    def _load_within_run(self, scheduler: Scheduler, load: Step, priority: int) -> Outcome | None:
+        """Execute the run in the load's place. Gives None unless that shows how the load alone would end."""
+        run = load.run
+        if not run or (run.limits, run.repeat) != (load.limits, load.repeat) or self.known(run):
+            return None
+        ran = scheduler.run(replace(self.order(run), load_key=load.key), priority, f"load and {run.title}")
+        if ran.loaded is None:
+            return ran
+        self._outcomes.get(run.key, lambda: self.record(run, ran))
+        # A later crash may come from closing the session, and a line of the log from either stage.
+        if ran.status != "OK" or ran.log:
+            return None
+        return replace(ran, seconds=ran.loaded, loaded=None, outputs={})
 
     def record(self, step: Step, outcome: Outcome) -> Outcome:
         """Note an execution's outcome, and store it if it will last."""

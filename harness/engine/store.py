@@ -40,6 +40,8 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     modules: dict[str, dict[str, str]] = field(default_factory=dict)
     seconds: float = 0
+    loaded: float | None = None
+    """For a run that got as far as having its model loaded, the seconds that this took."""
     log: str = ""
     outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each artefact's digest and size."""

@@ -133,6 +133,8 @@ class Runtime(Tool):
 
     builds_engine: ClassVar[bool] = False
     """Whether load builds a file for the shapes to be tried, which run then takes in place of the model."""
+    run_reports_load: ClassVar[bool] = False
+    """Whether its run begins just as its load does and then calls `Task.loaded`, so one process does both."""
     reports_own_version: ClassVar[bool] = True
     """Whether the imported module has the version of the installed package."""
     shows_optimised_graph: ClassVar[bool] = False

@@ -33,6 +33,7 @@ class Onnxruntime(Runtime):
     variables = ("ORT_", "ALLOW_RELEASED_ONNX_OPSET_ONLY", "NVIDIA_TF32_OVERRIDE")
     pass_lists = (PassList("disabled_optimizers"),)
     shows_optimised_graph = True
+    run_reports_load = True
 
     def requires(self, options: Values) -> tuple[str, ...]:
         return (EXTENSIONS, "onnx") if EXTENSIONS in options.get("custom_ops", ()) else ()

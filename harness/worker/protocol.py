@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from typing import Any, Dict, List, Optional
 
 GPU_ADVICE = "ONNX_MATRIX_GPU_ADVICE"
@@ -37,6 +38,7 @@ class Task:
 
     def __init__(self, work: str, description: Dict[str, Any]) -> None:
         self.work = work
+        self.started = time.monotonic()
         self.inputs: Dict[str, str] = description["inputs"]
         self.options: Dict[str, Any] = description["options"]
         self.folder: str = description.get("folder", "")
@@ -62,6 +64,11 @@ class Task:
     def begin(self) -> None:
         """Mark the set-up as done: from here on a crash or a hang is the stage's failure."""
         open(os.path.join(self.work, "begun"), "w").close()
+
+    def loaded(self) -> None:
+        """Note that a run has done all that a load does, and after how long. The note outlasts a crash."""
+        with open(os.path.join(self.work, "loaded"), "w") as file:
+            file.write(str(time.monotonic() - self.started))
 
     def prepare(self) -> None:
         """Mark what follows, up to `begin`, as set-up: a crash there is not the model's fault."""

@@ -32,7 +32,7 @@ def perform(work: str) -> None:
     os.chdir(temporary)
     os.environ["TMPDIR"] = tempfile.tempdir = temporary
 
-    pid, started = os.getpid(), time.monotonic()
+    pid = os.getpid()
     result: Dict[str, Any] = {"status": "OK"}
     try:
         action = getattr(load(description["module"]), description["action"])
@@ -49,7 +49,7 @@ def perform(work: str) -> None:
         details=task.details,
         notes=task.notes,
         tests=task.tests,
-        seconds=time.monotonic() - started,
+        seconds=time.monotonic() - task.started,
         modules=imported.modules(),
     )
     with open(os.path.join(work, "result.json"), "w", encoding="utf-8") as file:

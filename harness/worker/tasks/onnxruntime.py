@@ -41,6 +41,7 @@ def run(task: Task) -> None:
     if hasattr(onnxruntime, "set_seed"):  # Another seed shows whether the outputs are random.
         onnxruntime.set_seed(task.options.get("seed", 1))
     session = open_session(task)
+    task.loaded()
     feed = _feed(task, session)
     outputs = session.get_outputs()
     if any(kind in x.type and x.type != kind for x in outputs for kind in _PACKED):
