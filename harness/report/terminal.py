@@ -49,7 +49,7 @@ def render(results: Results) -> str:
         *(_tables(results) if results.job in ("run", "nightly") or results.hosts else ()),
         *_timings(results),
         _wrap(results.verdict),
-        *(_line_of_releases(bisection) for bisection in results.bisections),
+        *(_line_of_releases(bisection, results.cells) for bisection in results.bisections),
         _wrap(legend.in_a_line(None if results.bisections else results.cells), rest=""),
         *(_wrap(f"{news.title(change)}: {change.words}") for change in results.changes),
         *(_wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
@@ -208,7 +208,7 @@ def _command(command: str) -> str:
     return " \\\n".join(lines)
 
 
-def _line_of_releases(bisection: Bisection) -> str:
+def _line_of_releases(bisection: Bisection, cells: Sequence[CellResult]) -> str:
     words = {"other": "NG in another way", "untestable": "N/A"}
     alike: dict[str, list[str]] = {}
     for x in bisection.suspects:
@@ -223,7 +223,8 @@ def _line_of_releases(bisection: Bisection) -> str:
         label = f"{first.version} to {others[-1].version}" if others else first.version
         row = [f"  {bisection.package} {label}", "" if others else first.date or ""]
         tried += [[*row, words.get(first.state, first.state), first.note]] * (first.state != "not tried")
-    return "\n".join([f"{bisection.model}:", *lines, *(table(tried, 1) if tried else [])])
+    subject = next((legend.subject(x) for x in cells if x.model == bisection.model), bisection.model)
+    return "\n".join([f"{subject}:", *lines, *(table(tried, 1) if tried else [])])
 
 
 def _explanation(explained: answers.Explained, said: str = "") -> Iterator[str]:

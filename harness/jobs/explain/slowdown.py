@@ -71,7 +71,7 @@ def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out:
         signature=diagnosis.failure.signature,
         stage=next((x.stage for x, _ in diagnosis.ranked()), stage if grown else None),
         culprits=[x.operator for x in grown],
-        summary=_summary(failing.model, found, grown),
+        summary=_summary("your test" if failing.cell.times_test else failing.model, found, grown),
         details=[*_details(diagnosis, grown, metric), timing_folder.write(engine, good, bad, out)],
         tried=list(diagnosis.tried.values()),
         operators=grown,
@@ -143,9 +143,9 @@ def _try(diagnosis: Diagnosis, cell: Cell, remedies: Sequence[Remedy]) -> None:
         diagnosis.cures += [(remedy, measured)] if cured else []
 
 
-def _summary(model: str, found: Comparison, grown: Sequence[OperatorChange]) -> str:
+def _summary(subject: str, found: Comparison, grown: Sequence[OperatorChange]) -> str:
     metric = METRICS[found.metric]
-    words = f"The {metric.title} of {model} is {found.ratio:.2f} times that under {found.against}."
+    words = f"The {metric.title} of {subject} is {found.ratio:.2f} times that under {found.against}."
     if not grown:
         return f"{words} No operator was found to be the cause."
     operators = listed(x.operator for x in grown)
