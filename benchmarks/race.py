@@ -10,9 +10,9 @@ from typing import Any
 from benchmarks.timing import median_run, timed
 from harness import files, process
 from harness.cache import Cache
-from harness.engine.session import Settings, open_engine
 from harness.envs import workers
 from harness.jobs.run.matrix_run import plan_matrix
+from harness.pipeline.session import Settings, open_engine
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.results.format import Results, load_results

@@ -11,15 +11,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from unittest import mock
 
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured
-from harness.blame.prober import Measurements
 from harness.cache import Cache
-from harness.engine.session import Engine, Settings, open_engine
+from harness.checks.measured import Measured
 from harness.jobs.run.matrix_run import MatrixRun, plan_matrix
+from harness.pipeline.session import Engine, Settings, open_engine
 from harness.plan.cells import Cell, coordinates
 from harness.report import folder, terminal
 from harness.results.format import CellResult, EnvironmentInfo, StageResult
+from harness.search.findings import as_finding
+from harness.search.prober import Measurements
 from harness.spec.pins import label_order
 from harness.spec.reader import read_matrix
 

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 from benchmarks.planted import commands
 from benchmarks.planted.prober import PYTHON, FakeProber
 from benchmarks.planted.world import Fault, Package, World
-from harness.blame.findings import as_finding
-from harness.blame.prober import Measurements
 from harness.jobs.bisect.matrix import bisect_matrix
 from harness.jobs.nightly.archive import Archive
 from harness.jobs.nightly.night import run_night
 from harness.jobs.nightly.past import Past
 from harness.jobs.run.matrix_run import MatrixRun, Selection, plan_matrix
 from harness.report import mail
+from harness.search.findings import as_finding
+from harness.search.prober import Measurements
 
 
 def fault(message, stage="load", **when):

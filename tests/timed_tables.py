@@ -8,11 +8,12 @@ from unittest import mock
 from tables import Table
 
 from benchmarks.planted import commands
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured
-from harness.engine import benchmark, verdicts
+from harness.checks.measured import Measured
+from harness.engine import cell_results
 from harness.engine.steps import Step
 from harness.engine.store import Outcome
+from harness.judges.speed import sampling
+from harness.search.findings import as_finding
 from harness.stages import registry
 
 
@@ -36,7 +37,7 @@ class TimedTable(Table):
 
     def run_alone(self, work, orders, title):
         self.contests += 1
-        with mock.patch("harness.engine.contest.execute", self.sample):
+        with mock.patch("harness.judges.speed.interleaving.execute", self.sample):
             return work()
 
     def sample(self, step):
@@ -48,16 +49,16 @@ class TimedTable(Table):
     def measure(self, cells, fresh=False, done=lambda _: None):
         everyone = [*cells, *(x for cell in cells for x in cell.baselines)]
         traces = {cell.key: self.until_benchmark(cell) for cell in everyone}
-        finished = {x.cell.key: x for x in benchmark.finish(self.steps, cells, traces)}
-        found = [Measured(x, verdicts.judge(finished[x.key]), self.environments) for x in cells]
+        finished = {x.cell.key: x for x in sampling.finish(self.steps, cells, traces)}
+        found = [Measured(x, cell_results.judge(finished[x.key]), self.environments) for x in cells]
         for measured in found:
             done(measured)
         return found
 
     def until_benchmark(self, cell):
         trace = self._trace(cell, False)
-        if trace.passages[-1].stage is registry.BENCHMARK:
-            environment = trace.passages.pop().provided.environment
+        if trace.stage_runs[-1].stage is registry.BENCHMARK:
+            environment = trace.stage_runs.pop().provided.environment
             self.installed[environment.id] = self._provided(cell)[1]
             trace.timed = Step("onnxruntime", "run", environment, {}, {}, "run m")
         return trace

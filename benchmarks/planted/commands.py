@@ -6,10 +6,7 @@ from pathlib import Path
 
 from benchmarks.planted.prober import PYTHON, FakeProber
 from benchmarks.planted.world import World, day, label
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured
-from harness.blame.prober import Measurements
-from harness.blame.search import Scope
+from harness.checks.measured import Measured
 from harness.jobs.bisect import matrix as bisect_matrix
 from harness.jobs.bisect import states
 from harness.jobs.nightly import baseline, changes, search
@@ -18,6 +15,9 @@ from harness.jobs.run.matrix_run import MatrixRun
 from harness.plan import grid
 from harness.results.format import Finding, Results
 from harness.results.nights import Watch
+from harness.search.bisection import Scope
+from harness.search.findings import as_finding
+from harness.search.prober import Measurements
 from harness.spec.freeze import Entry, Freeze
 from harness.spec.matrix import Matrix, Model, NamedEnvironment
 from harness.spec.pins import AxisValue, Choice, Pin

@@ -9,7 +9,7 @@ from benchmarks.planted import commands
 from benchmarks.planted.commands import Conclusion
 from benchmarks.planted.prober import FakeProber
 from benchmarks.planted.world import Fault, World, generate, number
-from harness.blame.measured import Measured
+from harness.checks.measured import Measured
 from harness.plan.versions import ABSENT
 from harness.results.format import Finding
 

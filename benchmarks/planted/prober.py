@@ -11,10 +11,10 @@ from packaging.requirements import Requirement
 
 from benchmarks.planted.world import Installed, World, day, label, number
 from harness import files
-from harness.blame.measured import Measured
-from harness.engine import verdicts
+from harness.checks.measured import Measured
+from harness.engine import cell_results
 from harness.engine.store import Outcome
-from harness.engine.trace import Passage, Trace
+from harness.engine.trace import StageRun, Trace
 from harness.envs.provider import Provided
 from harness.plan import requests
 from harness.plan.cells import Cell
@@ -48,13 +48,13 @@ class FakeProber:
     def measure(
         self, cells: Sequence[Cell], fresh: bool = False, done: Callable[[Measured], None] = lambda _: None
     ) -> list[Measured]:
-        found = [Measured(x, verdicts.judge(self._trace(x, fresh)), self.environments) for x in cells]
+        found = [Measured(x, cell_results.judge(self._trace(x, fresh)), self.environments) for x in cells]
         for measured in found:
             done(measured)
         return found
 
     def resolve(self, cell: Cell) -> Versions:
-        return Versions.of(verdicts.judge(self._provided(cell)[0]), self.environments)
+        return Versions.of(cell_results.judge(self._provided(cell)[0]), self.environments)
 
     def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
         if not (found := self.world.packages.get(package)):
@@ -97,7 +97,7 @@ class FakeProber:
     def _trace(self, cell: Cell, fresh: bool) -> Trace:
         trace, installed = self._provided(cell)
         if installed is None:
-            trace.passages.append(Passage(registry.LOAD, Outcome("N/A", "the pins cannot be installed")))
+            trace.stage_runs.append(StageRun(registry.LOAD, Outcome("N/A", "the pins cannot be installed")))
             return trace
         provided = trace.provided[registry.LOAD.name]
         for stage in cell.stages:
@@ -105,7 +105,7 @@ class FakeProber:
             key = f"{cell.model.name} {stage.name} {provided.environment.id} {repeat}"
             if key not in self.executions or (fresh and self.executions[key].variables != self.variables):
                 self.executions[key] = self.execute(key, cell.model.name, stage.name, installed)
-            trace.passages.append(Passage(stage, self.executions[key], key, provided))
+            trace.stage_runs.append(StageRun(stage, self.executions[key], key, provided))
             if self.executions[key].status != "OK":
                 break
         return trace

@@ -9,7 +9,7 @@ from harness.cli import flags
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from harness.engine.session import Engine
+    from harness.pipeline.session import Engine
     from harness.results.format import Results
 
 
@@ -59,12 +59,12 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _between_states(arguments: argparse.Namespace) -> "Results":
-    from harness.blame.search import Scope
     from harness.cli import common
     from harness.errors import InputError
     from harness.jobs import single
     from harness.jobs.bisect.states import bisect_states
     from harness.jobs.bisect.stepping_back import earlier_cells
+    from harness.search.bisection import Scope
     from harness.spec import pins, states
 
     question = common.question(arguments)
@@ -102,10 +102,10 @@ def _between_states(arguments: argparse.Namespace) -> "Results":
 
 
 def _of_matrix(arguments: argparse.Namespace) -> "Results":
-    from harness.blame.prober import Measurements
     from harness.cli import common
     from harness.jobs.bisect.matrix import bisect_matrix
     from harness.jobs.run.matrix_run import MatrixRun, plan_matrix
+    from harness.search.prober import Measurements
 
     matrix = common.matrix_in_place_of_model(arguments, "a model needs --good and --bad")
     out = common.out_folder(arguments, f"bisect-{matrix.name}")

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from harness import process
 from harness.cache import Cache
-from harness.engine.session import Engine, Settings, open_engine
 from harness.errors import InputError, nearest
 from harness.jobs import keeping, single
 from harness.jobs.interruption import Interrupted
+from harness.pipeline.session import Engine, Settings, open_engine
 from harness.redaction import redact
 from harness.report import folder, terminal
 from harness.report.progress import Progress

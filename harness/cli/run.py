@@ -37,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from harness.blame.prober import Measurements
     from harness.cli import common
     from harness.errors import MachineError
     from harness.jobs.run import advice, dry_run, matrix_run
+    from harness.search.prober import Measurements
     from harness.spec import options, reader
 
     name = arguments.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")

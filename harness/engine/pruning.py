@@ -15,7 +15,7 @@ KEPT = ("steps", "resolutions", "index")
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     kind: str
     path: Path
     used: float
@@ -25,14 +25,14 @@ class Entry:
     """What it shares, by hard links, with uv's cache and other environments."""
 
 
-def entries(cache: Cache, kinds: Iterable[str]) -> list[Entry]:
+def entries(cache: Cache, kinds: Iterable[str]) -> list[CacheEntry]:
     found = []
     for kind in kinds:
         for path in cache.folder(kind).glob("*"):
             try:
                 if path.is_dir() or kind == "logs":
                     found.append(
-                        Entry(
+                        CacheEntry(
                             kind,
                             path,
                             path.stat().st_mtime,
@@ -42,7 +42,7 @@ def entries(cache: Cache, kinds: Iterable[str]) -> list[Entry]:
             except FileNotFoundError:
                 continue
             if kind in KEPT and path.is_file():
-                found.append(Entry(kind, path, 0, *_sizes(path)))
+                found.append(CacheEntry(kind, path, 0, *_sizes(path)))
     return found
 
 
@@ -64,7 +64,7 @@ def _sizes(path: Path) -> tuple[int, int]:
     return sum(x.st_size for x in stats if x.st_nlink == 1), sum(x.st_size for x in stats if x.st_nlink > 1)
 
 
-def prune(cache: Cache, older_than: float | None, max_size: int | None) -> list[Entry]:
+def prune(cache: Cache, older_than: float | None, max_size: int | None) -> list[CacheEntry]:
     """Remove what was last needed `older_than` seconds ago, then the oldest until `max_size` bytes are
     left.
     """

@@ -14,7 +14,7 @@ from harness.stages.benchmark import FILE_SIZE, NODES
 
 
 @dataclass(frozen=True)
-class Passage:
+class StageRun:
     """One stage of a cell, for one set of inputs."""
 
     stage: Stage
@@ -57,7 +57,7 @@ class Trace:
     cell: Cell
     provided: dict[str, Provided] = field(default_factory=dict)
     """By stage, the environments that could be had."""
-    passages: list[Passage] = field(default_factory=list)
+    stage_runs: list[StageRun] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
     declared: dict[str, Any] = field(default_factory=dict)
     source: str | None = None
@@ -85,12 +85,12 @@ class Trace:
     @property
     def passed(self) -> frozenset[str]:
         """The ids of pytest's tests that passed, and of the files and classes that it could collect."""
-        reports = (x.outcome.tests for x in self.passages)
+        reports = (x.outcome.tests for x in self.stage_runs)
         return frozenset(
             x for tests in reports for x in (*tests.get("passed", ()), *tests.get("collected", ()))
         )
 
     @property
     def environments(self) -> list[Environment]:
-        provided = [*(x.provided for x in self.passages if x.provided), *self.provided.values()]
+        provided = [*(x.provided for x in self.stage_runs if x.provided), *self.provided.values()]
         return [*(x.environment for x in provided), *filter(None, [self.reference_environment])]

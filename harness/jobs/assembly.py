@@ -6,14 +6,14 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from harness.blame.measured import Measured
-from harness.blame.prober import Measurements
-from harness.engine.session import Engine
+from harness.checks.measured import Measured
 from harness.envs import host
 from harness.jobs import commands
+from harness.pipeline.session import Engine
 from harness.plan.versions import PYTHON
 from harness.redaction import redact
 from harness.results.format import CellResult, Results, StepCounts, StepInfo
+from harness.search.prober import Measurements
 from harness.stages import registry
 
 _MOST_SHOWN = 8
@@ -28,8 +28,8 @@ def assemble(
     probes = [as_probe(x, at) for at, x in others if not x.cell.repeat]
     repeats = [x.result for _, x in others if x.cell.repeat]
     everything = [*cells, *probes, *repeats]
-    passages = [passage for cell in everything for passage in cell.stages]
-    used = {passage.environment for passage in passages}
+    stage_runs = [stage_run for cell in everything for stage_run in cell.stages]
+    used = {stage_run.environment for stage_run in stage_runs}
     used |= {x for cell in everything for x in (*cell.environments.values(), cell.reference_environment)}
     steps = engine.steps
     started = datetime.datetime.fromtimestamp(engine.started, datetime.timezone.utc)
@@ -46,7 +46,7 @@ def assemble(
             executed=len(steps.executions), cached=len(steps.seen.keys() - set(steps.executions))
         ),
         environments={key: info for key, info in sorted(engine.environments.items()) if key in used},
-        step_details=_step_details(engine, [passage.step for passage in passages if passage.step]),
+        step_details=_step_details(engine, [stage_run.step for stage_run in stage_runs if stage_run.step]),
         **fields,
     )
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from harness.blame import wording
 from harness.results.format import CellResult, Finding, Results
+from harness.search import wording
 from harness.spec.pins import SKIP, as_version
 from harness.words import counted, listed
 

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from harness import files
-from harness.blame.measured import Measured
-from harness.engine.session import Engine
+from harness.checks.measured import Measured
+from harness.pipeline.session import Engine
 from harness.results.format import Results
 
 FOLDER = "models"

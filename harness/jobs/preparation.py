@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import process
-from harness.engine.session import Engine
 from harness.errors import InputError
+from harness.pipeline.session import Engine
 from harness.spec.matrix import Axes, Matrix, NamedEnvironment
 from harness.spec.projects import Project
 

@@ -4,9 +4,9 @@ import datetime
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.engine.session import Engine
 from harness.errors import InputError
 from harness.jobs import preparation
+from harness.pipeline.session import Engine
 from harness.plan import grid
 from harness.plan.cells import Cell
 from harness.spec import chains, schema

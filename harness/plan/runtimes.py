@@ -12,7 +12,7 @@ from harness.stages.onnxruntime import ONNXRUNTIME
 Axes = dict[str, list[Point]]
 
 
-class Choice(NamedTuple):
+class RuntimeChoice(NamedTuple):
     package: str
     points: dict[str, Point]
     """The runtime's own release, and onnxruntime's where another runtime's cell needs that too."""
@@ -23,29 +23,32 @@ def packages(matrix: Matrix) -> set[str]:
     return {*registry.RUNTIMES, *(package for runtime in matrix.runtimes for package in runtime.packages)}
 
 
-def choices(matrix: Matrix, axes: Axes, frozen: Collection[str]) -> list[Choice]:
+def choices(matrix: Matrix, axes: Axes, frozen: Collection[str]) -> list[RuntimeChoice]:
     if not matrix.runtimes:
         stated = [
-            Choice(name, {name: point}) for name in axes if name in registry.RUNTIMES for point in axes[name]
+            RuntimeChoice(name, {name: point})
+            for name in axes
+            if name in registry.RUNTIMES
+            for point in axes[name]
         ]
         present = [name for name in frozen if name in registry.RUNTIMES]
         chosen = list(filter(registry.is_onnxruntime, present)) or present[:1] or ["onnxruntime"]
-        found = stated or [Choice(name, {}) for name in chosen]
+        found = stated or [RuntimeChoice(name, {}) for name in chosen]
     else:
         found = [x for runtime in matrix.runtimes for x in _of(runtime.packages, axes, frozen)]
     return [x for choice in found for x in _with_onnxruntime(choice, matrix, axes.get("onnxruntime", []))]
 
 
-def _of(names: tuple[str, ...], axes: Axes, frozen: Collection[str]) -> list[Choice]:
-    stated = [Choice(name, {name: point}) for name in axes if name in names for point in axes[name]]
-    return stated or [Choice(next((name for name in names if name in frozen), names[0]), {})]
+def _of(names: tuple[str, ...], axes: Axes, frozen: Collection[str]) -> list[RuntimeChoice]:
+    stated = [RuntimeChoice(name, {name: point}) for name in axes if name in names for point in axes[name]]
+    return stated or [RuntimeChoice(next((name for name in names if name in frozen), names[0]), {})]
 
 
-def _with_onnxruntime(choice: Choice, matrix: Matrix, points: list[Point]) -> list[Choice]:
+def _with_onnxruntime(choice: RuntimeChoice, matrix: Matrix, points: list[Point]) -> list[RuntimeChoice]:
     """onnxruntime may quantise the model that another runtime loads, and gives the reference for it."""
     stages = [stage for model in matrix.models for stage in model.stages or matrix.stages]
     transforms = any(x.role is Role.TRANSFORM and "onnxruntime" in x.tools[0].packages for x in stages)
     is_only_place = bool(matrix.runtimes) and (len(points) == 1 or ONNXRUNTIME not in matrix.runtimes)
     if registry.is_onnxruntime(choice.package) or not points or not (transforms or is_only_place):
         return [choice]
-    return [Choice(choice.package, choice.points | {"onnxruntime": point}) for point in points]
+    return [RuntimeChoice(choice.package, choice.points | {"onnxruntime": point}) for point in points]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.blame import reach
-from harness.blame.measured import Measured, failure_of
+from harness.checks.measured import Measured, failure_of
 from harness.results.format import CellResult, Explanation, Finding, PinSet, Results, Workaround
+from harness.search import reach
 
 
 @dataclass(frozen=True, eq=False)

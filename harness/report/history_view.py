@@ -10,7 +10,7 @@ _MOST_ROWS = 300
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryItem:
     """One cell on one night."""
 
     status: Status
@@ -25,7 +25,7 @@ class Row:
     cell: CellResult
     subject: str
     labels: str
-    entries: list[Entry | None]
+    entries: list[HistoryItem | None]
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,13 @@ def of(results: Results, axes: list[str]) -> History | None:
     return History(nights, rows, len(results.cells) - len(rows))
 
 
-def _entry(cell: CellResult, night: Night, titles: dict[str, str], alone_in_slot: bool) -> Entry | None:
+def _entry(cell: CellResult, night: Night, titles: dict[str, str], alone_in_slot: bool) -> HistoryItem | None:
     key = next((x for x in (cell.id, *cell.formerly) if x in night.statuses), None)
     # The first release stored only the last cell of a slot fully, and a range puts many into one.
     by_slot = alone_in_slot if night.changes is None else bool(key)
     status = night.statuses.get(key or (cell.slot if by_slot else ""))
     versions = night.versions.get(key or "") or night.versions.get(cell.slot if by_slot else "", "")
-    return Entry(status, key, versions, titles.get(key or "", "")) if status else None
+    return HistoryItem(status, key, versions, titles.get(key or "", "")) if status else None
 
 
 def gone(results: Results) -> dict[str, tuple[str, Status]]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.report import beside, legend, news, terminal
-from harness.results.format import Change, Results
+from harness.results.format import NightChange, Results
 from harness.words import counted
 
 _MOST_CHANGES, _MOST_REASONS = 20, 5
 
 
-def summary(results: Results, changes: Sequence[Change], out: Path, first_night: bool) -> str:
+def summary(results: Results, changes: Sequence[NightChange], out: Path, first_night: bool) -> str:
     """`changes` are those that are news. Without any, only a first night has a summary."""
     if not changes and not first_night:
         return ""

@@ -1,6 +1,6 @@
 """What the reports call a night's changes."""
 
-from harness.results.format import Change, ChangeKind
+from harness.results.format import ChangeKind, NightChange
 from harness.words import listed
 
 _TITLES: dict[ChangeKind, str] = {
@@ -13,11 +13,11 @@ _TITLES: dict[ChangeKind, str] = {
 _WAYS = {"first night": "Already broken", "in a new way": "Broken in a new way"}
 
 
-def title(change: Change) -> str:
+def title(change: NightChange) -> str:
     return _WAYS[change.how] if change.how else _TITLES.get(change.kind, change.kind.capitalize())
 
 
-def reasons(change: Change) -> list[str]:
+def reasons(change: NightChange) -> list[str]:
     """The causes that were found. Without one, what moved is all that is known."""
     if change.causes:
         return [f"Cause: {cause}" for cause in change.causes]

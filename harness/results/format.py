@@ -356,7 +356,7 @@ class Hint(Record):
     absent: list[str] = []
 
 
-class Change(Record):
+class NightChange(Record):
     kind: ChangeKind
     words: str
     cells: list[str] = []
@@ -384,7 +384,7 @@ class Night(Record):
     """By slot, those of its last cell; by cell id, those of the slot's other cells."""
     probes: dict[str, Status] = _mapping()
     """By id, the cells outside the grid, so that a link to one still finds its night."""
-    changes: list[Change] | None = None
+    changes: list[NightChange] | None = None
     """All but `still broken`. None for a night that the first release stored."""
     timings: dict[str, NightTiming] = _mapping()
     """By slot, for its last cell."""
@@ -465,7 +465,7 @@ class Results(Record):
     explanations: list[Explanation] = _items()
     workarounds: list[Workaround] = []
     reduced: str | None = None
-    changes: list[Change] = _items()
+    changes: list[NightChange] = _items()
     history: list[Night] = _items()
     hosts: list[HostResults] = _items()
     disagreements: list[Disagreement] = _items()

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from harness.blame import reach
-from harness.engine.session import Engine
 from harness.jobs.explain.explanation import explain
 from harness.jobs.interruption import Interrupted
 from harness.jobs.run import merging
+from harness.pipeline.session import Engine
 from harness.results.format import CellResult, Finding, Results
+from harness.search import reach
 
 
 def with_explanation(engine: Engine, results: Results, budget: float, out: Path) -> Results:

@@ -4,18 +4,18 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.blame import claims, reach, search
-from harness.blame.claims import Claim
-from harness.blame.confirmation import confirm
-from harness.blame.cures import with_cures
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured, Pair
-from harness.blame.search import Scope
-from harness.engine.session import Engine
+from harness.checks.measured import Measured, Pair
 from harness.jobs import interruption
 from harness.jobs.bisect import newest_set
 from harness.jobs.run.matrix_run import MatrixRun
+from harness.pipeline.session import Engine
 from harness.results.format import Bisection, Finding, Results
+from harness.search import bisection, claims, reach
+from harness.search.bisection import Scope
+from harness.search.claims import Claim
+from harness.search.confirmation import confirm
+from harness.search.cures import with_cures
+from harness.search.findings import as_finding
 
 
 def bisect_matrix(engine: Engine, job: MatrixRun, every_release: bool) -> Results:
@@ -67,12 +67,12 @@ class Narrower:
             self._measurements.prober.say(f"trying the same two releases on {pair.bad.model}")
             checked = []
             for claim in lead:
-                if not (same := search.on_another_model(self._measurements, claim, pair, self._scope)):
+                if not (same := bisection.on_another_model(self._measurements, claim, pair, self._scope)):
                     break
                 checked.append(same)
             else:
                 return checked
-        found = search.bisect(self._measurements, pair, self._scope)
+        found = bisection.bisect(self._measurements, pair, self._scope)
         self.bisections += found.bisections
         return [replace(claim, searched_on=pair.bad.model) for claim in found.claims]
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness.blame import reach
-from harness.blame.claims import Claim, Edge
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured
+from harness.checks.measured import Measured
 from harness.jobs.run import recommendation
 from harness.jobs.run.matrix_run import MatrixRun
 from harness.plan.cells import Cell
 from harness.plan.probes import Template
 from harness.plan.versions import PYTHON, Change
 from harness.results.format import PinSet, Recommendation
+from harness.search import reach
+from harness.search.claims import Claim, Edge
+from harness.search.findings import as_finding
 from harness.spec.pins import as_version
 from harness.spec.releases import minor
 

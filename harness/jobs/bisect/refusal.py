@@ -2,7 +2,7 @@
 
 import re
 
-from harness.blame.measured import Measured
+from harness.checks.measured import Measured
 from harness.spec.releases import minor
 from harness.words import headline
 

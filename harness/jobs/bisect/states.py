@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from harness.blame import search
-from harness.blame.confirmation import confirm
-from harness.blame.cures import with_cures
-from harness.blame.findings import as_finding
-from harness.blame.measured import OK, Measured, Pair
-from harness.blame.prober import Measurements
-from harness.blame.search import Answer, Scope
-from harness.blame.signatures import Failure
-from harness.engine.session import Engine
+from harness.checks.measured import OK, Measured, Pair
+from harness.checks.signatures import Failure
 from harness.jobs import assembly, conclusions, interruption
 from harness.jobs.bisect.refusal import refusal
+from harness.pipeline.session import Engine
 from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
 from harness.results.format import Results
+from harness.search import bisection
+from harness.search.bisection import Answer, Scope
+from harness.search.confirmation import confirm
+from harness.search.cures import with_cures
+from harness.search.findings import as_finding
+from harness.search.prober import Measurements
 from harness.stages import registry
 from harness.words import counted
 
@@ -65,7 +65,7 @@ def between(measurements: Measurements, good: Cell, bad: Cell, scope: Scope) -> 
 
     def work() -> Answer:
         answers = [
-            search.bisect(measurements, x, scope) for x in new_failures(*measurements.measure([good, bad]))
+            bisection.bisect(measurements, x, scope) for x in new_failures(*measurements.measure([good, bad]))
         ]
         whole = Answer([x for y in answers for x in y.claims], [x for y in answers for x in y.bisections])
         return replace(whole, claims=confirm(measurements, whole.claims))
@@ -91,5 +91,5 @@ def regressions(good: Measured, bad: Measured, failures: Iterable[Failure]) -> l
 
 
 def pair_for(good: Measured, bad: Measured, failure: Failure) -> Pair | None:
-    aspect = bad.aspect_of(failure, lambda aspect: good.verdict(aspect) == OK)
-    return Pair(good, bad, aspect) if good.verdict(aspect) == OK else None
+    check = bad.check_of(failure, lambda check: good.verdict(check) == OK)
+    return Pair(good, bad, check) if good.verdict(check) == OK else None

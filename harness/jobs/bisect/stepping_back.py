@@ -3,9 +3,9 @@
 import datetime
 from collections.abc import Iterator
 
-from harness.engine.session import Engine
 from harness.index.catalogue import today
 from harness.jobs import single
+from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
 from harness.spec.pins import required_name
 

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.blame.measured import Measured, failure_of
-from harness.blame.prober import Measurements
-from harness.blame.signatures import Failure
-from harness.blame.wording import about_reference
+from harness.checks.measured import Measured, failure_of
+from harness.checks.signatures import Failure
+from harness.diagnosis import bug_folder, slowdown
+from harness.diagnosis.reduction import Reduced, failing_node, reduce_model
+from harness.diagnosis.workarounds import Diagnosis, as_workaround
 from harness.engine import stage_steps
-from harness.engine.session import Engine
 from harness.engine.store import MODEL, Artefact
 from harness.engine.trace import Trace
 from harness.graph import reading
 from harness.graph.difference import difference
 from harness.jobs import assembly, interruption
-from harness.jobs.explain import bug_folder, slowdown
-from harness.jobs.explain.reduction import Reduced, failing_node, reduce_model
-from harness.jobs.explain.workarounds import Diagnosis, as_workaround
 from harness.jobs.run import known
+from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
 from harness.results.format import Explanation, GraphDifference, Results
+from harness.search.prober import Measurements
+from harness.search.wording import about_reference
 from harness.spec.matrix import Known
 from harness.stages import registry
 from harness.stages.base import Role, Stage

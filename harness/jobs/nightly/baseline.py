@@ -6,11 +6,11 @@ from pathlib import Path
 
 import harness
 from harness import files
-from harness.blame.measured import Measured
-from harness.blame.prober import Measurements
-from harness.jobs.nightly.changes import Comparison
+from harness.checks.measured import Measured
+from harness.jobs.nightly.changes import NightChanges
 from harness.jobs.nightly.past import Past
 from harness.jobs.run import sharding
+from harness.search.prober import Measurements
 from harness.spec.matrix import Model
 
 _CHANGES_OF_VERDICT = ("newly broken", "fixed", "newly untestable", "tested again")
@@ -33,7 +33,7 @@ def given_digests(models: Sequence[Model]) -> dict[str, str]:
 def set_new_baselines(
     measurements: Measurements,
     cells: Sequence[Measured],
-    comparison: Comparison,
+    comparison: NightChanges,
     past: Past,
     given: dict[str, str],
 ) -> None:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from harness.blame.measured import failure_of
-from harness.blame.signatures import Failure, plain
-from harness.jobs.nightly.past import Past, kin, place
+from harness.checks.measured import failure_of
+from harness.checks.signatures import Failure, plain
+from harness.jobs.nightly.past import Past, identity_without_versions, place
 from harness.results.format import CellResult, ChangeKind, StageResult
 from harness.results.nights import GoodNight, Memory
 from harness.words import headline
 
 
 @dataclass
-class Comparison:
+class NightChanges:
     cells: dict[str, CellResult]
     kinds: dict[str, ChangeKind] = field(default_factory=dict)
     """By id, for the cells of which there is something to say."""
@@ -31,8 +31,8 @@ class Comparison:
         )
 
 
-def compare(cells: Sequence[CellResult], past: Past) -> Comparison:
-    comparison, memories = Comparison({cell.id: cell for cell in cells}), past.watch.memories
+def compare(cells: Sequence[CellResult], past: Past) -> NightChanges:
+    comparison, memories = NightChanges({cell.id: cell for cell in cells}), past.watch.memories
     slots = {cell.slot for cell in cells}
     edited_away = [memory for memory in memories.values() if memory.slot not in slots]
     formerly = past.former_ids(cells)
@@ -58,7 +58,9 @@ def _remembered(before: Memory, cell: CellResult, failed: list[StageResult]) -> 
     if cell.status == "N/A":
         still = [*(x for x in before.failed if not x.cannot_import), *(x for x in failed if x.cannot_import)]
         memory = before.model_copy(update={"failed": still, "status": cell.status})
-    return memory.model_copy(update={"slot": cell.slot, "place": place(cell), "kin": kin(cell)})
+    return memory.model_copy(
+        update={"slot": cell.slot, "place": place(cell), "kin": identity_without_versions(cell)}
+    )
 
 
 def _had(before: Memory, cell: CellResult, failure: Failure) -> bool:
@@ -72,7 +74,7 @@ def _replaced_by(cell: CellResult, edited_away: Sequence[Memory]) -> Memory:
     unseen = Memory(status="N/A")
     if cell.status != "OK":
         return unseen
-    ours, here = kin(cell), set(place(cell))
+    ours, here = identity_without_versions(cell), set(place(cell))
     alike = (x for x in edited_away if x.kin == ours and x.status != "N/A")
     return max(alike, key=lambda x: len(here.intersection(x.place)), default=unseen)
 

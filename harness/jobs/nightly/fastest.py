@@ -6,7 +6,7 @@ The fastest night stays a baseline beside the last good one, so that small slowd
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness.engine import verdicts
+from harness.engine import cell_results
 from harness.engine.trace import Trace
 from harness.jobs.nightly.past import Past
 from harness.plan.cells import Cell
@@ -27,7 +27,7 @@ def with_earlier_nights(plan: Plan, past: Past) -> Plan:
 
 
 def _earlier(cell: Cell, past: Past) -> Iterator[Cell]:
-    unmeasured = verdicts.judge(Trace(cell))
+    unmeasured = cell_results.judge(Trace(cell))
     for night in filter(None, (past.watch.fastest.get(cell.slot), past.good_night(unmeasured))):
         if not _has_later_release(night.cell, unmeasured):
             yield past.as_on(night, replace(cell, baselines=()), night.cell.source)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from harness.blame import reach
-from harness.jobs.nightly.changes import Comparison
+from harness.jobs.nightly.changes import NightChanges
 from harness.jobs.nightly.past import Past
 from harness.plan.versions import Versions
 from harness.report import legend
-from harness.results.format import CellResult, Change, ChangeKind, Finding, Night, NightTiming, Results
+from harness.results.format import CellResult, ChangeKind, Finding, Night, NightChange, NightTiming, Results
+from harness.search import reach
 from harness.words import counted, listed, shortened
 
 _ORDER: tuple[ChangeKind, ...] = (
@@ -21,7 +21,7 @@ _LONGEST_MESSAGE = 700
 _How = Literal["first night", "in a new way"] | None
 
 
-def described(comparison: Comparison, past: Past, results: Results) -> list[Change]:
+def described(comparison: NightChanges, past: Past, results: Results) -> list[NightChange]:
     """One change for all the cells to which the same happened. `results` are tonight's."""
     groups: dict[tuple[ChangeKind, _How, str, bool], list[CellResult]] = {}
     for key, kind in sorted(comparison.kinds.items(), key=lambda item: _ORDER.index(item[1])):
@@ -30,7 +30,7 @@ def described(comparison: Comparison, past: Past, results: Results) -> list[Chan
         how = _how(key, comparison, past) if kind == "newly broken" else None
         groups.setdefault((kind, how, failure, cell.known), []).append(cell)
     return [
-        Change(
+        NightChange(
             kind=kind,
             how=how,
             words=_words(kind, cells, comparison),
@@ -42,13 +42,13 @@ def described(comparison: Comparison, past: Past, results: Results) -> list[Chan
     ]
 
 
-def _how(key: str, comparison: Comparison, past: Past) -> _How:
+def _how(key: str, comparison: NightChanges, past: Past) -> _How:
     if not past.watch.memories:
         return "first night"
     return "in a new way" if key in comparison.failed_before else None
 
 
-def _words(kind: ChangeKind, cells: list[CellResult], comparison: Comparison) -> str:
+def _words(kind: ChangeKind, cells: list[CellResult], comparison: NightChanges) -> str:
     first = cells[0]
     shared = (
         f"{x} {label}"
@@ -65,7 +65,7 @@ def _words(kind: ChangeKind, cells: list[CellResult], comparison: Comparison) ->
     return f"{words.rstrip('.')}. {_NEW_BASELINE}" if kind == "new baseline" else words
 
 
-def _causes(cells: Sequence[CellResult], comparison: Comparison, findings: Sequence[Finding]) -> list[str]:
+def _causes(cells: Sequence[CellResult], comparison: NightChanges, findings: Sequence[Finding]) -> list[str]:
     """Where the cells have a new failure beside a lasting one, only the new one's findings count."""
     ids = {cell.id for cell in cells}
     new = {failure for key in ids for failure in comparison.new_failures.get(key, ())}
@@ -94,7 +94,7 @@ def _moved(cells: Sequence[CellResult], past: Past, results: Results) -> list[tu
     return sorted(found, key=lambda move: not found[move])  # What the matrix names comes first.
 
 
-def night_of(name: str, results: Results, changes: list[Change]) -> Night:
+def night_of(name: str, results: Results, changes: list[NightChange]) -> Night:
     statuses = {key: cell.status for cell in results.cells for key in (cell.id, cell.slot)}
     last = {cell.slot: cell for cell in results.cells}
     versions = {

@@ -3,8 +3,6 @@
 import functools
 from dataclasses import dataclass, replace
 
-from harness.blame.prober import Measurements
-from harness.engine.session import Engine
 from harness.engine.store import MODEL, Store
 from harness.errors import MachineError
 from harness.jobs import interruption
@@ -14,8 +12,10 @@ from harness.jobs.nightly.past import Past
 from harness.jobs.nightly.search import Inquiry
 from harness.jobs.run import known
 from harness.jobs.run.matrix_run import MatrixRun, plan_matrix
-from harness.results.format import Change, Results
+from harness.pipeline.session import Engine
+from harness.results.format import NightChange, Results
 from harness.results.nights import Watch
+from harness.search.prober import Measurements
 from harness.spec import recipes
 from harness.spec.matrix import Matrix, Model
 
@@ -24,7 +24,7 @@ from harness.spec.matrix import Matrix, Model
 class Tonight:
     results: Results
     watch: Watch
-    news: list[Change]
+    news: list[NightChange]
     """The changes that are worth a mail."""
     new_failure: bool
 
@@ -71,12 +71,12 @@ def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, 
 
 def _handed_on(
     engine: Engine, matrix: Matrix, past: Past, inquiry: Inquiry, name: str
-) -> tuple[Watch, list[Change], list[Change]]:
+) -> tuple[Watch, list[NightChange], list[NightChange]]:
     """The next night's watch, then the new changes that are about no cell, then the old ones."""
     cells, as_of = list(inquiry.comparison.cells.values()), str(matrix.as_of) if matrix.as_of else None
     kept, news = references.handed_on(cells, engine.environments, past.watch)
     stale = {
-        f"{x.message} {x.stage} {x.models} {x.when}": Change(
+        f"{x.message} {x.stage} {x.models} {x.when}": NightChange(
             kind="known no longer fails",
             words=f"the `known` entry at {x.where} matches no failure tonight, and can be removed.",
         )

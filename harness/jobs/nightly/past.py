@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.blame.measured import Measured
+from harness.checks.measured import Measured
 from harness.plan.cells import Cell
 from harness.plan.probes import Template
 from harness.results.format import CellResult, Results
@@ -76,7 +76,11 @@ class Past:
         last_good = self.watch.last_good
         if own := last_good.get(self.before(cell)) or last_good.get(cell.slot):
             return own
-        alike = [x for x in last_good.values() if kin(x.cell) == kin(cell)]
+        alike = [
+            x
+            for x in last_good.values()
+            if identity_without_versions(x.cell) == identity_without_versions(cell)
+        ]
         return max(alike, key=lambda x: (x.night, len(x.cell.pins.items() & cell.pins.items())), default=None)
 
     def stored(self, night: GoodNight) -> Measured:
@@ -103,7 +107,7 @@ class Past:
         return Template([like], {}).probe(versions.filled_from(versions))
 
 
-def kin(cell: CellResult) -> str:
+def identity_without_versions(cell: CellResult) -> str:
     """What stays the same of a cell when a version in the matrix file is edited."""
     parts = cell.model, cell.runtime, cell.environment, cell.produced_by, cell.loaded_by
     return "\n".join(part or "" for part in parts)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.engine.references import runtime_in
 from harness.plan.cells import Cell
 from harness.plan.versions import Environments
-from harness.results.format import CellResult, Change
+from harness.results.format import CellResult, NightChange
 from harness.results.nights import Watch
 from harness.spec.pins import pin_of
 from harness.spec.releases import minor
@@ -29,7 +29,7 @@ def of_baseline(cells: Sequence[Cell], watch: Watch) -> dict[str, Cell]:
 
 def handed_on(
     cells: Sequence[CellResult], environments: Environments, watch: Watch
-) -> tuple[dict[str, str], list[Change]]:
+) -> tuple[dict[str, str], list[NightChange]]:
     """A model keeps its reference while that can run it, and then keeps the one that took over."""
     used: dict[str, list[str]] = {cell.model: [] for cell in cells}
     for cell in cells:
@@ -44,5 +44,5 @@ def handed_on(
         now = " ".join(runtime_in(environments[keys[0]]))
         if before and (then := " ".join(runtime_in(watch.environments[before]))) != now:
             words = f"{then} cannot run {model} any more, so {now} gives the outputs to compare with."
-            changes.append(Change(kind="reference changed", words=words))
+            changes.append(NightChange(kind="reference changed", words=words))
     return references, changes

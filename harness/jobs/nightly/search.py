@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.blame import claims, reach
-from harness.blame.claims import Claim
-from harness.blame.confirmation import confirm
-from harness.blame.cures import with_cures
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured
-from harness.blame.signatures import Failure
+from harness.checks.measured import Measured
+from harness.checks.signatures import Failure
 from harness.jobs.bisect import states
 from harness.jobs.bisect.matrix import Narrower, in_grid
 from harness.jobs.nightly import baseline, changes
-from harness.jobs.nightly.changes import Comparison
+from harness.jobs.nightly.changes import NightChanges
 from harness.jobs.nightly.past import Past
 from harness.jobs.run.matrix_run import MatrixRun
 from harness.results.format import Bisection, Finding
 from harness.results.nights import GoodNight
+from harness.search import claims, reach
+from harness.search.claims import Claim
+from harness.search.confirmation import confirm
+from harness.search.cures import with_cures
+from harness.search.findings import as_finding
 
 
 @dataclass(frozen=True)
 class Inquiry:
     """All that a night has concluded."""
 
-    comparison: Comparison
+    comparison: NightChanges
     claims: list[Claim]
     """Those of tonight's searches."""
     searched: list[Finding]
@@ -57,7 +57,7 @@ def inquire(job: MatrixRun, past: Past, given: dict[str, str]) -> Inquiry:
 
 
 def _bisect_broken(
-    job: MatrixRun, narrower: Narrower, cells: Sequence[Measured], comparison: Comparison, past: Past
+    job: MatrixRun, narrower: Narrower, cells: Sequence[Measured], comparison: NightChanges, past: Past
 ) -> list[Claim]:
     """One search serves all the cells that crossed the boundary that it found. Any other gets its own."""
     answers: list[list[Claim]] = []
@@ -90,7 +90,7 @@ def _crossed(claim: Claim, failure: Failure, then: Measured, now: Measured) -> b
     )
 
 
-def _lasting(past: Past, cells: Sequence[Measured], comparison: Comparison) -> list[Finding]:
+def _lasting(past: Past, cells: Sequence[Measured], comparison: NightChanges) -> list[Finding]:
     """What was the newest release then need not be the newest now, so that is left out."""
     found = []
     for finding in past.watch.findings:

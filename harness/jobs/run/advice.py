@@ -1,13 +1,13 @@
 """Finish a run with hints on the models that failed, and a workaround if no set of pins is OK for all."""
 
-from harness.blame.claims import Claim
-from harness.blame.findings import as_finding
-from harness.engine.session import Engine
+from harness.diagnosis.workarounds import Diagnosis, as_workaround
 from harness.jobs import interruption
-from harness.jobs.explain.workarounds import Diagnosis, as_workaround
 from harness.jobs.run import hints, recommendation
 from harness.jobs.run.matrix_run import MatrixRun
+from harness.pipeline.session import Engine
 from harness.results.format import Recommendation, Results
+from harness.search.claims import Claim
+from harness.search.findings import as_finding
 
 
 def advise(engine: Engine, job: MatrixRun, claims: list[Claim]) -> Results:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.engine.session import Engine
+from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
 from harness.report import pivot
 from harness.results.format import CellResult

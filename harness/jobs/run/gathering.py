@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import files
+from harness.diagnosis import bug_folder
 from harness.jobs import keeping
-from harness.jobs.explain import bug_folder
 from harness.report import beside
 from harness.results.format import Results
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness import files
-from harness.blame.measured import Measured
+from harness.checks.measured import Measured
 from harness.engine.store import MODEL, Store
 from harness.results.format import Hint
 from harness.stages import registry

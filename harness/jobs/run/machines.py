@@ -103,14 +103,14 @@ def _circumstances(run: Results, cell: CellResult, stage: str | None) -> dict[st
         "system": run.host.platform,
         "GPU": run.host.gpu,
     }
-    passage = next((x for x in cell.stages if x.stage == stage), None)
-    if not passage or not (info := run.environments.get(passage.environment or "")):
+    stage_run = next((x for x in cell.stages if x.stage == stage), None)
+    if not stage_run or not (info := run.environments.get(stage_run.environment or "")):
         return known
-    step = run.step_details.get(passage.step or "")
+    step = run.step_details.get(stage_run.step or "")
     imported = {
         f"imported {x}": found["version"]
         for x, found in (step.modules if step else {}).items()
         if found["version"] != info.packages.get(x.removeprefix("google."))
     }
-    about = {"python": info.python, "platform": info.platform, "date": passage.as_of or ""}
+    about = {"python": info.python, "platform": info.platform, "date": stage_run.as_of or ""}
     return known | about | info.packages | imported

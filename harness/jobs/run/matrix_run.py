@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from harness.blame.claims import Claim
-from harness.blame.confirmation import confirm
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured
-from harness.blame.prober import Measurements, ReleaseDays
-from harness.blame.replay import Replay
-from harness.blame.study import study
-from harness.engine.session import Engine
+from harness.checks.measured import Measured
 from harness.errors import InputError, nearest
 from harness.jobs import assembly, commands, conclusions, interruption, preparation
 from harness.jobs.run import known, newest_runtimes, recommendation, sharding
+from harness.pipeline.session import Engine
 from harness.plan import grid, shards
 from harness.plan.cells import Cell
 from harness.plan.grid import Plan
 from harness.results.format import CellResult, Finding, Results, Shard
+from harness.search.claims import Claim
+from harness.search.confirmation import confirm
+from harness.search.findings import as_finding
+from harness.search.prober import Measurements, ReleaseDays
+from harness.search.replay import Replay
+from harness.search.study import study
 from harness.spec.matrix import Matrix
 from harness.spec.pins import SKIP
 

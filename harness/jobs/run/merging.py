@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured
+from harness.checks.measured import Measured
 from harness.errors import InputError
 from harness.jobs import conclusions
 from harness.jobs.run import machines, matrix_run, recommendation
 from harness.results.format import Results, StepCounts
+from harness.search.findings import as_finding
 from harness.words import listed
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from harness.blame import lines
-from harness.blame.prober import ReleaseDays
 from harness.results.format import CellResult, PinSet, Recommendation, Results
+from harness.search import lines
+from harness.search.prober import ReleaseDays
 from harness.spec.pins import SKIP
 from harness.stages import registry
 from harness.words import listed

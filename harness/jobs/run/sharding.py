@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness import files
-from harness.blame import lines
-from harness.blame.confirmation import confirm
-from harness.blame.measured import Measured
-from harness.blame.prober import Measurements, ReleaseDays
-from harness.blame.study import every_boundary, study
+from harness.checks.measured import Measured
 from harness.plan.cells import Cell, coordinates
+from harness.search import lines
+from harness.search.confirmation import confirm
+from harness.search.prober import Measurements, ReleaseDays
+from harness.search.study import every_boundary, study
 from harness.spec import samples
 from harness.spec.matrix import Model
 

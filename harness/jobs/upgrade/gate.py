@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from harness.blame.cures import with_cures
-from harness.blame.findings import as_finding
-from harness.blame.measured import Measured, failure_of
-from harness.blame.prober import Measurements
-from harness.blame.signatures import Failure
-from harness.engine.session import Engine
+from harness.checks.measured import Measured, failure_of
+from harness.checks.signatures import Failure
 from harness.index.catalogue import today
 from harness.jobs import assembly, conclusions, interruption, single
 from harness.jobs.bisect import refusal
 from harness.jobs.run import known
 from harness.jobs.upgrade import holding_back
 from harness.jobs.upgrade.holding_back import Outcome
+from harness.pipeline.session import Engine
 from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
 from harness.plan.versions import PYTHON
 from harness.results.format import PinSet, Recommendation, Results
+from harness.search.cures import with_cures
+from harness.search.findings import as_finding
+from harness.search.prober import Measurements
 from harness.spec.matrix import Known
 from harness.spec.states import State
 from harness.stages import registry

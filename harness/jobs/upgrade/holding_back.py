@@ -3,17 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.blame import claims, search
-from harness.blame.claims import Claim
-from harness.blame.confirmation import confirm
-from harness.blame.measured import Measured, Pair
-from harness.blame.prober import Measurements
-from harness.blame.signatures import Failure
+from harness.checks.measured import Measured, Pair
+from harness.checks.signatures import Failure
 from harness.jobs.bisect.states import regressions
 from harness.plan.cells import Cell
 from harness.plan.probes import Template
 from harness.plan.versions import ABSENT, Change
 from harness.results.format import Bisection
+from harness.search import bisection, claims
+from harness.search.claims import Claim
+from harness.search.confirmation import confirm
+from harness.search.prober import Measurements
 from harness.spec.pins import SKIP
 
 IsKnown = Callable[[Measured, Failure], bool]
@@ -47,7 +47,7 @@ def find(measurements: Measurements, ends: Sequence[tuple[Cell, Cell]], is_known
 
     tried: list[dict[str, str]] = [{}]
     while pairs := new_failures():
-        answers = [search.bisect(measurements, pair, search.Scope()) for pair in pairs]
+        answers = [bisection.bisect(measurements, pair, bisection.Scope()) for pair in pairs]
         confirmed = confirm(measurements, claims.merge(x for answer in answers for x in answer.claims))
         found.claims = claims.merge([*found.claims, *confirmed])
         found.bisections += [x for answer in answers for x in answer.bisections]

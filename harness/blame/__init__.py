@@ -1,1 +1,0 @@
-"""The one way to blame: from a good and a bad cell to a confirmed release. It measures through a `Prober`."""

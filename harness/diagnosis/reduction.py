@@ -1,0 +1,238 @@
+"""Shrink a failing model to a few nodes that fail in the same way."""
+
+import contextlib
+import hashlib
+import io
+import zipfile
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+
+from harness.checks import signatures
+from harness.diagnosis.workarounds import Diagnosis
+from harness.engine.steps import Step
+from harness.engine.store import MODEL
+from harness.engine.trace import Trace
+from harness.errors import InputError, Unavailable
+from harness.graph.carving import Carver, Choices
+from harness.pipeline.session import Engine
+from harness.plan import requests
+from harness.plan.cells import Cell
+from harness.search import subsets
+from harness.stages import registry
+from harness.stages.base import Remedy, Role
+from harness.stages.onnxruntime import ONNXRUNTIME
+from harness.worker import tensors
+
+_PROTOBUF_LIMIT = 2**31 - 2**24
+_KEPT_ELEMENTS = 1 << 18
+_SMALL_FILE = 90_000
+_SMALL_GRAPH = 24
+_WAYS_TO_CUT = (
+    Choices(),
+    Choices(exact_outputs=True),
+    Choices(vague_inputs=True, frozen_shapes=False),
+    Choices(vague_inputs=True),
+)
+
+
+@dataclass(frozen=True)
+class Reduced:
+    cell: Cell
+    """The failing cell, with the reduced model in place of the whole."""
+    nodes: list[str]
+    node_count: int
+    """It includes the nodes that stand in for what was cut away."""
+    size: int
+    own_weights: bool
+    """Whether some of the user's weights had to stay."""
+    first_wrong: str | None
+    finished: bool
+
+
+def reduce_model(
+    engine: Engine, trace: Trace, diagnosis: Diagnosis, cure: Remedy | None, go_on: Callable[[], bool]
+) -> Reduced | None:
+    """A reduced model must fail as the whole does, and must be OK with `cure` if there is one."""
+    if not trace.original or trace.original.size > _PROTOBUF_LIMIT or trace.original.entry != MODEL:
+        return None
+    return _Reducer(engine, trace, diagnosis, cure, go_on).run()
+
+
+def failing_node(trace: Trace, stage: str) -> str | None:
+    failed = next(x.outcome for x in trace.stage_runs if x.stage.name == stage and x.outcome.status == "NG")
+    return failed.node or signatures.node_in(failed.message)
+
+
+@dataclass
+class _Reducer:
+    _engine: Engine
+    _trace: Trace
+    _diagnosis: Diagnosis
+    _cure: Remedy | None
+    _go_on: Callable[[], bool]
+
+    def __post_init__(self) -> None:
+        assert self._trace.original is not None
+        self._failure = self._diagnosis.failure
+        self._carver = Carver(onnx.load(self._engine.steps.path(self._trace.original)))
+        self._choices = Choices()
+        self._verdicts: dict[object, bool] = {}
+
+    def run(self) -> Reduced | None:
+        nodes, failing = self._carver.nodes, failing_node(self._trace, self._failure.stage)
+        seeds = [at for at, node in enumerate(nodes) if node.name and node.name == failing]
+        self._capture(seeds)
+        kept = self._region(seeds)
+        if not kept:
+            return None
+        self._engine.say(f"reducing {len(kept)} nodes")
+        kept = subsets.shrink(kept, self._fails, self._go_on)
+        finished = self._go_on()
+        own_weights = self._replace_weights(kept)
+        cell = self._cell(kept, self._choices)
+        assert cell is not None
+        assert cell.model.path is not None
+        names = [nodes[at].name or nodes[at].output[0] for at in kept]
+        count, size = len(onnx.load(cell.model.path).graph.node), cell.model.path.stat().st_size
+        return Reduced(cell, names, count, size, own_weights, self._first_wrong(kept), finished)
+
+    def _capture(self, seeds: list[int]) -> None:
+        """Record what flows through the graph, unoptimised. Without that, inferred shapes have to do."""
+        engine, carver, cell = self._engine, self._carver, self._trace.cell
+        runner = replace(cell, asked=(registry.LOAD, registry.RUN), loader=None, setup=cell.loading)
+        if runner.runtime is not ONNXRUNTIME:
+            runner = runner.with_setup(runtime="onnxruntime")
+        cases = self._trace.cases or engine.trace(runner).cases
+        failing = next((x.case for x in self._trace.stage_runs if x.outcome.status == "NG" and x.case), 0)
+        if not cases:
+            return
+        inputs = cases[failing].inputs
+        carver.values = {
+            k: v for k, v in tensors.load(str(engine.steps.path(inputs))).items() if isinstance(v, np.ndarray)
+        }
+        everything = len(carver.nodes)
+        for number, kept in enumerate(
+            (range(everything), set(carver.around(seeds, everything)) - set(seeds))
+        ):
+            with contextlib.suppress(Unavailable, InputError):
+                path = engine.scratch / f"exposed{number}.onnx"
+                path.write_bytes(carver.exposing(kept).SerializeToString())
+                given = {"model": engine.sources.model(path, "reduction"), "inputs": inputs}
+                environment = engine.provider.provide(requests.request(runner, registry.LOAD)).environment
+                options = {"optimization": "disabled", "keep": _KEPT_ELEMENTS}
+                step = Step(
+                    "onnxruntime",
+                    "capture",
+                    environment,
+                    given,
+                    options,
+                    "record every tensor",
+                    {},
+                    20 * given["model"].size,
+                )
+                outcome = engine.steps.outcome(step)
+                if values := engine.steps.artefact(step, outcome, "outputs", tensors.FILENAME):
+                    carver.values |= tensors.load(str(engine.steps.path(values)))
+                    carver.shapes = outcome.details["tensors"]
+                    return
+
+    def _region(self, seeds: list[int]) -> list[int] | None:
+        """Some nodes that show the failure: near the failing node if possible, since the whole is slow."""
+        count = len(self._carver.nodes)
+        whole = list(range(count))
+        near = self._near(seeds) if seeds else None
+        if near or not self._fails_somehow(whole):
+            return near
+        if count <= _SMALL_GRAPH:
+            return whole
+        low, high = 0, count  # The shortest beginning of the graph that fails ends where it goes wrong.
+        while high - low > 1 and self._go_on():
+            middle = (low + high) // 2
+            low, high = (low, middle) if self._fails(whole[:middle]) else (middle, high)
+        return self._near([high - 1]) or whole[:high]
+
+    def _near(self, seeds: list[int]) -> list[int] | None:
+        regions = (
+            self._carver.around(seeds, up, down) for up, down in ((1, 0), (2, 1), (4, 2), (8, 3), (16, 4))
+        )
+        return next((kept for kept in regions if self._go_on() and self._fails_somehow(kept)), None)
+
+    def _fails_somehow(self, kept: list[int]) -> bool:
+        return any(self._try(kept, choices) for choices in _WAYS_TO_CUT)
+
+    def _try(self, kept: list[int], choices: Choices) -> bool:
+        """Adopt the choices if the failure stays."""
+        if fails := self._fails(kept, choices):
+            self._choices = choices
+        return fails
+
+    def _replace_weights(self, kept: list[int]) -> bool:
+        floats = self._carver.floats(kept)
+        if not self._try(kept, replace(self._choices, invented=frozenset(floats))):
+            for name in floats:
+                if self._go_on():
+                    self._try(kept, replace(self._choices, invented=self._choices.invented | {name}))
+        for name in sorted(floats, key=floats.__getitem__, reverse=True):
+            if (
+                sum(size for other, size in floats.items() if other not in self._choices.as_inputs)
+                > _SMALL_FILE
+                and self._go_on()
+            ):
+                self._try(kept, replace(self._choices, as_inputs=self._choices.as_inputs | {name}))
+        return any(size > 4 and name not in self._choices.invented for name, size in floats.items())
+
+    def _first_wrong(self, kept: list[int]) -> str | None:
+        """Exposing a tensor can stop the fusion that breaks it, so each is tested as the end of a model."""
+        if registry.role_of(self._failure.stage) is not Role.COMPARE:
+            return None
+        ends = (end for end in range(1, len(kept)) if self._go_on() and self._fails(kept[:end]))
+        cell = self._cell(kept[: next(ends, len(kept))], self._choices)
+        stage_runs = self._engine.trace(cell).stage_runs if cell else []
+        return next((x.outcome.details.get("output") for x in stage_runs if x.outcome.status == "NG"), None)
+
+    def _fails(self, kept: Collection[int], choices: Choices | None = None) -> bool:
+        key = tuple(kept), choices or self._choices
+        if key not in self._verdicts:
+            cell = self._cell(*key)
+            self._verdicts[key] = bool(cell and self._shows_failure(cell))
+        return self._verdicts[key]
+
+    def _shows_failure(self, cell: Cell) -> bool:
+        diagnosis = self._diagnosis
+        try:
+            if not diagnosis.measurements.prober.measure([cell.up_to(self._failure.stage)])[0].has(
+                self._failure
+            ):
+                return False
+            return not self._cure or diagnosis.passes(diagnosis.applied(self._cure, cell))
+        except InputError:  # The cut has made inputs that the model does not take.
+            return False
+
+    def _cell(self, kept: Collection[int], choices: Choices) -> Cell | None:
+        carved = self._carver.carve(kept, choices)
+        if not carved:
+            return None
+        content, feed = carved[0].SerializeToString(), as_npz(carved[1])
+        name = hashlib.sha256(content + feed).hexdigest()[:16]
+        path, inputs = self._engine.scratch / f"{name}.onnx", self._engine.scratch / f"{name}.npz"
+        if not path.exists():
+            path.write_bytes(content)
+            inputs.write_bytes(feed)
+        cell = self._trace.cell
+        plain = {"recipe": None, "expected": (), "shapes": (), "between": None}
+        model = replace(cell.model, path=path, inputs=(inputs,) if carved[1] else (), variant=name, **plain)  # type: ignore[arg-type]
+        return replace(cell, model=model, slot="")
+
+
+def as_npz(arrays: dict[str, Any]) -> bytes:
+    """As `numpy.savez` would, but for any names, and the same bytes each time."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array.astype(str) if array.dtype == object else array, allow_pickle=False)
+    return content.getvalue()

@@ -1,0 +1,163 @@
+"""Find, by experiment, the stage and the pass that do the damage, and the options that avoid it."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from harness.checks.measured import OK, Measured
+from harness.checks.signatures import Failure
+from harness.jobs import commands
+from harness.plan.cells import Cell
+from harness.results.format import Attempt, Workaround
+from harness.search import subsets
+from harness.search.prober import Measurements
+from harness.stages import registry
+from harness.stages.base import SKIPPING_A_PASS, PassList, Remedy, Role, Stage
+from harness.stages.onnxruntime import ONNXRUNTIME
+from harness.words import listed
+
+_ADDING_A_STAGE = 5
+_SLOWDOWN = 3
+
+PassNames = Callable[[Cell, Stage, PassList], dict[str, list[str]]]
+"""Gives the names that a tool's option takes, each with the spellings that it may have."""
+
+
+@dataclass
+class Diagnosis:
+    measurements: Measurements
+    failing: Measured
+    failure: Failure
+    pass_names: PassNames
+    cures: list[tuple[Remedy, Measured]] = field(default_factory=list)
+    tried: dict[str, Attempt] = field(default_factory=dict)
+    culprits: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.cell = self.failing.cell if self.failure.is_timed else self.failing.cell.untimed()
+        self.check = self.failing.check_of(self.failure, lambda check: True)
+
+    def applied(self, remedy: Remedy, cell: Cell) -> Cell:
+        if remedy.inserts:
+            return replace(cell.with_stage_before(remedy.inserts, remedy.stage), slot="")
+        return replace(cell.with_options({remedy.stage: remedy.options}), slot="")
+
+    def passes(self, cell: Cell) -> bool:
+        """Whether the cell is OK. It is one of many, and is not kept for the report."""
+        return self.measurements.prober.measure([cell])[0].verdict(self.check) == OK
+
+    def attempt(self, remedy: Remedy) -> bool:
+        """Run the remedy through every stage of the cell."""
+        if remedy.words not in self.tried:
+            self.measurements.prober.say(f"trying: {remedy.words}")
+            measured = self.measurements.one(self.applied(remedy, self.cell), aside=True)
+            cured, result = measured.verdict(self.check) == OK, measured.result
+            self.tried[remedy.words] = Attempt(
+                words=remedy.words,
+                status=OK if cured else result.status,
+                message="" if cured else result.message,
+            )
+            self.cures += [(remedy, measured)] if cured else []
+        return self.tried[remedy.words].status == OK
+
+    def locate(self) -> Remedy | None:
+        """The remedy that turns off the stage in which the damage is done.
+
+        Later stages come first: a simplified model that is right unoptimised is not the simplifier's fault.
+        """
+        cell = self.cell
+        suspects = map(
+            cell.stage, reversed(registry.leading_to(self.failure.stage, [x.name for x in cell.stages]))
+        )
+        bypasses = [
+            x for stage in suspects if (x := stage.bypass(cell.tool(stage), cell.tool_options(stage)))
+        ]
+        working = [x for x in bypasses if self.applied(x, cell).stages and self.attempt(x)]
+        leaves_out_failure = (x for x in bypasses if self.failure.stage not in _names(self.applied(x, cell)))
+        return next(iter(working), None) or next(leaves_out_failure, None)
+
+    def refine(self, name: str, small: Cell | None, go_on: Callable[[], bool] = lambda: True) -> None:
+        """Look for remedies that give up less. Passes are searched first on `small`, a reduced model."""
+        stage = self.cell.stage(name)
+        tool, options = self.cell.tool(stage), self.cell.tool_options(stage)
+        self._find_level(tool.levels(name, options))
+        for pass_list in tool.pass_lists:
+            subjects = (x for x in (small, self.cell) if x and (x is small or go_on()))
+            any(self._find_passes(stage, pass_list, subject) for subject in subjects)
+        for switch in tool.switches(name, options):
+            if (not self.culprits or go_on()) and self.attempt(switch) and not self.culprits:
+                self.culprits = [switch.shows] if switch.shows else []
+
+        if stage.role is Role.TRANSFORM and (stage.precision or not self.culprits):
+            for first in (x for x in registry.SHAPE_REMEDIES if x not in self.cell.asked):
+                self.attempt(Remedy(name, {}, f"{first.name} before {name}", _ADDING_A_STAGE, inserts=first))
+
+    def _find_level(self, levels: list[Remedy]) -> None:
+        for level in levels[1:]:
+            if level is levels[-1] or not self.attempt(level):
+                self.details.append(f"The lowest optimisation level that fails is {level.shows}.")
+                return
+
+    def _find_passes(self, stage: Stage, pass_list: PassList, subject: Cell) -> bool:
+        passes = self.pass_names(subject, stage, pass_list)
+        everything = self.pass_names(self.cell, stage, pass_list) if pass_list.keeps else passes
+        kept = self.cell.tool_options(stage).get(pass_list.option, [])
+
+        def skipping(names: list[str]) -> Remedy:
+            value = [*kept, *names]
+            if pass_list.keeps:  # A tool takes an empty list for "all".
+                value = [name for name in kept or everything if name not in names] or ["none"]
+            return Remedy(stage.name, {pass_list.option: value}, f"skip {listed(names)}", SKIPPING_A_PASS)
+
+        def cured(names: list[str]) -> bool:
+            cell = self.applied(skipping(names), subject)
+            return self.passes(self._with_timeout(cell, stage) if pass_list.of_model else cell)
+
+        def spelt(groups: list[str]) -> list[str]:
+            return [spelling for group in groups for spelling in passes[group]]
+
+        self.measurements.prober.say(f"searching the {len(passes)} passes of {self.cell.tool(stage).name}")
+        mentioned = [name for name in passes if pass_list.of_model and name in self.failure.message]
+        if not (enough := next((x for x in (mentioned, list(passes)) if x and cured(spelt(x))), None)):
+            return False
+        names = subsets.smallest(spelt(subsets.smallest(enough, lambda x: cured(spelt(x)))), cured)
+        if works := self.attempt(skipping(names)):
+            self.culprits = self.culprits or names
+        return works
+
+    def _with_timeout(self, cell: Cell, stage: Stage) -> Cell:
+        """A converter can take very long when it is told to leave out much, so it gets a limit."""
+        minutes = math.ceil(_SLOWDOWN * self.failing.seconds / 60) or 1
+        given = stage.options_in(cell.model.options).get("timeout")
+        return cell if given else cell.with_options({stage.name: {"timeout": 60 * minutes}})
+
+    def ranked(self) -> list[tuple[Remedy, Measured]]:
+        """The remedies that work, with those that give up least first."""
+        return sorted(self.cures, key=lambda cure: cure[0].cost)
+
+
+def _names(cell: Cell) -> list[str]:
+    return [stage.name for stage in cell.stages]
+
+
+def as_workaround(remedy: Remedy, measured: Measured) -> Workaround:
+    cell = measured.cell
+    options = ", ".join(f"{key}: {json.dumps(value)}" for key, value in remedy.options.items())
+    chain = f"stages: [{', '.join(map(commands.listed_as, cell.asked))}]"
+    if remedy.stage in _names(cell):
+        stage = remedy.inserts or cell.stage(remedy.stage)
+        python = cell.tool(stage).call(cell.tool_options(stage)).code
+    else:
+        is_default = cell.runtime is ONNXRUNTIME
+        load = "session = onnxruntime.InferenceSession(path)" if is_default else cell.runtime.call({}).code
+        python = f"{load}  # the model without {remedy.stage}"
+    return Workaround(
+        stage=remedy.stage,
+        options=remedy.options,
+        words=remedy.words,
+        python=python,
+        yaml=chain if remedy.inserts else f"options: {{{remedy.stage}: {{{options}}}}}",
+        cell=measured.id,
+    )

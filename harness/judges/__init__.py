@@ -1,0 +1,1 @@
+"""The ways to decide whether a check passed. Each folder has all of its subject."""

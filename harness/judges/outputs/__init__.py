@@ -1,0 +1,1 @@
+"""Judge a model's output tensors against a reference."""

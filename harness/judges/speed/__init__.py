@@ -1,0 +1,1 @@
+"""Judge a cell's speed and size against a baseline's."""

@@ -1,0 +1,1 @@
+"""Take cells through their stages. This is the real `Prober`."""

@@ -1,0 +1,212 @@
+"""The one way to run something: every command measures through an `Engine`."""
+
+import contextlib
+import datetime
+import functools
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import process
+from harness.cache import Cache
+from harness.checks.measured import Measured
+from harness.engine import cell_results, stage_steps
+from harness.engine.execution import InputLost
+from harness.engine.local import LocalScheduler, Scheduler
+from harness.engine.references import Earlier, References
+from harness.engine.sources import Sources
+from harness.engine.steps import Step, Steps
+from harness.engine.store import MODEL, Store
+from harness.engine.trace import Trace
+from harness.envs import projects, relations, workers
+from harness.envs.base import Say
+from harness.envs.compiler import Compiler
+from harness.envs.provider import Provider
+from harness.envs.uv import Uv
+from harness.envs.virtual import VirtualEnvironment
+from harness.errors import InputError, MachineError, Unavailable
+from harness.index import config as index_config
+from harness.index.catalogue import Index
+from harness.judges.speed import sampling
+from harness.once import Once
+from harness.pipeline.cell_run import Pipeline
+from harness.plan import requests
+from harness.plan.cells import Cell
+from harness.plan.versions import Versions
+from harness.results.format import EnvironmentInfo
+from harness.spec.pins import Pin
+from harness.spec.releases import Release
+from harness.stages.base import PassList, Role, Stage
+
+
+@dataclass(frozen=True)
+class Settings:
+    cache: Cache
+    jobs: int
+    offline: bool = False
+    refresh: bool = False
+    """Ask the index again, even for what it answered today."""
+    scheduler: str | None = None
+    dry: bool = False
+    rerun: bool = False
+    """Ignore stored outcomes."""
+
+
+@contextlib.contextmanager
+def open_engine(settings: Settings, say: Say) -> Iterator["Engine"]:
+    process.cancelled.clear()
+    with settings.cache.lease() as scratch, contextlib.ExitStack() as stack:
+        stack.callback(workers.close)
+        scheduler: Scheduler | None = None
+        if settings.scheduler and not settings.dry:
+            from harness.engine.cluster import DaskScheduler
+
+            scheduler = stack.enter_context(contextlib.closing(DaskScheduler(settings.scheduler, say)))
+        elif not settings.dry:
+            scheduler = LocalScheduler(settings.jobs, say)
+        yield Engine(settings, scratch, scheduler, say)
+
+
+class Engine:
+    """The real `Prober`."""
+
+    def __init__(self, settings: Settings, scratch: Path, scheduler: Scheduler | None, say: Say) -> None:
+        self.settings = settings
+        self.started = time.time()
+        self.scratch = scratch
+        self._say = say
+        self.width = settings.jobs
+        cache, uv = settings.cache, Uv(index_config.discover(), settings.offline)
+        self._uv = uv
+        self._projects: Once[Pin] = Once()
+        self.index = Index(uv.index, cache, settings.offline)
+        self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun)
+        self.sources = Sources(self.steps, scratch)
+        compiler = Compiler(uv, cache, scratch, settings.refresh)
+        self.provider = Provider(uv, self.index, cache, scratch, compiler, not settings.dry, say)
+        self._references = References(self.provider, [])
+        self.measured: dict[str, Measured] = {}
+        self.environments: dict[str, EnvironmentInfo] = {}
+
+    def installed(self, python: str) -> tuple[str, Mapping[str, str]]:
+        info = self.provider.existing(python).info
+        return info.python, info.packages
+
+    def use_references(
+        self, cells: Sequence[Cell], preferred: dict[str, Cell] | None = None, earlier: Earlier | None = None
+    ) -> None:
+        """Take reference outputs from the oldest runtime among these cells'."""
+        self._references = References(self.provider, cells, preferred, earlier)
+
+    def check_files(self, cells: Sequence[Cell]) -> None:
+        """Refuse a bad model or inputs file before any environment is built."""
+        first = {
+            cell.model.name: cell for cell in reversed(cells) if cell.model.path and not cell.model.missing
+        }
+        for model, cell in ((cell.model, cell) for cell in reversed(first.values())):
+            assert model.path is not None
+            file = self.sources.model(model.path, model.where)
+            file = self.sources.part(file, model) if model.between else file
+            if cell.has(Role.RUN) and (model.inputs or model.shapes) and file.entry == MODEL:
+                try:
+                    self.steps.outcome(
+                        stage_steps.prepare(model, self.provider.own().environment, file, self.sources)
+                    )
+                except InputError as error:
+                    raise InputError(f"{model.where}: {error}") from None
+                except InputLost:
+                    continue
+
+    def say(self, words: str) -> None:
+        self._say(words)
+
+    def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
+        return self.index.releases(package, until)
+
+    def has_python(self, python: str) -> bool:
+        return bool(self.provider.interpreters.installed(python))
+
+    def resolve(self, cell: Cell) -> Versions:
+        trace = Trace(cell)
+        for stage in requests.environment_stages(cell):
+            with contextlib.suppress(Unavailable):
+                trace.provided[stage.name] = self.provider.provide(requests.request(cell, stage))
+        return cell_results.versions(trace)
+
+    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
+        logs = (self.steps.store.log(x.step) for x in failing.result.stages if x.step and x.status != "OK")
+        log = "".join(path.read_text(encoding="utf-8", errors="replace") for path in logs if path.exists())
+        found = []
+        for stage in reversed(requests.environment_stages(cell)):
+            with contextlib.suppress(Unavailable):
+                environment = self.provider.provide(requests.request(cell, stage)).environment
+                if isinstance(environment, VirtualEnvironment) and package in environment.info.packages:
+                    environment.ensure(self.say)
+                    found += relations.related(environment.folder, package, log)
+        return list(dict.fromkeys(found))
+
+    def build_project(self, folder: Path, where: str) -> Pin:
+        def build() -> Pin:
+            self.say(f"building {folder.name}")
+            return projects.build(self._uv, folder, self.scratch, where)
+
+        return self._projects.get(folder, build)
+
+    def pass_names(self, cell: Cell, stage: Stage, pass_list: PassList) -> dict[str, list[str]]:
+        """The names that an option of the stage's tool takes, each with the spellings that it may have."""
+        try:
+            environment = self.provider.provide(requests.request(cell, stage)).environment
+        except Unavailable:
+            return {}
+        tool = cell.tool(stage).name
+        model = self.trace(cell).taken.get(stage.name) if pass_list.of_model else None
+        if pass_list.of_model and not model:
+            return {}
+        given, options = ({"model": model}, {"action": stage.action or stage.name}) if model else ({}, {})
+        step = Step(tool, pass_list.action, environment, given, options, f"list the passes of {tool}")
+        return dict(self.steps.outcome(step).details.get("passes", {}))
+
+    def trace(self, cell: Cell, priority: int = 0, fresh: bool = False) -> Trace:
+        for _ in range(4):
+            process.check_cancelled()
+            with contextlib.suppress(InputLost):
+                parts = self.provider, self.steps, self.sources, self._references
+                trace = Pipeline(*parts, cell, priority, fresh).run()
+                self.environments.update((x.id, x.info) for x in trace.environments)
+                return trace
+        raise MachineError(f"files of {cell.model.name} keep changing or vanishing while they are used")
+
+    def measure(
+        self, cells: Sequence[Cell], fresh: bool = False, done: Callable[[Measured], None] = lambda _: None
+    ) -> list[Measured]:
+        # Most threads wait for a step that their cells share, so there are many more than cores.
+        threads = 256 if self.settings.scheduler else max(32, 8 * self.settings.jobs)
+        lock = threading.Lock()
+        timed = [cell for cell in cells if cell.has(Role.BENCHMARK)]
+        traces: dict[Hashable, Trace] = {}
+        found: dict[Hashable, Measured] = {}
+
+        def conclude(trace: Trace) -> None:
+            seconds = sum(stage_run.outcome.seconds for stage_run in trace.stage_runs)
+            measured = Measured(
+                trace.cell, cell_results.judge(trace), self.environments, seconds, trace.passed
+            )
+            with lock:
+                self.measured[measured.id] = found[trace.cell.key] = measured
+                done(measured)
+
+        def follow(cell: Cell, priority: int) -> None:
+            trace = self.trace(cell, priority, fresh)
+            if cell.has(Role.BENCHMARK):
+                traces[cell.key] = trace
+            else:
+                conclude(trace)
+
+        everyone = {x.key: x for x in (*cells, *(x for cell in timed for x in cell.baselines))}.values()
+        process.in_parallel((functools.partial(follow, x, at) for at, x in enumerate(everyone)), threads)
+        # Nothing is resolved, installed or executed beside a benchmark.
+        for trace in sampling.finish(self.steps, timed, traces):
+            conclude(trace)
+        return [found[cell.key] for cell in cells]

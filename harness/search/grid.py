@@ -1,0 +1,116 @@
+"""One model's cells under one runtime, as points in a space of versions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from harness.checks.measured import OK, Check, Measured
+from harness.search import lines
+from harness.search.lines import Boundary, Point
+from harness.search.prober import ReleaseDays
+from harness.spec.pins import SKIP
+from harness.stages import registry
+
+
+class Dimension(NamedTuple):
+    package: str
+    loading: bool = False
+    """Whether it belongs to the loading side of a crossed matrix."""
+
+    def __str__(self) -> str:
+        return f"{self.package} (loading)" if self.loading else self.package
+
+
+Place = dict[Dimension, str]
+
+
+def grids(cells: Sequence[Measured], days: Mapping[str, ReleaseDays]) -> Iterator["Grid"]:
+    """The grids that have a failure."""
+    groups: dict[tuple[str, str | None], list[Measured]] = {}
+    for cell in cells:
+        groups.setdefault((cell.model, cell.result.runtime), []).append(cell)
+    return (Grid(group, days) for group in groups.values() if any(cell.faults for cell in group))
+
+
+class Grid:
+    def __init__(self, cells: list[Measured], days: Mapping[str, ReleaseDays]) -> None:
+        self.cells = cells
+        self._days = days
+        self._good: dict[Check, list[Measured]] = {}
+        self.crossed = any(cell.result.produced_by for cell in cells)
+        places = _crossed_places(cells) if self.crossed else _places(cells)
+        names = dict.fromkeys(axis for place in places for axis in place)
+        self.axes = [axis for axis in names if len({place.get(axis) for place in places}) > 1]
+        self.place = {
+            cell: {axis: place.get(axis, "") for axis in self.axes}
+            for cell, place in zip(cells, places, strict=True)
+        }
+
+    def days(self, axis: Dimension) -> ReleaseDays:
+        """A pin of 1.1 that installed 1.1+cpu is no release of its own."""
+        days = self._days.get(axis.package, {})
+        local = {label.partition("+")[0] for label in days if "+" in label}
+        hidden = local and local - {place.get(axis) for place in self.place.values()}
+        return {label: day for label, day in days.items() if label not in hidden}
+
+    def good(self, check: Check) -> list[Measured]:
+        if check not in self._good:
+            self._good[check] = [cell for cell in self.cells if cell.verdict(check) == OK]
+        return self._good[check]
+
+    def boundaries(self, axis: Dimension, check: Check) -> list[Boundary]:
+        return [boundary for line in self.lines(axis, check) for boundary in lines.boundaries(line, check)]
+
+    def lines(self, axis: Dimension, check: Check) -> list[list[Point]]:
+        """The lines of cells that differ only on this axis, each in the order of its releases."""
+        ranks = {x: lines.rank(x, self.days(axis)) for x in {place[axis] for place in self.place.values()}}
+        by_line: dict[tuple[str, ...], dict[str, Measured]] = {}
+        for cell, place in self.place.items():
+            if ranks[place[axis]] is not None:
+                line = by_line.setdefault(tuple(x for other, x in place.items() if other != axis), {})
+                if place[axis] not in line or not line[place[axis]].verdict(check):
+                    line[place[axis]] = cell
+        ordered = (sorted(line.items(), key=lambda point: ranks[point[0]]) for line in by_line.values())
+        return [line for line in ordered if len(line) > 1]
+
+    def differences(self, one: Measured, other: Measured) -> list[Dimension]:
+        return [axis for axis in self.axes if self.place[one][axis] != self.place[other][axis]]
+
+
+def _installed(cell: Measured, package: str, stated: str) -> str:
+    """The stated version, or the local build of it that was installed, such as 1.1+cpu."""
+    return min((x for x in cell.versions.labels_of(package) if x.startswith(f"{stated}+")), default=stated)
+
+
+def _places(cells: list[Measured]) -> list[Place]:
+    """A pin that applies in no stage of any cell cannot tell cells apart, and makes no axis."""
+    used = {name for cell in cells for name in cell.result.used}
+
+    def label(cell: Measured, name: str) -> str:
+        """A freeze file's pin may have given way to the recipe. Then the version that ran counts."""
+        stated = cell.result.pins[name]
+        return (
+            _installed(cell, name, stated)
+            if name in cell.result.used or stated == SKIP
+            else min(cell.versions.labels_of(name), default=stated)
+        )
+
+    return [{Dimension(x): label(cell, x) for x in cell.result.pins if x in used} for cell in cells]
+
+
+def _crossed_places(cells: list[Measured]) -> list[Place]:
+    """A package that the two sides of some cell have in different versions makes an axis for each side."""
+
+    def installed(making: bool) -> set[str]:
+        stages = (item for cell in cells for item in cell.versions.stages.items())
+        return {
+            x for name, stage in stages if registry.role_of(name).makes_model == making for x in stage.labels
+        }
+
+    producing, loading = installed(making=True), installed(making=False)
+    sides = [(cell.result.pins, cell.result.loading_pins) for cell in cells]
+    split = {x for ours, theirs in sides for x in {*ours, *theirs} if ours.get(x) != theirs.get(x)}
+    return [
+        {axis: x for axis, x in place.items() if axis.package in producing or axis.package not in split}
+        | {Dimension(x, loading=True): _installed(cell, x, theirs[x]) for x in theirs if x in loading & split}
+        for cell, (_, theirs), place in zip(cells, sides, _places(cells), strict=True)
+    ]
