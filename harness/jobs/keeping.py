@@ -1,15 +1,12 @@
 """Copy each cell's final model beside the results, once for each distinct file."""
 
 import re
-import shutil
 from pathlib import Path
 
-from harness import files
 from harness.checks.measured import Measured
 from harness.pipeline.session import Engine
+from harness.report import beside, owned
 from harness.results.format import Results
-
-FOLDER = "models"
 
 
 def keep_models(engine: Engine, results: Results, out: Path) -> Results:
@@ -21,16 +18,13 @@ def keep_models(engine: Engine, results: Results, out: Path) -> Results:
         if model := measured and engine.trace(measured.cell).model:
             name = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', cell.model)}-{model.digest[:12]}"
             if model.digest not in paths:
-                copy = _copy(engine.steps.path(model), out / FOLDER / name)
-                paths[model.digest] = copy.relative_to(out).as_posix()
+                paths[model.digest] = _copy(engine.steps.path(model), out, f"{beside.MODELS}/{name}")
             cell = cell.model_copy(update={"model_file": paths[model.digest]})
         cells.append(cell)
     return results.model_copy(update={"cells": cells})
 
 
-def _copy(source: Path, stem: Path) -> Path:
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    if len(list(source.parent.iterdir())) == 1:
-        return Path(shutil.copyfile(source, stem.with_suffix(source.suffix)))
-    files.remove_tree(stem)
-    return Path(shutil.copytree(source.parent, stem, copy_function=shutil.copyfile)) / source.name
+def _copy(source: Path, out: Path, stem: str) -> str:
+    is_alone = len(list(source.parent.iterdir())) == 1
+    owned.copy(source if is_alone else source.parent, out, stem + source.suffix * is_alone)
+    return stem + source.suffix if is_alone else f"{stem}/{source.name}"

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.report import constraints, terminal
+from harness.report import owned, terminal
 from harness.results.format import Results
 from harness.results.nights import NIGHTS, UNFINISHED
 
-PAGE, LOGS = "index.html", "logs"
+PAGE, LOGS, MODELS = "index.html", "logs", "models"
 # Results may come from elsewhere, so a name in them must not lead out of the folder.
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 
@@ -43,18 +43,23 @@ def look(results: Results, out: Path) -> Beside:
     return Beside(
         logs=[key for key in results.step_details if key in logs],
         bug_folders={x.name: sorted(path.name for path in x.glob("*") if path.is_file()) for x in folders},
-        constraints=constraints.is_ours(out / "constraints.txt"),
+        constraints=owned.is_ours(out / "constraints.txt"),
         nights={x: f"{NIGHTS}/{quote(x)}/{PAGE}" for x in earlier if (out / NIGHTS / x / PAGE).is_file()},
         latest=f"../../{PAGE}" if is_kept else None,
     )
 
 
+def earlier_logs(out: Path) -> list[Path]:
+    """The logs of the results that are in the folder now."""
+    keys = owned.earlier_results(out).get("step_details", {})
+    return [path for path in (out / LOGS).glob("*.log") if path.stem in keys]
+
+
 def copy_logs(results: Results, out: Path, log_of: Callable[[str], Path]) -> None:
     """Put each step's log into `logs/`, without colour codes, and remove those of an earlier job."""
     wanted = {key for key, step in results.step_details.items() if step.log and is_plain(key)}
-    for old in (out / LOGS).glob("[0-9a-f]" * 32 + ".log"):
-        if old.stem not in wanted:
-            old.unlink()
+    for old in (path for path in earlier_logs(out) if path.stem not in wanted):
+        old.unlink()
     for key in wanted:
         with contextlib.suppress(FileNotFoundError):  # Pruned; its end is in the results.
             log = terminal.without_escapes(log_of(key).read_bytes().decode(errors="replace"))

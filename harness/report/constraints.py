@@ -1,7 +1,6 @@
 """The recommended pins, as a constraints file."""
 
 import textwrap
-from pathlib import Path
 
 from harness.plan.versions import Environments
 from harness.results.format import CellResult, Results
@@ -9,10 +8,6 @@ from harness.spec.pins import SKIP, as_version
 from harness.stages import registry
 
 MARK = "# Written by onnx-matrix."
-
-
-def is_ours(path: Path) -> bool:
-    return path.is_file() and path.read_bytes().startswith(MARK.encode())
 
 
 def as_constraints(results: Results) -> str | None:

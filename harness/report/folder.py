@@ -1,13 +1,15 @@
 """Write a job's results, in every format, into its output folder."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from harness import files
 from harness.errors import InputError
-from harness.report import beside, constraints, html, junit, markdown, tables
+from harness.report import beside, constraints, html, junit, markdown, owned, tables
 from harness.results.format import Results
+from harness.results.nights import LOCK, NIGHTS, UNFINISHED, WATCH
 
 
 def as_json(results: Results) -> str:
@@ -21,30 +23,50 @@ FORMATS: dict[str, Callable[[Results], str | None]] = {
     "results.csv": tables.as_csv,
     "constraints.txt": constraints.as_constraints,
 }
+# A constraints.txt of the user's own is left as it is, and the report does without ours.
+_REPLACED = (*(name for name in FORMATS if name != "constraints.txt"), beside.PAGE)
+_BUG_FOLDER = r"bug-report(-private)?(-\d+)?"
 
 
 def check_writable(out: Path) -> None:
-    """Before the work, not after it."""
+    """Refuse a folder in which a job would replace something of the user's. Call it before the work."""
     existing = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"--out {out}: {existing} is not a folder that can be written to")
+    bug_folders = (
+        x for x in out.glob("bug-report*") if re.fullmatch(_BUG_FOLDER, x.name)
+    )
+    lock = out / NIGHTS / LOCK
+    foreign = [
+        *_foreign(out, _REPLACED),
+        *_foreign(out / NIGHTS / UNFINISHED, (*_REPLACED, WATCH)),
+        *(x for name in (beside.LOGS, beside.MODELS, NIGHTS) if (x := out / name).is_file()),
+        *([lock] if lock.exists() and lock.stat().st_size else []),
+        *(path for folder in bug_folders for path in owned.in_the_way(out, folder.name)),
+    ]
+    owned.refuse(out, foreign)
 
 
 def write(results: Results, out: Path, log_of: Callable[[str], Path] | None = None) -> None:
+    owned.refuse(out, _foreign(out, _REPLACED))  # One may have come while the job ran.
+    if log_of:  # The earlier results say which logs are ours.
+        beside.copy_logs(results, out, log_of)
     for name, render in FORMATS.items():
-        content = render(results)
-        # The folder may be the user's own, with a constraints file that is not ours to replace.
-        if name == "constraints.txt" and _is_foreign(out / name):
+        if name not in _REPLACED and _foreign(out, [name]):
             continue
-        if content is None:
+        if (content := render(results)) is None:
             (out / name).unlink(missing_ok=True)
         else:
             files.write_atomically(out / name, content)
-    if log_of:
-        beside.copy_logs(results, out, log_of)
     # The page comes last, because it links to the files that are there.
     files.write_atomically(out / beside.PAGE, html.as_html(results, beside.look(results, out)))
 
 
-def _is_foreign(path: Path) -> bool:
-    return path.exists() and not constraints.is_ours(path)
+def remove(out: Path) -> None:
+    """Remove a night's report. The folder stays if it has anything else."""
+    reports = [out / name for name in (*FORMATS, beside.PAGE, WATCH) if owned.is_ours(out / name)]
+    owned.remove(out, [*beside.earlier_logs(out), *reports])
+
+
+def _foreign(out: Path, names: Iterable[str]) -> list[Path]:
+    return [out / name for name in names if os.path.lexists(out / name) and not owned.is_ours(out / name)]

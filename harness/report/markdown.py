@@ -7,6 +7,8 @@ from harness.report import answers, legend, news, pivot, terminal, timings
 from harness.results.format import Finding, Results, Workaround
 from harness.words import headline
 
+MARK = "[//]: # (Written by onnx-matrix.)"
+"""A comment, by which a later job knows that it may replace the file."""
 _MOST_ROWS = 200
 
 
@@ -75,7 +77,7 @@ def as_markdown(results: Results) -> str:
     parts.append(legend.in_a_line(results.cells))
     parts += [_table(rows), text(timings.LEGEND)] if (rows := timings.rows(results.cells)) else []
     parts.append("\n".join(f"- {text(remark)}" for remark in terminal.remarks(results)[:_MOST_ROWS]))
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return "\n\n".join(filter(None, [*parts, MARK])) + "\n"
 
 
 def upstream_block(results: Results) -> str:

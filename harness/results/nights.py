@@ -17,6 +17,7 @@ NIGHTS = "nights"
 """The folder under `--out` that has a folder for each night."""
 UNFINISHED = "unfinished"
 """The name of a night's folder until the night counts."""
+LOCK, WATCH = "lock", "watch.json"
 
 
 class Memory(Record):

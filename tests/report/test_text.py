@@ -70,6 +70,6 @@ def test_report_copies_kept_models_and_nothing_from_outside_the_folder(tmp_path)
     (source / "results.json").write_text(json.dumps(data))
     results = load_results(source)
     gathered = gathering.gather(results, {str(source): results}, out)
-    assert [path.name for path in out.rglob("*") if path.is_file()] == ["kept.onnx"]
+    assert [path.name for path in out.rglob("[!.]*") if path.is_file()] == ["kept.onnx"]
     assert "bug-report" not in terminal.render(gathered)
     assert gathered.notes == ["the bug report of m was not found beside its results"]

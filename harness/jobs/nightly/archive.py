@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -11,11 +12,11 @@ from pydantic import ValidationError
 from harness import files
 from harness.errors import InputError, MachineError
 from harness.jobs.nightly.past import Past
-from harness.report import folder
+from harness.report import folder, owned
 from harness.results.format import Results, load_results
-from harness.results.nights import NIGHTS, UNFINISHED, Watch
+from harness.results.nights import LOCK, NIGHTS, UNFINISHED, WATCH, Watch
 
-_NAME = "[0-9]" * 4 + "-*T*"
+_NAME = r"\d{4}-\d\d-\d\dT\d{6}(\+\d+)?"
 
 
 class Archive:
@@ -28,7 +29,7 @@ class Archive:
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:
         self._nights.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self._nights / "lock", timeout=0)
+        lock = filelock.FileLock(self._nights / LOCK, timeout=0)
         try:
             lock.acquire()
         except filelock.Timeout:
@@ -41,13 +42,14 @@ class Archive:
             lock.release()
 
     def _kept(self) -> list[Path]:
-        return sorted(self._nights.glob(_NAME))
+        nights = sorted(x for x in self._nights.glob("*") if re.fullmatch(_NAME, x.name))
+        return [x for x in nights if owned.is_ours(x / WATCH) or owned.is_ours(x / "results.json")]
 
     def past(self) -> Past | None:
         """What the newest whole night handed on; None before the first night."""
         for night in reversed(self._kept()):
             with contextlib.suppress(OSError, ValidationError):
-                past = Past(Watch.model_validate_json((night / "watch.json").read_bytes()))
+                past = Past(Watch.model_validate_json((night / WATCH).read_bytes()))
                 with contextlib.suppress(InputError):
                     past.results = load_results(night)
                 return past
@@ -56,7 +58,7 @@ class Archive:
     def new_name(self) -> str:
         """A name that sorts after every kept night, even if the clock has gone back."""
         now = datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H%M%S")
-        last = max((night.name for night in self._kept()), default="")
+        last = max((x.name for x in self._nights.glob("*") if re.fullmatch(_NAME, x.name)), default="")
         stem, _, repeat = last.partition("+")
         return now if now > last else f"{stem}+{int(repeat or 0) + 1:03}"
 
@@ -64,10 +66,10 @@ class Archive:
         self, name: str, results: Results, watch: Watch, log_of: Callable[[str], Path], keep: int
     ) -> None:
         """The night counts from its rename on, so one that is cut short is no baseline."""
-        files.remove_tree(self.unfinished)
+        folder.remove(self.unfinished)
         folder.write(results, self.unfinished, log_of)
-        files.write_atomically(self.unfinished / "watch.json", watch.model_dump_json())
+        files.write_atomically(self.unfinished / WATCH, watch.model_dump_json())
         folder.write(results, self._out, log_of)
         self.unfinished.rename(self._nights / name)
         for old in self._kept()[:-keep]:
-            files.remove_tree(old)
+            folder.remove(old)

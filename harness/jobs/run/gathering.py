@@ -1,14 +1,11 @@
 """For `report`: copy the files that results point to, from beside each results file into `--out`."""
 
 import itertools
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness import files
 from harness.diagnosis import bug_folder
-from harness.jobs import keeping
-from harness.report import beside
+from harness.report import beside, owned
 from harness.results.format import Results
 
 
@@ -23,10 +20,10 @@ def gather(results: Results, parts: Mapping[str, Results], out: Path) -> Results
 
     beside.copy_logs(results, out, log_of)
     for model in {Path(cell.model_file) for cell in results.cells if cell.model_file}:
-        if len(model.parts) > 1 and model.parts[0] == keeping.FOLDER and beside.is_plain(model.parts[1]):
+        if len(model.parts) > 1 and model.parts[0] == beside.MODELS and beside.is_plain(model.parts[1]):
             for folder in (x for x in folders if x != out):
                 entry = Path(*model.parts[:2])  # A model with external data has a folder.
-                _copy(folder / entry, out / entry, folder)
+                _copy(folder / entry, out, entry.as_posix(), folder)
     return _pointing_to(results, _copy_bug_folders(results, _bug_folders(sources), out))
 
 
@@ -39,11 +36,9 @@ def _is_own_file(path: Path, folder: Path) -> bool:
     return path.is_file() and path.resolve().is_relative_to(folder)
 
 
-def _copy(source: Path, target: Path, folder: Path) -> None:
-    for path in (x for x in (source, *source.rglob("*")) if _is_own_file(x, folder)):
-        copy = target / path.relative_to(source)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
+def _copy(source: Path, out: Path, name: str, folder: Path) -> None:
+    if source.resolve().is_relative_to(folder):
+        owned.copy(source, out, name)
 
 
 def _bug_folders(sources: Sequence[tuple[Path, Results]]) -> dict[str, Path]:
@@ -62,8 +57,8 @@ def _copy_bug_folders(results: Results, found: Mapping[str, Path], out: Path) ->
     candidates = (f"{bug_folder.NAME}-{n}" if n > 1 else bug_folder.NAME for n in itertools.count(1))
     for cell in (x.cell for x in results.explanations if x.cell in found and x.cell not in names):
         names[cell] = next(name for name in candidates if name not in names.values())
-        _clear(out, names[cell])
-        _copy(found[cell], out / names[cell], found[cell].parent)
+        owned.clear(out, names[cell])
+        _copy(found[cell], out, names[cell], found[cell].parent)
     return names
 
 
@@ -74,11 +69,3 @@ def _pointing_to(results: Results, names: Mapping[str, str]) -> Results:
     first = next((x.bug_folder for x in explanations if x.bug_folder), None)
     reduced = f"{first}/{Path(results.reduced).name}" if first and results.reduced else None
     return results.model_copy(update={"explanations": explanations, "notes": notes, "reduced": reduced})
-
-
-def _clear(out: Path, name: str) -> None:
-    """An earlier report's files must not be taken for this one's."""
-    if name == bug_folder.NAME:
-        bug_folder.clear(out)
-    else:
-        files.remove_tree(out / name)
