@@ -16,7 +16,7 @@ def code_digest(module: str) -> str:
 
 
 def sources(module: str) -> list[Path]:
-    found = [WORKER / "tasks" / f"{module}.py", WORKER / "step.py"]
+    found = [WORKER / "tasks" / f"{module}.py", WORKER / "supervisor" / "step.py"]
     for source in found:
         found += [path for path in _imported(source) if path not in found]
     return found

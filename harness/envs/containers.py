@@ -25,8 +25,8 @@ from harness.envs.base import WORKER, Exit, Job, Say
 from harness.errors import MachineError, Unavailable
 from harness.redaction import redact
 from harness.results.format import EnvironmentInfo
-from harness.worker.logs import CappedLog
 from harness.worker.protocol import GPU_ADVICE
+from harness.worker.supervisor.logs import CappedLog
 
 _OWNER = "onnx-matrix.owner"
 _ENGINE_ERRORS = (DockerException, requests.RequestException, OSError)

@@ -9,7 +9,7 @@ from harness.stages.keywords import Function
 from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.stages.options import Many, Scalar, Section
 from harness.stages.transform import Transform
-from harness.worker.keywords import QUANTISER_ENUMS
+from harness.worker.tools.keywords import QUANTISER_ENUMS
 
 QuantType = Literal["QInt8", "QUInt8", "QFLOAT8E4M3FN", "QInt16", "QUInt16", "QInt4", "QUInt4"]
 _READER = """\

@@ -20,11 +20,11 @@ def main() -> None:
     )
     assert spec is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
-    importlib.import_module(PACKAGE + ".variables").watch()
+    importlib.import_module(PACKAGE + ".supervisor.variables").watch()
     if sys.argv[1] == "serve":
-        importlib.import_module(PACKAGE + ".supervisor").serve(sys.argv[2:])
+        importlib.import_module(PACKAGE + ".supervisor.serving").serve(sys.argv[2:])
     else:
-        importlib.import_module(PACKAGE + ".step").perform(sys.argv[2])
+        importlib.import_module(PACKAGE + ".supervisor.step").perform(sys.argv[2])
 
 
 if __name__ == "__main__":

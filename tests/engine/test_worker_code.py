@@ -7,5 +7,5 @@ def names(module):
 
 def test_a_steps_key_covers_what_its_task_imports_and_no_other_task():
     assert {"export", "cases", "feeds", "tensors", "protocol", "step", "chains"} <= names("export")
-    assert {"cuda", "tensorrt_execution", "tensors"} <= names("tensorrt")  # Some are imported in functions.
-    assert not {"cases", "compare", "supervisor"} & names("onnxruntime")
+    assert {"cuda", "execution", "tensors"} <= names("tensorrt")  # Some are imported in functions.
+    assert not {"cases", "compare", "serving"} & names("onnxruntime")

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.worker import profiles
 from harness.worker.protocol import Untestable
 from harness.worker.tasks import benchmark
+from harness.worker.timing import profiles
 
 
 @pytest.mark.parametrize(

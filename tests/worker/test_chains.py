@@ -1,6 +1,6 @@
 import pytest
 
-from harness.worker import chains
+from harness.worker.supervisor import chains
 
 
 def fail():

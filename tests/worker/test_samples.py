@@ -11,7 +11,8 @@ import pytest
 from graphs import node, value
 from onnx import helper, numpy_helper
 
-from harness.worker import precision, tensors
+from harness.worker import tensors
+from harness.worker.outputs import precision
 from harness.worker.protocol import BadInput, Task
 from harness.worker.tasks.prepare import prepare
 

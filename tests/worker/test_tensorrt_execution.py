@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from harness.worker import tensorrt_execution
 from harness.worker.protocol import Untestable
+from harness.worker.tensorrt import execution
 
 TRT = SimpleNamespace(IOutputAllocator=object, TensorIOMode=SimpleNamespace(OUTPUT="y"))
 
@@ -79,7 +79,7 @@ def by_name(memory):
 def test_inputs_go_in_and_outputs_come_back(generation):
     memory = Memory()
     engine = generation(memory)
-    assert tensorrt_execution.output_shapes(TRT, engine) == {"y": (-1,)}
-    assert tensorrt_execution.execute(TRT, engine, memory, {"x": np.arange(3)})["y"].tolist() == [0, -1, -2]
+    assert execution.output_shapes(TRT, engine) == {"y": (-1,)}
+    assert execution.execute(TRT, engine, memory, {"x": np.arange(3)})["y"].tolist() == [0, -1, -2]
     with pytest.raises(Untestable, match="outside the engine's profile"):
-        tensorrt_execution.execute(TRT, engine, memory, {"x": np.arange(9)})
+        execution.execute(TRT, engine, memory, {"x": np.arange(9)})

@@ -11,8 +11,8 @@ import sys
 import time
 from typing import Any, Callable, Dict, List
 
-from .. import profiles
 from ..protocol import Task, Untestable
+from ..timing import profiles
 from . import command
 
 _MOST_RUNS, _LEAST_RUNS, _SECONDS_OF_RUNS = 40, 2, 0.5

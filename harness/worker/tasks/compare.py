@@ -4,7 +4,8 @@ from typing import Any, Dict, List, Optional, Set
 
 import numpy as np
 
-from .. import boxes, detections, distance, measures, precision, tensors
+from .. import tensors
+from ..outputs import boxes, detections, distance, measures, precision
 from ..protocol import Failure, Task, Untestable
 
 Arrays = Dict[str, Any]

@@ -9,7 +9,8 @@ from typing import Any, Dict, Mapping, Optional, Tuple
 import numpy as np
 import onnx
 
-from .. import cases, tensors
+from .. import tensors
+from ..inputs import cases
 from ..protocol import Failure, Task, Untestable
 
 

@@ -2,8 +2,8 @@
 
 from onnxconverter_common.float16 import convert_float_to_float16
 
-from .. import keywords, model_files
 from ..protocol import Task
+from ..tools import keywords, model_files
 
 
 def float16(task: Task) -> None:

@@ -7,8 +7,8 @@ import onnx.shape_inference
 import onnx.utils
 import onnx.version_converter
 
-from .. import keywords, model_files
 from ..protocol import Failure, Task
+from ..tools import keywords, model_files
 
 
 def convert_opset(task: Task) -> None:

@@ -2,8 +2,8 @@
 
 import onnxoptimizer
 
-from .. import model_files
 from ..protocol import Task
+from ..tools import model_files
 
 
 def simplify(task: Task) -> None:

@@ -8,8 +8,10 @@ import numpy as np
 import onnxruntime
 from onnxruntime import GraphOptimizationLevel
 
-from .. import binaries, interface, keywords, tensors
+from .. import tensors
+from ..inputs import interface
 from ..protocol import BadInput, Task, Untestable
+from ..tools import binaries, keywords
 
 _CPU = "CPUExecutionProvider"
 _FLOATS = {"tensor(float16)": "float16", "tensor(float)": "float32", "tensor(double)": "float64"}

@@ -4,8 +4,8 @@ import inspect
 
 import onnxscript
 
-from .. import keywords, model_files
 from ..protocol import Task
+from ..tools import keywords, model_files
 
 
 def onnxscript_optimize(task: Task) -> None:

@@ -9,8 +9,8 @@ from typing import Dict, List
 import onnxruntime  # noqa: F401
 import onnxsim
 
-from .. import binaries, keywords, model_files
 from ..protocol import Failure, Task
+from ..tools import binaries, keywords, model_files
 
 
 def simplify(task: Task) -> None:

@@ -6,8 +6,8 @@ import onnxruntime  # noqa: F401  Without it onnxslim leaves constants unfolded,
 import onnxslim
 import onnxslim.core
 
-from .. import keywords, model_files
 from ..protocol import Failure, Task
+from ..tools import keywords, model_files
 
 
 def simplify(task: Task) -> None:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import onnx
 
-from .. import interface, tensors
+from .. import tensors
+from ..inputs import interface
 from ..protocol import Failure, Task, Untestable
 
 _LACKS = re.compile(

@@ -11,7 +11,8 @@ import numpy as np  # noqa: E402
 import onnx  # noqa: E402
 import openvino  # noqa: E402
 
-from .. import interface, tensors  # noqa: E402
+from .. import tensors  # noqa: E402
+from ..inputs import interface  # noqa: E402
 from ..protocol import Failure, Task, Untestable  # noqa: E402
 
 if not hasattr(openvino, "Core"):  # Before 2023.1.

@@ -7,8 +7,8 @@ import onnx_graphsurgeon  # noqa: F401
 import onnxruntime  # noqa: F401
 from polygraphy.backend.onnx import FoldConstants
 
-from .. import model_files
 from ..protocol import Task
+from ..tools import model_files
 
 
 def simplify(task: Task) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from .. import cases, precision, tensors
+from .. import tensors
+from ..inputs import cases
+from ..outputs import precision
 from ..protocol import Task
 
 _FLOAT_TYPES = (1, 10, 11, 16)

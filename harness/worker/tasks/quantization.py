@@ -5,9 +5,11 @@ from typing import Any, Dict, List
 import onnx
 from onnxruntime import quantization
 
-from .. import interface, keywords, tensors
-from ..keywords import QUANTISER_ENUMS
+from .. import tensors
+from ..inputs import interface
 from ..protocol import Task, Untestable
+from ..tools import keywords
+from ..tools.keywords import QUANTISER_ENUMS
 
 
 def quantize_dynamic(task: Task) -> None:

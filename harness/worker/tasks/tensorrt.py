@@ -9,8 +9,8 @@ import tempfile
 from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from ..protocol import BadInput, Failure, MachineFault, Task, Untestable
-from ..tensorrt_errors import Complaint, unsupported_operator, verdict
-from ..tensorrt_session import Session, no_gpu
+from ..tensorrt.errors import Complaint, unsupported_operator, verdict
+from ..tensorrt.session import Session, no_gpu
 
 Range = Tuple[List[int], List[int], List[int]]
 _OPERATORS = {"SHUFFLE": "Reshape", "NMS": "NonMaxSuppression", "CONVOLUTION": "Conv"}
@@ -44,13 +44,13 @@ def load(task: Task) -> None:
     if plan is None:
         raise _verdict(session, "BuildError", [_in_layer(text, network) for text in session.errors()])
     if session.device:
-        from .. import tensorrt_execution
+        from ..tensorrt import execution
 
         with open(task.output("engine", "engine.plan"), "wb") as file:
             file.write(plan)
         runtime = session.trt.Runtime(session.log)
         engine = _open(session, runtime, plan)
-        _check_axes(task, "the engine", tensorrt_execution.output_shapes(session.trt, engine), ranges)
+        _check_axes(task, "the engine", execution.output_shapes(session.trt, engine), ranges)
     else:
         outputs = [network.get_output(at) for at in range(network.num_outputs)]
         _check_axes(
@@ -75,27 +75,29 @@ def open_session(task: Task) -> Tuple[Session, Any, Any]:
 
 def runner(task: Task, opened: Tuple[Session, Any, Any]) -> Callable[[], Any]:
     """The inputs and outputs stay on the GPU."""
-    from .. import tensorrt_execution, tensors
+    from .. import tensors
+    from ..tensorrt import execution
 
     session, engine, _ = opened
     assert session.device is not None
     inputs = tensors.load(task.inputs["inputs"])
-    execution = tensorrt_execution.prepare(session.trt, engine, session.device, inputs)
+    prepared = execution.prepare(session.trt, engine, session.device, inputs)
 
     def launch() -> None:
-        if not execution or not execution.launch():
+        if not prepared or not prepared.launch():
             raise _verdict(session, "ExecutionError")
 
     return launch
 
 
 def run(task: Task) -> None:
-    from .. import tensorrt_execution, tensors
+    from .. import tensors
+    from ..tensorrt import execution
 
     session, engine, _runtime = open_session(task)
     assert session.device is not None
     inputs = tensors.load(task.inputs["inputs"])
-    outputs = tensorrt_execution.execute(session.trt, engine, session.device, inputs)
+    outputs = execution.execute(session.trt, engine, session.device, inputs)
     if outputs is None:
         raise _verdict(session, "ExecutionError")
     for name, declared in task.options["outputs"].items():
@@ -107,7 +109,7 @@ def run(task: Task) -> None:
 
 def self_test(task: Task) -> None:
     """Build and run the trivial network."""
-    from .. import tensorrt_execution
+    from ..tensorrt import execution
 
     session = Session(task.options)
     if not session.device:
@@ -116,7 +118,7 @@ def self_test(task: Task) -> None:
     runtime = session.trt.Runtime(session.log)
     engine = runtime.deserialize_cuda_engine(plan)
     inputs = {"x": [[-1, 0, 1, 2]]}
-    if engine is None or tensorrt_execution.execute(session.trt, engine, session.device, inputs) is None:
+    if engine is None or execution.execute(session.trt, engine, session.device, inputs) is None:
         raise MachineFault(next(iter(session.errors()), "it does not run"))
 
 

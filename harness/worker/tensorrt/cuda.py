@@ -4,7 +4,7 @@ import ctypes
 import os
 from typing import Any, List, Optional
 
-from .protocol import MachineFault
+from ..protocol import MachineFault
 
 # The driver's codes that decide a verdict, in the words that TensorRT's log has for them.
 _WORDS = {

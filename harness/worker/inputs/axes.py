@@ -5,8 +5,8 @@ from typing import Any, Dict, Iterator, List, Optional, Set
 
 import numpy as np
 
+from ..protocol import Untestable
 from . import feeds
-from .protocol import Untestable
 
 Shapes = Dict[str, List[int]]
 Sizes = Dict[str, int]

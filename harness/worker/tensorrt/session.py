@@ -6,9 +6,9 @@ import os
 import re
 from typing import Any, Dict, List, Optional
 
+from ..protocol import GPU_ADVICE, MachineFault, Untestable
 from .cuda import Device
-from .protocol import GPU_ADVICE, MachineFault, Untestable
-from .tensorrt_errors import NO_MEMORY
+from .errors import NO_MEMORY
 
 
 class Session:

@@ -6,9 +6,9 @@ from typing import Any, Dict, List
 import numpy as np
 import onnx
 
+from ..protocol import BadInput, Untestable
+from ..tensors import Packed
 from . import axes, feeds
-from .protocol import BadInput, Untestable
-from .tensors import Packed
 
 Values = Dict[str, Any]
 

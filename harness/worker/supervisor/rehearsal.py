@@ -14,7 +14,7 @@ def _first_session() -> None:
     """A process's first session registers every operator, which takes longer than loading a small model."""
     import onnxruntime
 
-    from .tasks.onnxruntime import TRIVIAL_MODEL
+    from ..tasks.onnxruntime import TRIVIAL_MODEL
 
     # A build for a device might open it, and a fork would inherit that.
     if set(onnxruntime.get_available_providers()) <= _ON_THE_PROCESSOR:

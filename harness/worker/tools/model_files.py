@@ -4,7 +4,7 @@ from typing import Any
 
 import onnx
 
-from .protocol import Task
+from ..protocol import Task
 
 _PROTOBUF_LIMIT = 2**31 - 2**20
 

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from .protocol import BadInput, Task
+from ..protocol import BadInput, Task
 
 Values = Dict[str, Any]
 _FORMATS = "an .npz, .npy or .pb file, Polygraphy's JSON, or a test_data_set folder"

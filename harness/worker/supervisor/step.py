@@ -11,14 +11,14 @@ import time
 import traceback
 from typing import Any, Dict
 
+from ..protocol import BadInput, Failure, MachineFault, Task, Untestable
 from . import chains, imported, imports, variables
-from .protocol import BadInput, Failure, MachineFault, Task, Untestable
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENFILE)
 
 
 def load(module: str) -> Any:
-    return importlib.import_module(".tasks." + module, __package__)
+    return importlib.import_module("..tasks." + module, __package__)
 
 
 def perform(work: str) -> None:

@@ -8,8 +8,10 @@ from typing import Any, Dict, List, NamedTuple, Optional
 
 import numpy as np
 
-from . import axes, feeds, fitting, precision, samples, tensors
-from .protocol import BadInput, Task
+from .. import tensors
+from ..outputs import precision
+from ..protocol import BadInput, Task
+from . import axes, feeds, fitting, samples
 
 Values = Dict[str, Any]
 Guess = Dict[str, Any]

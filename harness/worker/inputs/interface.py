@@ -2,8 +2,8 @@
 
 from typing import Any, Dict, List, Optional, Tuple
 
-from . import tensors
-from .protocol import Task
+from .. import tensors
+from ..protocol import Task
 
 _FLOATS = {1: "float32", 10: "float16", 11: "float64"}
 

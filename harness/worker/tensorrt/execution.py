@@ -4,8 +4,8 @@ from typing import Any, Callable, Dict, NamedTuple, Optional
 
 import numpy as np
 
+from ..protocol import MachineFault, Untestable
 from .cuda import Device
-from .protocol import MachineFault, Untestable
 
 Arrays = Dict[str, Any]
 _TYPES = {"FLOAT": "f4", "HALF": "f2", "INT8": "i1", "UINT8": "u1", "INT32": "i4", "INT64": "i8", "BOOL": "?"}

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any, Callable, Dict
 
-from .protocol import Untestable
+from ..protocol import Untestable
 
 QUANTISER_ENUMS = {
     "weight_type": "QuantType",

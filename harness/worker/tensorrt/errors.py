@@ -3,7 +3,7 @@
 import re
 from typing import Callable, Collection, List, NamedTuple, Optional
 
-from .protocol import Failure, MachineFault, Untestable
+from ..protocol import Failure, MachineFault, Untestable
 
 NO_MEMORY = re.compile(
     r"out ?of ?memory|insufficient (memory|workspace)|memory is insufficient|could not be allocated"

@@ -1,0 +1,1 @@
+"""Read the user's inputs for a model, or make some up."""

@@ -1,0 +1,1 @@
+"""Build and execute engines with any release of TensorRT."""

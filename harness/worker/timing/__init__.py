@@ -1,0 +1,1 @@
+"""Time and profile a model or a command."""
