@@ -14,6 +14,7 @@ from harness.engine.trace import Case, StageRun, Trace
 from harness.envs.base import Environment
 from harness.envs.provider import Provider
 from harness.errors import InputError, Unavailable
+from harness.judges.command import step as command_step
 from harness.judges.outputs import exporters, lossy
 from harness.judges.outputs.comparing import Comparing
 from harness.judges.outputs.reference_outputs import NoReference, ReferenceOutputs
