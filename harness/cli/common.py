@@ -16,7 +16,7 @@ from harness.errors import InputError, nearest
 from harness.jobs import keeping, single
 from harness.jobs.interruption import Interrupted
 from harness.pipeline.session import Engine, Settings, open_engine
-from harness.redaction import redact
+from harness.redaction import redact, redact_command
 from harness.report import folder, terminal
 from harness.report.progress import Progress
 from harness.results.format import Results
@@ -154,7 +154,7 @@ def command_line(arguments: argparse.Namespace) -> str:
     words, given = ["onnx-matrix"], iter(arguments.words)
     for word in given:
         if word == "--":
-            words += [word, *map(redact, given)]
+            words += [word, *redact_command(given)]
         elif word in _OF_THIS_MACHINE:
             next(given, None)
         elif word not in ("--json", "--verbose") and word.partition("=")[0] not in _OF_THIS_MACHINE:

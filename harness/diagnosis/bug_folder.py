@@ -19,7 +19,8 @@ from harness.errors import Unavailable
 from harness.pipeline.session import Engine
 from harness.plan import requests
 from harness.plan.cells import Cell
-from harness.redaction import redact
+from harness.redaction import redact, redact_command
+from harness.report import owned
 from harness.spec.pins import pin_of
 from harness.spec.releases import minor
 from harness.spec.setup import StagePins
@@ -28,16 +29,17 @@ from harness.stages.base import Role
 from harness.words import headline
 
 NAME = "bug-report"
-_FILES = ("model.onnx", "inputs.npz", "requirements.txt", "good.txt", "bad.txt", "repro.py", "README.md")
-_FOLDERS = ("model", "good-model")
 
 
 def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: Path) -> str:
     """Gives a sentence on whether the script was seen to repeat the failure."""
-    cell, folder = reduced.cell.up_to(failure.stage), out / NAME
+    with owned.replacing(out, NAME, engine.scratch) as folder:
+        return _fill(engine, reduced, failure, folder)
+
+
+def _fill(engine: Engine, reduced: Measured, failure: Failure, folder: Path) -> str:
+    cell = reduced.cell.up_to(failure.stage)
     assert cell.model.path is not None
-    folder.mkdir(parents=True, exist_ok=True)
-    clear(out)
     shutil.copyfile(cell.model.path, folder / "model.onnx")
     if cell.model.inputs:
         shutil.copyfile(cell.model.inputs[0], folder / "inputs.npz")
@@ -48,7 +50,8 @@ def write_bug_folder(engine: Engine, reduced: Measured, failure: Failure, out: P
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
     if cell.model.test and cell.has(Role.TEST):
-        return f"Your own test is its script: `{shlex.join(cell.model.test.command)}` failed on it."
+        command = shlex.join(redact_command(cell.model.test.command))
+        return f"Your own test is its script: `{command}` failed on it."
     environment = _one_environment(engine, cell, reduced)
     if not environment:
         return "It has no script, since one environment from the index cannot have all these stages."
@@ -100,14 +103,6 @@ def script(cell: Cell, requirements: list[str]) -> str:
         ),
         blocks={json.dumps(f"stage: {name}"): block.code for name, block in blocks.items()},
     )
-
-
-def clear(out: Path) -> None:
-    """Remove an earlier run's files, so that they are not taken for this one's."""
-    for name in _FILES:
-        (out / NAME / name).unlink(missing_ok=True)
-    for name in _FOLDERS:
-        files.remove_tree(out / NAME / name)
 
 
 def _one_environment(engine: Engine, cell: Cell, measured: Measured) -> VirtualEnvironment | None:

@@ -15,7 +15,8 @@ from harness.engine.trace import Trace
 from harness.envs import workers
 from harness.envs.virtual import VirtualEnvironment
 from harness.pipeline.session import Engine
-from harness.redaction import redact
+from harness.redaction import redact, redact_command
+from harness.report import owned
 from harness.spec.releases import minor
 from harness.stages import registry
 from harness.worker import tensors
@@ -29,9 +30,12 @@ It prints what it measures under each. Two Pythons that have those packages can 
 
 def write(engine: Engine, good: Trace, bad: Trace, out: Path) -> str:
     """Gives a sentence on the folder, with what its script printed."""
-    cell, folder, sides = bad.cell, out / NAME, {"good": good, "bad": bad}
-    bug_folder.clear(out)
-    folder.mkdir(parents=True, exist_ok=True)
+    with owned.replacing(out, NAME, engine.scratch) as folder:
+        return _fill(engine, good, bad, folder)
+
+
+def _fill(engine: Engine, good: Trace, bad: Trace, folder: Path) -> str:
+    cell, sides = bad.cell, {"good": good, "bad": bad}
     found = {name: x.timed.environment for name, x in sides.items() if x.timed}
     environments = {name: x for name, x in found.items() if isinstance(x, VirtualEnvironment)}
     options = {**cell.tool(registry.BENCHMARK).defaults, **cell.tool_options(registry.BENCHMARK)}
@@ -49,7 +53,7 @@ def write(engine: Engine, good: Trace, bad: Trace, out: Path) -> str:
     texts["repro.py"] = bug_folder.template("timing.py.jinja").render(
         pythons=repr({name: minor(x.info.python) for name, x in environments.items()}),
         models=repr(models),
-        command=test and repr(list(test.command)),
+        command=test and repr(redact_command(test.command)),
         figure=repr(options.get("figure")),
         threads=options["threads"],
         call=call,

@@ -18,7 +18,7 @@ from harness.engine.store import Outcome, Store
 from harness.envs import host
 from harness.envs.base import NEARLY_FULL, WORKER, Environment, Exit, Job
 from harness.errors import InputError, MachineError
-from harness.redaction import redact
+from harness.redaction import redact, redact_command
 from harness.results.format import IMPORT, WRONG_NUMPY
 
 _LOG_TAIL = 4000
@@ -79,6 +79,7 @@ class Order:
 
 
 def execute(order: Order) -> Outcome:
+    redact_command(order.options.get("command", ()))  # A cluster's machine has to learn its secrets too.
     for _ in range(3):
         order.environment.ensure(lambda _: None)
         work, started = order.scratch / uuid.uuid4().hex[:12], time.time()

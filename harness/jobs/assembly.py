@@ -11,7 +11,7 @@ from harness.envs import host
 from harness.jobs import commands
 from harness.pipeline.session import Engine
 from harness.plan.versions import PYTHON
-from harness.redaction import redact
+from harness.redaction import redact_command
 from harness.results.format import CellResult, Results, StepCounts, StepInfo
 from harness.search.prober import Measurements
 from harness.stages import registry
@@ -35,7 +35,7 @@ def assemble(
     started = datetime.datetime.fromtimestamp(engine.started, datetime.timezone.utc)
     test = next((x.cell.model.test for x in measurements if x.cell.model.test), None)
     return Results(
-        test=shlex.join(map(redact, test.command)) if test else "",
+        test=shlex.join(redact_command(test.command)) if test else "",
         cells=list(cells),
         probes=probes,
         repeats=repeats,

@@ -33,9 +33,7 @@ def check_writable(out: Path) -> None:
     existing = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"--out {out}: {existing} is not a folder that can be written to")
-    bug_folders = (
-        x for x in out.glob("bug-report*") if re.fullmatch(_BUG_FOLDER, x.name)
-    )
+    bug_folders = (x for x in out.glob("bug-report*") if re.fullmatch(_BUG_FOLDER, x.name))
     lock = out / NIGHTS / LOCK
     foreign = [
         *_foreign(out, _REPLACED),

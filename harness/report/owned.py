@@ -10,8 +10,9 @@ import json
 import os
 import re
 import shutil
+import tempfile
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +80,7 @@ def copy(source: Path, out: Path, name: str) -> None:
     new = {x: path for x, path in pairs.items() if not (x.is_file() and filecmp.cmp(x, path, shallow=False))}
     ours = _copied(out, name) if new else set()
     refuse(out, (x for x in new if os.path.lexists(x) and x not in ours))
-    hashes = {x.relative_to(out).as_posix(): files.file_digest(path) for x, path in new.items()}
-    files.write_record(out / RECORD, (files.read_record(out / RECORD) or {}) | hashes)
+    _record(out, new)
     for target, path in new.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
@@ -90,9 +90,21 @@ def copy(source: Path, out: Path, name: str) -> None:
             temporary.unlink(missing_ok=True)
 
 
+@contextlib.contextmanager
+def replacing(out: Path, name: str, scratch: Path) -> Iterator[Path]:
+    """Gives an empty folder to fill. Its files then take the place of those that we wrote to `out/name`."""
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        yield Path(folder)
+        clear(out, name)
+        copy(Path(folder), out, name)
+
+
 def clear(out: Path, name: str) -> None:
     """Remove what an earlier job copied to `out/name`, so that it is not taken for this job's."""
-    remove(out / name, _copied(out, name))
+    ours = _copied(out, name)
+    if not _recorded(out, name):  # The folder is still known as ours if a user's file keeps it there.
+        _record(out, {path: path for path in ours})
+    remove(out / name, ours)
 
 
 def remove(top: Path, paths: Iterable[Path]) -> None:
@@ -110,6 +122,12 @@ def _files(path: Path) -> list[Path]:
 
 def _text(path: Path) -> str:
     return path.read_bytes().decode(errors="replace") if path.is_file() and not path.is_symlink() else ""
+
+
+def _record(out: Path, sources: dict[Path, Path]) -> None:
+    """`sources` has, for each file in `out`, a file with the content that it has or is about to get."""
+    if hashes := {x.relative_to(out).as_posix(): files.file_digest(path) for x, path in sources.items()}:
+        files.write_record(out / RECORD, (files.read_record(out / RECORD) or {}) | hashes)
 
 
 def _recorded(out: Path, name: str) -> dict[Path, str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness import redaction
 from harness.errors import InputError, nearest
 from harness.spec import chains, options, schema, user_test
 from harness.spec.matrix import Model, is_ort
@@ -61,6 +62,7 @@ def test_alone(given: Options, where: str) -> Model:
 
 
 def with_test(model: Model, command: Sequence[str], folder: Path, where: str) -> Model:
+    redaction.redact_command(command)  # So that its secrets are masked in what it prints.
     globs = model.options.get(registry.TEST.name, {}).get("files")
     return replace(model, test=user_test.read_test(command, folder, globs, where))
 

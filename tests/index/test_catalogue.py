@@ -2,6 +2,7 @@
 
 import graphs
 import pytest
+from helpers import script
 from local_index import wheel
 
 from harness.redaction import redact
@@ -88,8 +89,12 @@ def test_credentials_reach_no_file_and_no_screen(tool, index, matrix):
     bisected = tool("bisect", "custom", *pins, "--stages", "export", out="bisected")
     assert bisected.findings[0]["first_bad"] == "2.0"
 
-    assert "hunter2" not in done.out + done.err + bisected.out + bisected.err
-    for folder in (done.folder, bisected.folder, tool.cache):
+    command = *script(tool, "import sys; sys.exit(str(sys.argv))"), "--token", "hunter2-of-the-command"
+    tested = tool("bisect", *pins[:4], "--python", "3.10", "--verbose", "--", *command, out="tested")
+    assert tested.results["test"] == "python check.py --token '****'"
+
+    assert not [x for x in (done, bisected, tested) if "hunter2" in x.out + x.err]
+    for folder in (done.folder, bisected.folder, tested.folder, tool.cache):
         for path in folder.rglob("*"):
             if path.is_file() and ("site-packages" not in path.parts or path.name == "direct_url.json"):
                 assert b"hunter2" not in path.read_bytes(), path

@@ -104,6 +104,17 @@ def test_only_copied_files_that_are_unchanged_are_replaced_or_removed(tmp_path):
     assert (names(out / "bug-report"), edited.read_text()) == (["model/notes.txt", "repro.py"], "edited")
 
 
+def test_a_new_bug_report_replaces_the_old_one_and_leaves_the_users_files(tmp_path):
+    out = tmp_path / "out"
+    with owned.replacing(out, "bug-report", tmp_path) as new:
+        put(new / "model" / "model.onnx", "old")
+    put(out / "bug-report" / "model" / "notes.txt")
+    folder.check_writable(out)
+    with owned.replacing(out, "bug-report", tmp_path) as new:
+        put(new / "repro.py", "new")
+    assert {x.name for x in (out / "bug-report").rglob("*.*")} == {"notes.txt", "repro.py"}
+
+
 def test_pruning_nights_leaves_the_users_files(tmp_path):
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
     nights, archive = tmp_path / "nights", Archive(tmp_path)

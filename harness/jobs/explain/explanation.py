@@ -19,6 +19,7 @@ from harness.jobs import assembly, interruption
 from harness.jobs.run import known
 from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
+from harness.report import owned
 from harness.results.format import Explanation, GraphDifference, Results
 from harness.search.prober import Measurements
 from harness.search.wording import about_reference
@@ -136,7 +137,7 @@ def _write_reduced(
     engine: Engine, diagnosis: Diagnosis, reduced: Reduced | None, checked: bool, out: Path
 ) -> list[str]:
     if not reduced:
-        bug_folder.clear(out)
+        owned.clear(out, bug_folder.NAME)
         return ["No reduced model was found."]
     (measured,) = engine.measure([reduced.cell])
     failure = next(filter(diagnosis.failure.same_as, measured.failures), diagnosis.failure)
