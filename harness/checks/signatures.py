@@ -18,12 +18,14 @@ _OPERATORS = (
     r"\boperator \((\w+)\)",
     r"No Op registered for (\w+)",
     r"implementation for (\w+)\(",
+    r"\bNode \[(\w+)(?:@[\w.]*)?\]:",
 )
 _NODES = (
     r"\bNode \(([^)]*)\) Op",
     r"node name: ([^)]*)\)",
     r"\bName: ?'([^']*)'",
     r"\bNode:(\S+)",
+    r"\bNode \[[\w@.]+\]:\((?:onnx_node\w*!)?([^)]*)\)",
     r"\bin node \(([^)]*)\)",
     r"\bnode with name '([^']*)'",
     r"\b[Nn]ame: (\S*) OpType",
@@ -39,6 +41,7 @@ _VARIABLE = (
     ),
     # Names of nodes and tensors.
     (r"\bNode \(.*?\) Op", "Node Op"),
+    (r"\bNode \[(\w+)(?:@[\w.]*)?\]:\([^)]*\)", r"Node \1"),
     (r", node name: [^)]*\)", ")"),
     (r"\b(Node|Output|Input):\S*", r"\1"),
     (r"\b(node|input|output|parameter|arg) \([^)]*\)", r"\1"),
@@ -48,6 +51,7 @@ _VARIABLE = (
     (r"(?:[A-Za-z]:|[\w.~-]*)(?:[/\\][\w.+@:-]+)+", "…"),
     (r"\b0x[0-9a-fA-F]+|(?<![A-Za-z\d])-?\d+(?:\.\d+)*(?:[eE][-+]?\d+)?|\b(?:nan|inf)\b", "#"),
     (r"[\[({](?:\s*(?:#|'…'|\?),?)*\s*[\])}]", "[…]"),
+    (r"(?m)^[> ]+", ""),
     (r"\s+", " "),
 )
 

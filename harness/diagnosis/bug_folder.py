@@ -27,6 +27,7 @@ from harness.spec.setup import StagePins
 from harness.stages import registry
 from harness.stages.base import Role
 from harness.words import headline
+from harness.worker.inputs.declared import Graph
 
 NAME = "bug-report"
 
@@ -94,6 +95,9 @@ def script(cell: Cell, requirements: list[str]) -> str:
     for stage in cell.stages:
         if not (snippet := stage.script(cell.tool(stage), cell.tool_options(stage))):
             break
+        if "OUTPUT_NAMES" in snippet.code:
+            names = [x.name for x in Graph(str(cell.model.path)).outputs]
+            snippet = replace(snippet, code=snippet.code.replace("OUTPUT_NAMES", repr(names)))
         blocks[stage.name] = snippet
     return template("repro.py.jinja").render(
         python=minor(cell.setup.python),

@@ -154,7 +154,10 @@ class Runtime(Tool):
         return {}
 
     def run_call(self) -> Snippet | None:
-        """Python that turns `inputs` into the list `outputs`, with their names in `names`."""
+        """Python that turns `inputs` into the list `outputs`, with their names in `names`.
+
+        The word OUTPUT_NAMES in it is replaced by the list of the outputs that the model declares.
+        """
         return None
 
     def timed_call(self, options: Values, threads: int) -> Snippet | None:

@@ -11,7 +11,6 @@ class Opencv(Runtime):
         "opencv-contrib-python-headless",
         "opencv-contrib-python",
     )
-    needs = ("onnx",)  # OpenCV does not say what a model takes and gives.
     variables = ("OPENCV_",)
     by_request = True
     reports_own_version = False
@@ -23,9 +22,8 @@ class Opencv(Runtime):
         return Snippet(
             "for name, x in inputs.items():\n"
             "    session.setInput(x, name)\n"
-            "names = [x.name for x in onnx.load(path).graph.output]\n"
-            "outputs = session.forward(names)",
-            ("onnx",),
+            "names = OUTPUT_NAMES\n"
+            "outputs = session.forward(names)"
         )
 
     def timed_call(self, options: Values, threads: int) -> Snippet:

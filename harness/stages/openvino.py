@@ -16,7 +16,6 @@ class OpenvinoOptions(Section):
 class Openvino(Runtime):
     name = "openvino"
     packages = ("openvino",)
-    needs = ("onnx",)  # OpenVINO merges the names of some tensors, so the file has to give them.
     excludes = ("openvino-telemetry",)
     options = OpenvinoOptions
     defaults: ClassVar[Values] = {"config": {}}
@@ -33,10 +32,7 @@ class Openvino(Runtime):
 
     def run_call(self) -> Snippet:
         return Snippet(
-            "results = session(inputs)\n"
-            "names = [x.name for x in onnx.load(path).graph.output]\n"
-            "outputs = [results[x] for x in session.outputs]",
-            ("onnx",),
+            "results = session(inputs)\nnames = OUTPUT_NAMES\noutputs = [results[x] for x in session.outputs]"
         )
 
     def timed_call(self, options: Values, threads: int) -> Snippet:

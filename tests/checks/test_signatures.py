@@ -1,6 +1,6 @@
 import pytest
 
-from harness.checks.signatures import Failure, kinds, signature
+from harness.checks.signatures import Failure, kinds, node_in, signature
 
 
 @pytest.mark.parametrize(
@@ -70,3 +70,11 @@ def test_different_bugs_stay_apart(one, other):
 
 def test_the_same_words_in_another_stage_are_another_bug():
     assert not failure(FIRST).same_as(failure(FIRST, "run"))
+
+
+def test_two_messages_of_opencv_that_differ_in_a_nodes_name_are_one_failure():
+    text = "error: in onnx_importer: (-2:Unspecified error) Node [{}@ai.onnx]:({}) parse error: no limits"
+    cases = ("Clip", "y"), ("Clip", "onnx_node!relu6"), ("Pad", "y")
+    first, renamed, other = (signature("load", "error", text.format(*x)) for x in cases)
+    assert first == renamed != other
+    assert node_in(text.format(*cases[1])) == "relu6"

@@ -1,9 +1,10 @@
 """Fit a set of inputs to a model whose transforms have renamed or halved its inputs."""
 
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Dict, Optional
 
 from .. import tensors
 from ..protocol import Task
+from .declared import Graph
 
 _FLOATS = {1: "float32", 10: "float16", 11: "float64"}
 
@@ -27,11 +28,6 @@ def fitted(values: Dict[str, Any], wanted: Dict[str, Optional[str]]) -> Dict[str
     return {name: values[name] for name in wanted if name in values}
 
 
-def declared(path: str) -> Tuple[Dict[str, Optional[str]], List[Any]]:
-    """The file's inputs as `feed` takes them, and its outputs."""
-    import onnx
-
-    graph = onnx.load(path, load_external_data=False).graph
-    weights = {tensor.name for tensor in graph.initializer}
-    inputs = {x.name: _FLOATS.get(x.type.tensor_type.elem_type) for x in graph.input if x.name not in weights}
-    return inputs, list(graph.output)
+def wanted_by(graph: Graph) -> Dict[str, Optional[str]]:
+    """The graph's inputs as `feed` takes them."""
+    return {x.name: _FLOATS.get(x.element_type) for x in graph.inputs}

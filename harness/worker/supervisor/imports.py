@@ -18,10 +18,11 @@ def advice(error: BaseException, in_recipe: bool) -> str:
     name = missing_module(error)
     if not name:
         return "try another release of it or of its dependencies, which `bisect` can find"
-    place = "the recipe's REQUIREMENTS" if in_recipe else "`install`"
+    place = "the recipe's REQUIREMENTS" if in_recipe else "`install` or --with"
+    wanted = "setuptools<81" if name == "pkg_resources" else f"the requirement that has {name}"
     importer = _importing_package(chains.root_cause(error))
     cause = f"{importer} imports {name} without declaring it" if importer else f"{name} is not installed"
-    return f"{cause}; add the requirement that has {name} to {place}"
+    return f"{cause}; add {wanted} to {place}"
 
 
 def _importing_package(error: BaseException) -> str:

@@ -5,10 +5,9 @@ from typing import Any, Callable
 
 import cv2
 import numpy as np
-import onnx
 
 from .. import tensors
-from ..inputs import interface
+from ..inputs import declared, interface
 from ..protocol import Failure, Task, Untestable
 
 _LACKS = re.compile(
@@ -28,14 +27,14 @@ def run(task: Task) -> None:
         results = forward()
     except cv2.error as error:
         raise _failure(error) from None
-    outputs = interface.declared(task.inputs["model"])[1]
-    named = {x.name: _as_declared(result, x.type.tensor_type) for x, result in zip(outputs, results)}
+    outputs = declared.Graph(task.inputs["model"]).outputs
+    named = {x.name: _as_declared(result, x) for x, result in zip(outputs, results)}
     tensors.save(task.output("outputs", tensors.FILENAME), named)
 
 
 def runner(task: Task, net: Any) -> Callable[[], Any]:
-    wanted, outputs = interface.declared(task.inputs["model"])
-    values, names = interface.feed(task, wanted), [x.name for x in outputs]
+    graph = declared.Graph(task.inputs["model"])
+    values, names = interface.feed(task, interface.wanted_by(graph)), [x.name for x in graph.outputs]
     if not all(isinstance(x, np.ndarray) and x.dtype.kind not in "Uc" for x in values.values()):
         raise Untestable("OpenCV takes only tensors of real numbers; leave out run")
 
@@ -64,15 +63,14 @@ def _failure(error: BaseException) -> Failure:
         name = lacking.group(1) or lacking.group(2)
         return Failure("Unsupported", f"OpenCV has no operator {name}\n{error}", name)
     words = re.sub(r"OpenCV\(\S+\) \S*?(\w+)\.\w+:\d+: error:", r"in \1:", str(error))
-    words = re.sub(r" in function '[^']*'", "", re.sub(r"\s*\n>?\s*", " ", words))
+    words = re.sub(r" in function '[^']*'", "", re.sub(r"\s*\n[>\s]*", " ", words))
     return Failure("error", "error: " + words.strip())
 
 
-def _as_declared(result: Any, declared: "onnx.TypeProto.Tensor") -> Any:
+def _as_declared(result: Any, output: declared.Value) -> Any:
     """OpenCV 4 has no tensor with fewer than two axes, and computes most types as float32."""
     array = np.asarray(result)
-    rank = len(declared.shape.dim)
-    if declared.HasField("shape") and rank < 2 and array.ndim == 2 and min(array.shape) <= 1:
-        array = array.reshape(-1 if rank or array.size != 1 else ())
-    converted = array.astype(_TYPES.get(declared.elem_type, array.dtype))
+    if output.rank in (0, 1) and array.ndim == 2 and min(array.shape) <= 1:
+        array = array.reshape(-1 if output.rank or array.size != 1 else ())
+    converted = array.astype(_TYPES.get(output.element_type, array.dtype))
     return converted if converted.dtype.kind == "f" or np.array_equal(converted, array) else array

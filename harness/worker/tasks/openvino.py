@@ -2,17 +2,16 @@
 
 import re
 import sys
-from typing import Any, Callable, Dict, Set
+from typing import Any, Callable, Dict
 
 # With this, OpenVINO takes its stand-in that sends nothing, even in an environment that has the package.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import numpy as np  # noqa: E402
-import onnx  # noqa: E402
 import openvino  # noqa: E402
 
 from .. import tensors  # noqa: E402
-from ..inputs import interface  # noqa: E402
+from ..inputs import declared, interface  # noqa: E402
 from ..protocol import Failure, Task, Untestable  # noqa: E402
 
 if not hasattr(openvino, "Core"):  # Before 2023.1.
@@ -30,37 +29,31 @@ def load(task: Task) -> None:
 def run(task: Task) -> None:
     session = open_session(task)
     results = runner(task, session)()
-    outputs = interface.declared(task.inputs["model"])[1]
+    outputs = declared.Graph(task.inputs["model"]).outputs
     named = {x.name: results[port] for x, port in zip(outputs, session.outputs)}
     tensors.save(task.output("outputs", tensors.FILENAME), named)
 
 
 def runner(task: Task, session: Any) -> Callable[[], Any]:
-    values = interface.feed(task, interface.declared(task.inputs["model"])[0])
+    graph = declared.Graph(task.inputs["model"])
+    values = interface.feed(task, interface.wanted_by(graph))
     if not all(isinstance(x, np.ndarray) for x in values.values()):
         raise Untestable("OpenVINO takes no sequences or packed types from Python; leave out run")
-    request, feed = session.create_infer_request(), _feed(task, session.inputs, values)
+    request, feed = session.create_infer_request(), _feed(graph, session.inputs, values)
     return lambda: request.infer(feed)
 
 
-def _feed(task: Task, ports: Any, values: Dict[str, Any]) -> Dict[int, Any]:
+def _feed(graph: declared.Graph, ports: Any, values: Dict[str, Any]) -> Dict[int, Any]:
     """A port may have taken the name of the tensor that follows it, but the ports keep the inputs' order."""
     names = list(values)
     if len(ports) < len(names):  # OpenVINO drops an input that nothing reads.
-        read = _read_in(onnx.load(task.inputs["model"], load_external_data=False).graph)
+        read = graph.names_read()
         names = [name for name in names if name in read]
     if len(ports) != len(names):
         names = [name for port in ports for name in sorted(port.get_names() & values.keys())[:1]]
     if len(ports) != len(names):
         raise Untestable("OpenVINO's inputs cannot be matched with the model's; leave out run")
     return {at: values[name] for at, name in enumerate(names)}
-
-
-def _read_in(graph: Any) -> Set[str]:
-    names = {x.name for x in graph.output}
-    for node in graph.node:
-        names.update(node.input, *(_read_in(x.g) for x in node.attribute if x.HasField("g")))
-    return names
 
 
 def open_session(task: Task) -> Any:

@@ -6,7 +6,7 @@ import onnx
 from onnxruntime import quantization
 
 from .. import tensors
-from ..inputs import interface
+from ..inputs import declared, interface
 from ..protocol import Task, Untestable
 from ..tools import keywords
 from ..tools.keywords import QUANTISER_ENUMS
@@ -17,7 +17,7 @@ def quantize_dynamic(task: Task) -> None:
 
 
 def quantize_static(task: Task) -> None:
-    wanted, _ = interface.declared(task.inputs["model"])
+    wanted = interface.wanted_by(declared.Graph(task.inputs["model"]))
     paths = [path for name, path in task.inputs.items() if name.startswith("calibration")]
     samples = [interface.fitted(tensors.load(path), wanted) for path in paths]
     if not samples or any(len(sample) < len(wanted) for sample in samples):
