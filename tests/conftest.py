@@ -5,9 +5,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import forked
 import hypothesis
 import pytest
-from local_index import LocalIndex
+from local_index import LocalIndex, Mirror
 
 from harness.index import config as index_config
 
@@ -49,7 +50,11 @@ class Finished:
 
 
 class Tool:
-    """The real command, in a process of its own, working in the test's folder."""
+    """The real command, in a process of its own, working in the test's folder.
+
+    A plain call forks that process from one that has imported the source. `start`, and a call with a prefix
+    or with options for Popen, start a new interpreter.
+    """
 
     def __init__(self, folder, cache):
         self.folder, self.cache, self.env = folder, cache, dict(os.environ)
@@ -57,7 +62,7 @@ class Tool:
         for name in ("ONNX_MATRIX_WEBHOOK", "PYTEST_ADDOPTS"):
             self.env.pop(name, None)
 
-    def command(self, *words, out="out"):
+    def arguments(self, *words, out="out"):
         words = [str(word) for word in words]
         at = words.index("--") if "--" in words else len(words)
         words, after = words[:at], words[at:]
@@ -65,7 +70,10 @@ class Tool:
             words += ["--out", out]
         if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "cache", "init"):
             words += ["--cache-dir", str(self.cache)]
-        return [*self.prefix, sys.executable, "-m", "harness", *words, *after]
+        return [*words, *after]
+
+    def command(self, *words, out="out"):
+        return [*self.prefix, sys.executable, "-m", "harness", *self.arguments(*words, out=out)]
 
     def start(self, *words, out="out", **how):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -74,10 +82,14 @@ class Tool:
         )
 
     def __call__(self, *words, out="out", **how):
-        with self.start(*words, out=out, **how) as child:
-            stdout, stderr = child.communicate(timeout=1500)
+        if how or self.prefix:
+            with self.start(*words, out=out, **how) as child:
+                stdout, stderr = child.communicate(timeout=900)
+            code = child.returncode
+        else:
+            code, stdout, stderr = forked.run(self.arguments(*words, out=out), self.folder, self.env, 900)
         assert "Traceback" not in stderr, stderr
-        return Finished(child.returncode, stdout, stderr, self.folder / out)
+        return Finished(code, stdout, stderr, self.folder / out)
 
     def write(self, name="matrix.yaml", /, **matrix):
         (self.folder / name).write_text(json.dumps({"python": "3.10", **matrix}, indent=1))
@@ -103,11 +115,19 @@ def tool(tmp_path, shared_cache):
     return Tool(tmp_path, shared_cache)
 
 
+@pytest.fixture(scope="session")
+def mirror():
+    """Each test with an index of its own builds its own environments. Small wheels make that quick."""
+    with Mirror(index_config.discover(), "numpy", "onnx", "protobuf") as served:
+        yield served
+
+
 @pytest.fixture
-def index(tool):
+def index(tool, mirror):
     """An index of the test's own packages, in front of the real one."""
     with LocalIndex() as served:
         tool.env |= {"UV_INDEX": served.url, "UV_DEFAULT_INDEX": index_config.discover().default}
+        tool.env["UV_EXTRA_INDEX_URL"] = mirror.url
         yield served
 
 

@@ -4,11 +4,18 @@ import base64
 import hashlib
 import io
 import json
+import re
 import threading
 import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import unquote, urljoin
+
+from harness.index import listing, web
+from harness.once import Once
+
+_JSON = "application/vnd.pypi.simple.v1+json"
+_TESTS = re.compile(r"^(onnx/backend/test|numpy/(\w+/)?tests)/.*\n?", re.MULTILINE)
 
 
 def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None):
@@ -36,7 +43,7 @@ class LocalIndex:
         self.packages, self.files, self.posts = {}, {}, []
         self.refusals = []
         """Statuses to answer with, one a request, before behaving."""
-        self.file_caching = "no-store"
+        self.file_caching = self.page_caching = "no-store"
         self.stall, self.html_only, self.password = 0, False, None
 
     def publish(self, name, version, day="2024-01-01", yanked=False, source_only=False, **how):
@@ -52,6 +59,9 @@ class LocalIndex:
         self.packages[name] = [*others, entry]
         return f"{self.root}/files/{filename}"
 
+    def content(self, filename):
+        return self.files[filename]
+
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.index = self
@@ -65,6 +75,41 @@ class LocalIndex:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+
+class Mirror(LocalIndex):
+    """Real packages without their own tests, which are nine in ten of the files that onnx installs."""
+
+    def __init__(self, config, *names):
+        super().__init__()
+        self._config, self._wheels = config, Once()
+        self.file_caching = self.page_caching = "max-age=86400"
+        for name in names:
+            with web.get(f"{config.default}/{name}/", config, _JSON) as page:
+                wheels = [x for x in page.json()["files"] if listing.pythons_for(x["filename"])]
+            self.files |= {x["filename"]: urljoin(page.url, x["url"]) for x in wheels}
+            kept = "filename", "requires-python", "upload-time", "yanked"
+            self.packages[name] = [
+                {key: x[key] for key in kept if key in x} | {"url": f"/files/{x['filename']}", "hashes": {}}
+                for x in wheels
+            ]
+
+    def content(self, filename):
+        return self._wheels.get(filename, lambda: self._without_tests(self.files[filename]))
+
+    def _without_tests(self, url):
+        tests, smaller = (
+            re.compile(r"^(onnx/backend/test|numpy/(\w+/)?tests)/.*\n?", re.MULTILINE),
+            io.BytesIO(),
+        )
+        with web.get(url, self._config) as answer, zipfile.ZipFile(smaller, "w") as target:
+            source = zipfile.ZipFile(io.BytesIO(answer.content))
+            for path in (x for x in source.namelist() if not _TESTS.match(x)):
+                content = source.read(path)
+                target.writestr(
+                    path, _TESTS.sub("", content.decode()) if path.endswith("/RECORD") else content
+                )
+        return smaller.getvalue()
 
 
 class _Server(ThreadingHTTPServer):
@@ -100,7 +145,7 @@ class _Handler(BaseHTTPRequestHandler):
         if kind == "files":
             if (name := unquote(name)) not in index.files:
                 return self.answer(404)
-            return self.answer(200, index.files[name], Cache_Control=index.file_caching)
+            return self.answer(200, index.content(name), Cache_Control=index.file_caching)
         if name not in index.packages:
             return self.answer(index.absent)
         entries = index.packages[name]
@@ -108,6 +153,6 @@ class _Handler(BaseHTTPRequestHandler):
             page = "".join(f'<a href="{x["url"]}">{x["filename"]}</a>' for x in entries)
             return self.answer(200, page.encode(), Content_Type="text/html")
         page = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": entries})
-        return self.answer(200, page.encode(), Content_Type="application/vnd.pypi.simple.v1+json")
+        return self.answer(200, page.encode(), Content_Type=_JSON, Cache_Control=index.page_caching)
 
     do_HEAD = do_GET
