@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -8,14 +9,14 @@ from pathlib import Path
 import forked
 import hypothesis
 import pytest
-from local_index import LocalIndex, Mirror
-
-from harness.index import config as index_config
+from local_index import LocalIndex
+from mirror import Mirror
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )
 hypothesis.settings.load_profile("seeded")
+_MIRROR = pytest.StashKey[str]()
 
 
 @dataclass
@@ -102,6 +103,12 @@ class Tool:
         self.cache = self.folder / "cache"
         return self
 
+    def with_real_index(self):
+        """For very large wheels, and for releases that are newer than the mirror's."""
+        del self.env["UV_CACHE_DIR"], self.env["UV_DEFAULT_INDEX"]
+        self.env |= {name: text for name, text in os.environ.items() if name.startswith("UV_")}
+        return self
+
 
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory):
@@ -111,23 +118,19 @@ def shared_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def tool(tmp_path, shared_cache):
-    return Tool(tmp_path, shared_cache)
-
-
-@pytest.fixture(scope="session")
-def mirror():
-    """Each test with an index of its own builds its own environments. Small wheels make that quick."""
-    with Mirror(index_config.discover(), "numpy", "onnx", "protobuf") as served:
-        yield served
+def tool(tmp_path, shared_cache, pytestconfig):
+    made = Tool(tmp_path, shared_cache)
+    # uv files what it downloads under the index's port, so that is of no use to a later session.
+    made.env["UV_CACHE_DIR"] = str(shared_cache.with_name("uv"))
+    made.env["UV_DEFAULT_INDEX"] = pytestconfig.stash[_MIRROR]
+    return made
 
 
 @pytest.fixture
-def index(tool, mirror):
-    """An index of the test's own packages, in front of the real one."""
+def index(tool):
+    """An index of the test's own packages, in front of the mirror."""
     with LocalIndex() as served:
-        tool.env |= {"UV_INDEX": served.url, "UV_DEFAULT_INDEX": index_config.discover().default}
-        tool.env["UV_EXTRA_INDEX_URL"] = mirror.url
+        tool.env["UV_INDEX"] = served.url
         yield served
 
 
@@ -139,6 +142,21 @@ def needs():
         return found
 
     return check
+
+
+def pytest_configure(config):
+    """All test processes use one mirror, since its address is a part of each environment's id."""
+    if hasattr(config, "workerinput"):
+        config.stash[_MIRROR] = config.workerinput["mirror"]
+    else:
+        stack = contextlib.ExitStack()
+        config.add_cleanup(stack.close)
+        config.stash[_MIRROR] = stack.enter_context(Mirror()).url
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["mirror"] = node.config.stash[_MIRROR]
 
 
 def pytest_collection_modifyitems(items):

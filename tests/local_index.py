@@ -1,21 +1,17 @@
 """A package index on the loopback address, with wheels made on the spot."""
 
 import base64
+import contextlib
 import hashlib
 import io
 import json
-import re
 import threading
 import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote
 
-from harness.index import listing, web
-from harness.once import Once
-
-_JSON = "application/vnd.pypi.simple.v1+json"
-_TESTS = re.compile(r"^(onnx/backend/test|numpy/(\w+/)?tests)/.*\n?", re.MULTILINE)
+JSON = "application/vnd.pypi.simple.v1+json"
 
 
 def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None):
@@ -59,6 +55,9 @@ class LocalIndex:
         self.packages[name] = [*others, entry]
         return f"{self.root}/files/{filename}"
 
+    def entries(self, name):
+        return self.packages.get(name)
+
     def content(self, filename):
         return self.files[filename]
 
@@ -77,41 +76,6 @@ class LocalIndex:
         self._server.server_close()
 
 
-class Mirror(LocalIndex):
-    """Real packages without their own tests, which are nine in ten of the files that onnx installs."""
-
-    def __init__(self, config, *names):
-        super().__init__()
-        self._config, self._wheels = config, Once()
-        self.file_caching = self.page_caching = "max-age=86400"
-        for name in names:
-            with web.get(f"{config.default}/{name}/", config, _JSON) as page:
-                wheels = [x for x in page.json()["files"] if listing.pythons_for(x["filename"])]
-            self.files |= {x["filename"]: urljoin(page.url, x["url"]) for x in wheels}
-            kept = "filename", "requires-python", "upload-time", "yanked"
-            self.packages[name] = [
-                {key: x[key] for key in kept if key in x} | {"url": f"/files/{x['filename']}", "hashes": {}}
-                for x in wheels
-            ]
-
-    def content(self, filename):
-        return self._wheels.get(filename, lambda: self._without_tests(self.files[filename]))
-
-    def _without_tests(self, url):
-        tests, smaller = (
-            re.compile(r"^(onnx/backend/test|numpy/(\w+/)?tests)/.*\n?", re.MULTILINE),
-            io.BytesIO(),
-        )
-        with web.get(url, self._config) as answer, zipfile.ZipFile(smaller, "w") as target:
-            source = zipfile.ZipFile(io.BytesIO(answer.content))
-            for path in (x for x in source.namelist() if not _TESTS.match(x)):
-                content = source.read(path)
-                target.writestr(
-                    path, _TESTS.sub("", content.decode()) if path.endswith("/RECORD") else content
-                )
-        return smaller.getvalue()
-
-
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256  # uv opens many connections at once, and one that is dropped waits for seconds.
 
@@ -126,7 +90,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(body)
+            with contextlib.suppress(ConnectionError):  # uv hangs up once it has a wheel's metadata.
+                self.wfile.write(body)
 
     def do_POST(self):
         self.server.index.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
@@ -146,13 +111,12 @@ class _Handler(BaseHTTPRequestHandler):
             if (name := unquote(name)) not in index.files:
                 return self.answer(404)
             return self.answer(200, index.content(name), Cache_Control=index.file_caching)
-        if name not in index.packages:
+        if (entries := index.entries(name)) is None:
             return self.answer(index.absent)
-        entries = index.packages[name]
         if index.html_only:
             page = "".join(f'<a href="{x["url"]}">{x["filename"]}</a>' for x in entries)
             return self.answer(200, page.encode(), Content_Type="text/html")
         page = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": entries})
-        return self.answer(200, page.encode(), Content_Type=_JSON, Cache_Control=index.page_caching)
+        return self.answer(200, page.encode(), Content_Type=JSON, Cache_Control=index.page_caching)
 
     do_HEAD = do_GET

@@ -18,7 +18,7 @@ without_gpu = pytest.mark.skipif(bool(host.gpu()), reason="it is about a machine
 
 def test_a_frozen_batch_is_ng_and_the_images_are_na_without_an_engine(tool):
     tool.env["DOCKER_HOST"] = f"unix://{tool.folder}/absent"
-    done = tool("run", "tensorrt-resize")
+    done = tool.with_real_index()("run", "tensorrt-resize")
     assert (done.code, done.statuses()) == (0, ["N/A"] * 3 + ["OK"] + ["N/A"] * 3 + ["NG"])
     assert {cell["runtime"] for cell in done.cells} == {"tensorrt"}
     assert (
@@ -28,7 +28,7 @@ def test_a_frozen_batch_is_ng_and_the_images_are_na_without_an_engine(tool):
 
 
 def test_a_models_errors_are_ng_in_tensorrts_words_with_node_and_operator(tool):
-    done = tool.run(models=["if_rank_mismatch", "reshape_empty"], packages=PINS | RTX, stages=["load"])
+    done = tool.with_real_index().run(models=["if_rank_mismatch", "reshape_empty"], packages=PINS | RTX, stages=["load"])
     assert [(x["runtime"], x["status"]) for x in done.cells] == [
         ("onnxruntime", "OK"),
         ("tensorrt", "NG"),
@@ -55,7 +55,7 @@ def test_what_needs_a_gpu_or_a_plugin_is_na(tool):
         graphs.save(tool.folder, "nms", nms),
         graphs.tanh(tool.folder),
     ]
-    done = tool.run(models=models, packages=RTX)
+    done = tool.with_real_index().run(models=models, packages=RTX)
     assert [(x["status"], x["stage"]) for x in done.cells] == [
         ("N/A", "load"),
         ("N/A", "load"),

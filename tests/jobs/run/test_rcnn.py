@@ -18,6 +18,7 @@ B = {
 
 
 def test_the_real_model_breaks_in_0_4_36_and_its_comparison_can_fail(tool):
+    tool.with_real_index()
     matrix = B | {"packages": B["packages"] | {"onnxsim": ["0.4.33", "0.4.36"]}}
     planned = json.loads(tool.run("--dry-run", "--json", models=["faster_rcnn_r50_fpn"], **matrix).out)
     # One cell at a time: a finding would need ten more runs of the simplifier, at half a minute each.
