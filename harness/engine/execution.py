@@ -23,7 +23,7 @@ from harness.results.format import IMPORT, WRONG_NUMPY
 
 _LOG_TAIL = 4000
 _MESSAGE_LIMIT = 4000
-_DISK_TROUBLE = re.compile("No space left on device|Disk quota exceeded|File too large")
+_DISK_TROUBLE = re.compile("No space left on device|Disk quota exceeded")
 _NO_MEMORY = re.compile(
     "MemoryError|bad_alloc|[Cc]an(no|')t allocate memory|Failed to allocate memory|[Oo]ut of memory"
 )
@@ -72,6 +72,7 @@ class Order:
     workplace: Workplace | None = None
     load_key: str = ""
     """For a run that stands in for a load, that step's key. It gets the log if the model does not load."""
+    new_process: bool = False
 
     @property
     def serial(self) -> bool:
@@ -102,9 +103,8 @@ def _attempt(order: Order, work: Path) -> Outcome:
     store = order.store
     inputs = {name: store.folder(digest) / entry for name, (digest, entry) in order.inputs.items()}
     folder = Path(order.workplace.folder) if order.workplace else None
-    job = Job(
-        work, order.module, order.action, inputs, order.options, order.timeout, order.memory_limit, folder
-    )
+    limits = order.timeout, order.memory_limit
+    job = Job(work, order.module, order.action, inputs, order.options, *limits, folder, order.new_process)
     started = time.monotonic()
     try:
         ended = order.environment.run(job)
@@ -161,19 +161,30 @@ def _masked(tests: dict[str, Any]) -> dict[str, Any]:
 
 def _raise_if_not_the_steps_fault(order: Order, ended: Exit, result: dict[str, Any], log: str) -> None:
     status, message = result.get("status"), result.get("message", "")
+    said = "" if status == "OK" else message + log[-_LOG_TAIL:]
     if (
         status == "fault"
-        or _disk_may_have_been_full(order, ended, failed=status != "OK")
-        or process.signal_name(ended.returncode) == "SIGXFSZ"
-        or (status != "OK" and _DISK_TROUBLE.search(message + log[-_LOG_TAIL:]))
+        or _disk_may_have_been_full(order, ended, status != "OK")
+        or _DISK_TROUBLE.search(said)
     ):
         cause = message if status == "fault" else "the disk is full, or nearly"
         raise MachineError(
             f"{order.action} could not finish in {order.store.cache.root}: {cause}",
             "`onnx-matrix cache prune` frees room",
         )
+    # Without such a limit, these words are the program's own.
+    if ("File too large" in said or process.signal_name(ended.returncode) == "SIGXFSZ") and _limits_files():
+        raise MachineError(f"{order.action} reached the limit on a file's size", "raise it with `ulimit -f`")
     if status == "bad input":
         raise InputError(message)
+
+
+def _limits_files() -> bool:
+    if sys.platform == "win32":
+        return False
+    import resource
+
+    return resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
 
 
 def _from_result(order: Order, result: dict[str, Any]) -> Outcome:

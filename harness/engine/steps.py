@@ -16,6 +16,7 @@ from harness.envs import existing, host
 from harness.envs.base import Environment
 from harness.errors import Unavailable
 from harness.once import Once
+from harness.stages.benchmark import BENCHMARK
 
 _DEFAULT_TIMEOUT = 1800.0
 
@@ -43,6 +44,15 @@ class Step:
     @property
     def reusable(self) -> bool:
         return not self.is_timing and (not self.workplace or self.workplace.reusable)
+
+    @property
+    def needs_new_process(self) -> bool:
+        """Forks of one supervisor share its addresses, and so any crash or speed that depends on those.
+
+        The user's command is a new process anyway, and our own environment is not under test.
+        """
+        is_further_evidence = bool(self.repeat) or self.module == BENCHMARK.name
+        return is_further_evidence and not self.workplace and self.environment.info.kind != "own"
 
     @functools.cached_property
     def key(self) -> str:
@@ -192,4 +202,5 @@ class Steps:
             memory_estimate=step.memory_estimate,
             gpu=bool(step.device),
             workplace=step.workplace,
+            new_process=step.needs_new_process,
         )

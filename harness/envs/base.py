@@ -28,6 +28,8 @@ class Job:
     """The user's limit in bytes; without one, the machine's applies."""
     folder: Path | None = None
     """The user's folder, for a job that runs there."""
+    new_process: bool = False
+    """Whether it needs an address layout of its own, which a fork of a waiting supervisor does not have."""
 
     def write(self, place: Callable[[Path], str] = str) -> None:
         inputs = {name: place(path) for name, path in self.inputs.items()}

@@ -16,7 +16,7 @@ _BOOT = str(WORKER / "boot.py")
 _IDLE_LIMIT = 32
 _START_SECONDS = 120
 _WORTH_WAITING = 0.05  # A small step ends within this time, and starting a supervisor takes longer.
-# A recipe imports its framework itself, CUDA does not survive a fork, and a sample needs a new process.
+# A recipe imports its framework itself, CUDA does not survive a fork, and a sample imports its runtime.
 _NEVER_WARM = ("export", "tensorrt", "describe", "benchmark")
 # OpenMP's idle threads would spin on the cores that the step beside needs. No result depends on it.
 _DEFAULTS = {"OMP_WAIT_POLICY": "PASSIVE"}
@@ -49,19 +49,31 @@ def run(identity: str, python: list[str], env: Mapping[str, str], job: Job) -> E
     if not process.CAN_FORK:
         return _run_plainly(python, env, job)
     key = identity, job.module
+    if job.new_process:
+        found = _start(key, python, env)
+        try:
+            return found.perform(job) if found else _run_plainly(python, env, job)
+        finally:
+            if found:
+                found.close()
     found = _take(key)
     try:
         if found and not found.is_ready():
             found.close()
             found = None
-        if not found and job.module not in _NEVER_WARM and key not in _cold:
-            found = _Supervisor.start(key, [*python, _BOOT, "serve", job.module], env)
-        if not found:  # The import failed, or left threads. The step will show which.
-            _cold.add(key)
-            found = _Supervisor.start(key, [*python, _BOOT, "serve"], env)
+        found = found or _start(key, python, env)
         return found.perform(job) if found else _run_plainly(python, env, job)
     finally:
         _give_back(key, found)
+
+
+def _start(key: tuple[str, str], python: list[str], env: Mapping[str, str]) -> "_Supervisor | None":
+    """A new supervisor, which has imported the task's module if it is safe to fork after that."""
+    if key[1] not in _NEVER_WARM and key not in _cold:
+        if found := _Supervisor.start(key, [*python, _BOOT, "serve", key[1]], env):
+            return found
+        _cold.add(key)  # The import failed, or left threads. The step will show which.
+    return _Supervisor.start(key, [*python, _BOOT, "serve"], env)
 
 
 def _take(key: tuple[str, str]) -> "_Supervisor | None":

@@ -10,7 +10,7 @@ import graphs
 import psutil
 import pytest
 from graphs import PINS
-from helpers import SLEEPER, gone, sleeper_pid, verdicts
+from helpers import SLEEPER, gone, script, sleeper_pid, verdicts
 
 EXPORT = {"packages": PINS, "stages": ["export"], "as_of": "2024-12-04"}
 
@@ -186,3 +186,26 @@ def test_a_step_that_ctrl_c_reaches_first_is_na_and_not_stored(tool):
     assert (done.statuses(), done.cells[0]["message"]) == (["N/A"], "the step was interrupted; run it again")
     (tool.folder / "go").touch()
     assert tool("run", "matrix.yaml").statuses() == ["OK"]
+
+
+def test_a_scripts_own_words_about_a_large_file_are_a_failure_like_any_other(tool):
+    done = tool.run(test=script(tool, "raise OSError(27, 'File too large')"))
+    assert (done.code, done.statuses()) == (1, ["NG"])
+
+
+def test_a_failure_that_depends_on_an_address_is_not_blamed_on_a_release(tool, index):
+    """The bad release fails wherever an address is the one that its first execution had."""
+    source = f"""
+import pathlib
+def load(path): pass
+class checker:
+    def check_model(*_, **__):
+        first = pathlib.Path({str(tool.folder / "address")!r})
+        if __version__ == "91":
+            first.exists() or first.write_text(str(id(load)))
+            assert first.read_text() != str(id(load))
+"""
+    index.publish("onnx", "90", source=source), index.publish("onnx", "91", source=source)
+    matrix = {"models": [graphs.tanh(tool.folder)], "stages": ["check"], "packages": {"onnx": ["90", "91"]}}
+    done = tool.run("--jobs=1", **matrix)
+    assert [(x["kind"], x["package"]) for x in done.findings] == [("flaky", None)]

@@ -24,9 +24,11 @@ def started(caplog):
     workers.close()
 
 
-def check(folder, number):
+def check(folder, number, **how):
     (home := folder / f"model{number}").mkdir()
-    job = Job(folder / str(number), "check", "check", {"model": home / graphs.tanh(home)["path"]}, {}, 60)
+    job = Job(
+        folder / str(number), "check", "check", {"model": home / graphs.tanh(home)["path"]}, {}, 60, **how
+    )
     workers.run(*PLACE, job)
     return json.loads((job.work / "result.json").read_text())["status"]
 
@@ -41,3 +43,9 @@ def test_steps_wait_for_a_busy_supervisor_before_they_start_another(tmp_path, st
     monkeypatch.setattr(workers, "_WORTH_WAITING", 60)
     statuses = process.in_parallel([functools.partial(check, tmp_path, x) for x in range(4)], 4)
     assert (statuses, started()) == (["OK"] * 4, 1)
+
+
+def test_first_executions_share_a_supervisor_and_each_repeat_has_its_own(tmp_path, started):
+    assert ([check(tmp_path, x) for x in (0, 1)], started()) == (["OK"] * 2, 1)
+    assert ([check(tmp_path, x, new_process=True) for x in (2, 3)], started()) == (["OK"] * 2, 3)
+    assert (check(tmp_path, 4), started()) == ("OK", 3)

@@ -172,7 +172,7 @@ def test_the_profiler_reaches_a_session_that_the_script_makes(tool, lib):
         graphs.save(tool.folder, name, graphs.build(used, [graphs.value("x", [500, 500])], outputs))
     source = (
         "import lib, numpy, onnxruntime\n"
-        "session = onnxruntime.InferenceSession(f'{lib.MS}.onnx')\n"
+        "session = onnxruntime.InferenceSession(path_or_bytes=f'{lib.MS}.onnx')\n"
         "session.run(None, {'x': numpy.ones((500, 500), 'f4')})\n"
         "print('took', lib.MS)"
     )

@@ -28,7 +28,9 @@ def test_a_frozen_batch_is_ng_and_the_images_are_na_without_an_engine(tool):
 
 
 def test_a_models_errors_are_ng_in_tensorrts_words_with_node_and_operator(tool):
-    done = tool.with_real_index().run(models=["if_rank_mismatch", "reshape_empty"], packages=PINS | RTX, stages=["load"])
+    done = tool.with_real_index().run(
+        models=["if_rank_mismatch", "reshape_empty"], packages=PINS | RTX, stages=["load"]
+    )
     assert [(x["runtime"], x["status"]) for x in done.cells] == [
         ("onnxruntime", "OK"),
         ("tensorrt", "NG"),

@@ -219,3 +219,22 @@ def test_a_library_of_custom_operators_serves_the_reference_too(tool):
     library = next(tool.cache.rglob("onnxruntime_extensions/_extensions_pydll*.so"))
     assert tool.run(options={"load": {"custom_ops": str(library)}}, **matrix).statuses() == ["OK"]
     assert tool.run(options={"load": {"custom_ops": "m.onnx"}}, **matrix).statuses() == ["N/A"]
+
+
+def test_a_conversion_that_overflows_is_never_ok_and_a_misspelt_output_is_refused(tool):
+    model = graphs.build(
+        [node("Mul", ["x", "w"], ["y"])], [value("x", [9])], [value("y", [9])], w=9e3 * numbers(9)
+    )
+    model.graph.node.extend([node("Mul", ["y", "w"], ["z"])])
+    model.graph.output[0].name = "z"
+    models = [
+        graphs.save(tool.folder, "real", model, {"x": numbers(9)}),
+        graphs.save(tool.folder, "made", model),
+    ]
+    done = tool.run(models=models, stages=["float16", "compare"], packages=PINS, **DAY)
+    assert done.statuses() == ["NG", "N/A"]
+    assert "against the original model, 9 elements are infinite" in done.cells[0]["message"]
+    refused = tool.run(
+        models=models[:1], packages=PINS, options={"compare": {"outputs": {"Z": {"atol": 0}}}}, **DAY
+    )
+    assert (refused.code, "matrix.yaml:" in refused.err, "outputs are z" in refused.err) == (2, True, True)

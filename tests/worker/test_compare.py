@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harness.worker import tensors
-from harness.worker.protocol import Failure, Task, Untestable
+from harness.worker.protocol import BadInput, Failure, Task, Untestable
 from harness.worker.tasks.compare import compare
 
 
@@ -191,3 +191,65 @@ def test_an_output_that_rounding_of_the_inputs_upsets_is_not_judged(tmp_path):
         judge(NOISE)
     with pytest.raises(Failure):
         judge(SIGNAL + NOISE / 10)
+
+
+def test_a_misspelt_output_is_refused_with_the_real_names(check):
+    check({"a": X, "b": X}, {"a": X}, outputs={"b": {"atol": 0}}, partial=True)
+    with pytest.raises(BadInput, match=r"names 'logit', but the model's outputs are logits, items$"):
+        check(outputs := {"logits": X, "items[0]": X}, outputs, outputs={"logit": {"atol": 0}})
+
+
+@pytest.mark.parametrize(("precision", "spread"), [("int8", 3), ("int8", 0.5), ("float16", 0.3)])
+@pytest.mark.parametrize("offsets", [-100, np.linspace(-100, -30, 8)[:, None]], ids=["one", "by row"])
+def test_an_offset_does_not_hide_wrong_classes(check, precision, spread, offsets):
+    logits = (SIGNAL[0] * spread + offsets).astype("f4")
+    logits[:, 0] = -np.inf
+    step = np.float32(100 / 255)
+    rounded = np.round(logits / step) * step if precision == "int8" else logits.astype("f2").astype("f4")
+    check({"y": rounded}, {"y": logits}, precision=precision)
+    check({"y": logits * np.float32(1.005)}, {"y": logits}, precision=precision)
+    with pytest.raises(Failure, match="without each row's mean"):
+        check({"y": np.c_[logits[:, :1], logits[:, :0:-1]]}, {"y": logits}, precision=precision)
+
+
+@pytest.fixture
+def lossy(tmp_path):
+    def run(ours, reference, original, **options):
+        task = comparing(tmp_path, {"y": ours}, {"y": reference}, precision="int8", **options)
+        task.inputs["original"] = str(tmp_path / "original")
+        tensors.save(task.inputs["original"], {"y": original})
+        compare(task)
+
+    return run
+
+
+DESTROYED = {
+    "elements are infinite": np.where(SIGNAL > 2, np.float32("inf"), SIGNAL),
+    "elements are NaN": SIGNAL * np.float32("nan"),
+    "all its values are 0": SIGNAL * 0,
+    "the relative error is 1..%": NOISE,
+}
+HEALTHY = SIGNAL + NOISE * np.float32(0.34)
+
+
+@pytest.mark.parametrize("words", DESTROYED)
+def test_a_destroyed_model_is_not_ok_for_being_its_own_reference(lossy, words):
+    ours = DESTROYED[words]
+    with pytest.raises(Failure, match=f"against the original model, .*{words}"):
+        lossy(ours, ours, SIGNAL)
+    with pytest.raises(Untestable, match="made-up inputs may be the cause"):
+        lossy(ours, ours, SIGNAL, made_up=True)
+    with pytest.raises(Failure):  # An older release is healthy on the same inputs.
+        lossy(ours, HEALTHY, SIGNAL, made_up=True)
+    lossy(HEALTHY, ours, SIGNAL)
+
+
+@pytest.mark.parametrize("made_up", [False, True])
+def test_a_healthy_lossy_model_is_ok_as_its_own_reference(lossy, made_up):
+    lossy(HEALTHY, HEALTHY, SIGNAL, made_up=made_up)
+
+
+@pytest.mark.parametrize(("ours", "original"), [(X[:1] / 5, X[:1] / 10), (NOISE - 100, SIGNAL - 100)])
+def test_damage_that_rounding_could_explain_is_no_verdict(lossy, ours, original):
+    with pytest.raises(Untestable, match="rounding may be the cause"):
+        lossy(ours, ours, original)

@@ -16,7 +16,7 @@ class Memory:
     """Stands for the GPU's."""
 
     def __init__(self):
-        self.held, self.numbers = {}, itertools.count(1)
+        self.held, self.numbers, self.queued = {}, itertools.count(1), {}
 
     def allocate(self, size):
         return next(self.numbers)
@@ -29,8 +29,17 @@ class Memory:
         array[...] = self.held[pointer]
         return array
 
-    def wait(self):
-        pass
+    def new_stream(self):
+        return next(self.numbers)
+
+    def enqueue(self, stream, pointer, result):
+        """The result arrives only when that stream is waited for."""
+        assert stream, "0 is the default stream"
+        self.queued[stream] = {pointer: result}
+        return True
+
+    def wait(self, stream):
+        self.held |= self.queued.pop(stream)
 
 
 def by_index(memory):
@@ -38,7 +47,7 @@ def by_index(memory):
     context = SimpleNamespace(
         set_binding_shape=lambda at, shape: shapes.update(y=shape) or shape[0] <= 4,
         get_binding_shape=lambda at: shapes["y"],
-        execute_v2=lambda pointers: memory.held.update({pointers[1]: -memory.held[pointers[0]]}) or True,
+        execute_async_v2=lambda at, stream: memory.enqueue(stream, at[1], -memory.held[at[0]]),
     )
     return SimpleNamespace(
         num_bindings=2,
@@ -55,9 +64,9 @@ def by_name(memory):
 
     def execute(stream):
         result = -memory.held[bound["x"]]
-        memory.held[bound["y"].reallocate_output_async("y", 0, result.nbytes, 8, stream)] = result
+        pointer = bound["y"].reallocate_output_async("y", 0, result.nbytes, 8, stream)
         bound["y"].notify_shape("y", result.shape)
-        return True
+        return memory.enqueue(stream, pointer, result)
 
     context = SimpleNamespace(
         set_input_shape=lambda name, shape: shape[0] <= 4,
@@ -76,7 +85,7 @@ def by_name(memory):
 
 
 @pytest.mark.parametrize("generation", [by_index, by_name])
-def test_inputs_go_in_and_outputs_come_back(generation):
+def test_inputs_go_in_and_outputs_come_back_on_a_stream_of_their_own(generation):
     memory = Memory()
     engine = generation(memory)
     assert execution.output_shapes(TRT, engine) == {"y": (-1,)}

@@ -8,6 +8,7 @@ from harness.engine.control_runs import ControlRuns
 from harness.engine.store import Artefact
 from harness.engine.trace import Trace
 from harness.envs.provider import Provider
+from harness.errors import InputError
 from harness.judges.outputs import lossy
 from harness.judges.outputs.reference_outputs import Reference, ReferenceOutputs
 from harness.stages import registry
@@ -35,14 +36,14 @@ class Comparing:
         options = {"partial": bool(trace.cases[self.case].expected), **self._lowest(precision)}
         if made_by and made_by.inputs["model"] != trace.original:
             options["by_position"] = True  # Exporters number the outputs that a recipe does not name.
-        if self.compare(inputs, options) or not made_by:
+        if self._compare(inputs, options) or not made_by:
             return
         others = self.source.under_other_seeds(made_by, reference.outputs)
         if not others and "precision" in options:
             others = self.source.on_nudged_inputs(made_by, self.provider.own().environment)
         if others:
             trace.stage_runs.pop()
-            self.compare(inputs | others, options)
+            self._compare(inputs | others, options)
 
     def with_loss(self, original: Reference, controls: ControlRuns) -> None:
         """`original` is what a chain without loss would be compared with."""
@@ -54,12 +55,26 @@ class Comparing:
                 return
             inputs["reference"], trace.reference = found.outputs, found.words
             if found.outputs == self.outputs:
-                trace.notes.append(f"the outputs are those of {found.words}, so only the distance says more")
-        self.compare(inputs, {"partial": bool(case.expected), "precision": lossy.precision(trace.cell)})
+                trace.notes.append(f"the outputs are those of {found.words}, so only gross damage shows")
+        made_up = case.made_up or case.guessed
+        options = {
+            "partial": bool(case.expected),
+            "precision": lossy.precision(trace.cell),
+            "made_up": made_up,
+        }
+        self._compare(inputs, options)
         differs = trace.stage_runs[-1].outcome.kind in ("OutputValues", "OutputBoxes")
         if differs and original.made_by and self.source.under_other_seeds(original.made_by, original.outputs):
             trace.stage_runs.pop()
             self.refuse("the model draws random numbers, so its values cannot be compared")
+
+    def _compare(self, inputs: dict[str, Artefact], options: dict[str, Any]) -> object:
+        try:
+            return self.compare(inputs, options)
+        except InputError as error:
+            model = self.trace.cell.model
+            hint = "correct the name, or move the option to the `options` of the model that has this output"
+            raise InputError(f"{model.where}: {model.name}: {error}", hint) from None
 
     def _lowest(self, precision: str) -> dict[str, Any]:
         """What the graph computes in, or what the runtime was allowed to round it to."""

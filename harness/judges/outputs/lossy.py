@@ -19,7 +19,9 @@ from harness.stages.base import Role
 
 
 @dataclass(frozen=True)
-class Reference:
+class ChainOutputs:
+    """What the same chain gave under other versions."""
+
     outputs: Artefact
     words: str
 
@@ -29,7 +31,7 @@ def precision(cell: Cell) -> str:
     return max((stage.precision for stage in cell.stages), key=["", "float16", "int8"].index, default="")
 
 
-def reference(controls: ControlRuns, provider: Provider, inputs: Artefact) -> Reference | None:
+def reference(controls: ControlRuns, provider: Provider, inputs: Artefact) -> ChainOutputs | None:
     for peer, trace in _loaded(controls, provider):
         if outputs := peer.outputs(inputs):
             tools = {
@@ -38,7 +40,7 @@ def reference(controls: ControlRuns, provider: Provider, inputs: Artefact) -> Re
                 if x.precision or x.role is Role.LOAD
             }
             named = (f"{name} {x.environment.info.packages.get(name, '')}" for name, x in tools.items())
-            return Reference(outputs, f"the same chain under {' and '.join(named)}")
+            return ChainOutputs(outputs, f"the same chain under {' and '.join(named)}")
     return None
 
 

@@ -1,29 +1,113 @@
 """How far a lossy model's outputs lie from those of the model that it was made from."""
 
-from typing import Any, Dict, Optional, Set
+from typing import Any, Dict, NamedTuple, Optional, Set, Tuple
 
 import numpy as np
 
-from . import boxes
+from . import boxes, measures
 
 Arrays = Dict[str, Any]
 _SAME_BOX = 0.5
 _FURTHER, _NEGLIGIBLE = 1.5, 0.01
+# An output of zeros is 100% off. Healthy quantised models were seen 34% off.
+_VALUES_LOST, _LABELS_LOST = 0.8, 0.95
+_FEW_VALUES = 8
+
+
+class Damage(NamedTuple):
+    """An output that says nothing of the original's any more."""
+
+    output: str
+    kind: str
+    words: str
+    is_certain: bool = True
+    """False if rounding can do the same to a healthy model, as to a single value near 0."""
 
 
 def between(actual: Arrays, original: Arrays) -> Dict[str, float]:
     """By output, a share: of detections without a match, of labels that differ, or the relative error."""
-    if set(actual) != set(original) and len(actual) == len(original):
-        actual = dict(zip(original, actual.values()))
-    found: Dict[str, float] = {}
-    matched: Set[str] = set()
-    for group in boxes.groups(original):
-        if boxes.is_ranked(group, original) and all(x in actual for x in group.names):
-            found[group.boxes] = boxes.unmatched(group, actual, original, _SAME_BOX)
-            matched.update(group.names)
-    for name in (x for x in original if x not in matched):
-        found[name] = _of_arrays(actual.get(name), original[name])
-    return found
+    actual = _renamed(actual, original)
+    found, matched = _of_detections(actual, original)
+    return {**found, **{x: _of_arrays(actual.get(x), original[x]) for x in original if x not in matched}}
+
+
+def damage(actual: Arrays, original: Arrays) -> Optional[Damage]:
+    """The clearest sign that a lossy transform has destroyed the model, if there is one."""
+    actual = _renamed(actual, original)
+    detections, matched = _of_detections(actual, original)
+    found = [
+        Damage(name, "OutputBoxes", f"{share:.0%} of the detections have no match")
+        for name, share in detections.items()
+        if share >= _LABELS_LOST
+    ]
+    # Labels and indices swap at the least change, so they count only where there is nothing else.
+    has_values = any(map(_holds_values, original.values()))
+    for name in (x for x in original if x in actual):
+        ours, theirs = actual[name], original[name]
+        if _holds_values(theirs):
+            found += filter(None, [_not_finite(name, ours, theirs)])
+        if name not in matched and ours.shape == theirs.shape and _holds_values(theirs) == has_values:
+            found += filter(None, [(_lost_values if has_values else _lost_labels)(name, ours, theirs)])
+        elif name not in matched and theirs.size and not ours.size:
+            found.append(Damage(name, "OutputShape", "it is empty", theirs.size >= _FEW_VALUES))
+    return max(found, key=lambda x: x.is_certain, default=None)
+
+
+def _holds_values(array: Any) -> bool:
+    return bool(array.dtype.kind == "f" or (array.dtype.kind in "iu" and array.dtype.itemsize <= 2))
+
+
+def _not_finite(name: str, ours: Any, theirs: Any) -> Optional[Damage]:
+    count = int((~np.isfinite(ours)).sum()) - int((~np.isfinite(theirs)).sum())
+    kind, word = ("OutputNaN", "NaN") if np.isnan(ours).any() else ("OutputInf", "infinite")
+    return Damage(name, kind, f"{count} elements are {word}") if count > 0 else None
+
+
+def _lost_values(name: str, ours: Any, theirs: Any) -> Optional[Damage]:
+    both = np.isfinite(ours) & np.isfinite(theirs)
+    ours, theirs = (np.where(both, x, 0).astype("f8") for x in (ours, theirs))
+    largest = np.abs(ours - theirs).max(initial=0)
+    if largest <= measures.ATOL and ours.any() == theirs.any():
+        return None
+    is_certain = theirs.size >= _FEW_VALUES and largest > _NEGLIGIBLE
+    if not ours.any():
+        return Damage(name, "OutputValues", "all its values are 0", largest > _NEGLIGIBLE)
+    share = _of_arrays(ours, theirs)
+    if share >= _VALUES_LOST:
+        return Damage(name, "OutputValues", f"the relative error is {share:.0%}", is_certain)
+    error, signal = measures.centred(ours, theirs)
+    if np.abs(signal).max() <= _NEGLIGIBLE * np.abs(theirs).max():
+        return None
+    if ours.min() == ours.max():
+        return Damage(name, "OutputValues", "all its values are the same", is_certain)
+    share = float(np.linalg.norm(error) / np.linalg.norm(signal))
+    words = f"without each row's mean, the error is {share:.0%}"
+    return Damage(name, "OutputValues", words, is_certain=False) if share >= _VALUES_LOST else None
+
+
+def _lost_labels(name: str, ours: Any, theirs: Any) -> Optional[Damage]:
+    share = _of_arrays(ours, theirs)
+    collapsed = len(np.unique(ours)) == 1 < len(np.unique(theirs)) and share >= 0.5
+    words = f"{share:.0%} of its elements differ"
+    return (
+        Damage(name, "OutputValues", words, theirs.size >= _FEW_VALUES)
+        if share >= _LABELS_LOST or collapsed
+        else None
+    )
+
+
+def _renamed(actual: Arrays, original: Arrays) -> Arrays:
+    by_position = set(actual) != set(original) and len(actual) == len(original)
+    return dict(zip(original, actual.values())) if by_position else actual
+
+
+def _of_detections(actual: Arrays, original: Arrays) -> Tuple[Dict[str, float], Set[str]]:
+    """For each output of ranked boxes, the share without a match; and all the outputs that this covers."""
+    ranked = [
+        x for x in boxes.groups(original) if boxes.is_ranked(x, original) and set(x.names) <= set(actual)
+    ]
+    shares = {group.boxes: boxes.unmatched(group, actual, original, _SAME_BOX) for group in ranked}
+    return shares, {name for group in ranked for name in group.names}
 
 
 def _of_arrays(ours: Optional[Any], theirs: Any) -> float:

@@ -17,13 +17,16 @@ class Noise(NamedTuple):
     labels: float
     """The integers, such as an ArgMax's, that may be others."""
     iou: float
+    step: float
+    """The gap between two neighbouring numbers, against their size."""
 
 
 NOISE = {
-    "float16": Noise(0.01, 0.02, 0.01, 0.9),
-    "bfloat16": Noise(0.05, 0.1, 0.05, 0.7),
-    "int8": Noise(0.25, 0.25, 0.1, 0.5),
+    "float16": Noise(0.01, 0.02, 0.01, 0.9, 2**-10),
+    "bfloat16": Noise(0.05, 0.1, 0.05, 0.7, 2**-7),
+    "int8": Noise(0.25, 0.25, 0.1, 0.5, 1 / 255),
 }
+_WITHOUT_OFFSET = 0.5
 
 
 def close(ours: Any, theirs: Any, stated: Dict[str, Any]) -> Any:
@@ -54,6 +57,7 @@ def within_noise(ours: Any, theirs: Any, precision: str) -> Optional[str]:
         share = float(np.mean(ours != theirs))
         words = f"{exact}: that is {share:.1%}, where {precision} allows {noise.labels:.0%}"
         return words if share > noise.labels else None
+    within_rows = _within_rows(ours, theirs, noise.step)
     ours, theirs = _finite(ours, theirs)
     difference = np.abs(ours - theirs)
     if quantised:  # The zero point is no part of the signal, and one step is always rounding.
@@ -66,7 +70,29 @@ def within_noise(ours: Any, theirs: Any, precision: str) -> Optional[str]:
         if error > most * scale:
             figure = f"{error / scale:.1%}" if scale else "infinite"
             return f"{exact}: {words} {figure}, where {precision} allows {most:.0%}"
+    if within_rows > _WITHOUT_OFFSET and not quantised:
+        figure = f"without each row's mean, the error is {within_rows:.1%}"
+        return f"{exact}: {figure}, where {precision} allows {_WITHOUT_OFFSET:.0%}"
     return None
+
+
+def _within_rows(ours: Any, theirs: Any, step: float) -> float:
+    """The error against the spread in each row. An offset, as of logits near -100, inflates other scales."""
+    error, signal = centred(ours, theirs)
+    whole = _finite(ours, theirs)[1]
+    shares = [0.0]
+    for size, steps in ((np.linalg.norm, 1), (lambda x: np.abs(x).max(), 3)):
+        if size(error) > steps * step * size(whole) and size(signal):
+            shares.append(float(size(error) / size(signal)))
+    return max(shares)
+
+
+def centred(ours: Any, theirs: Any) -> Any:
+    """The difference and the reference as rows of classes, each less its mean; 0 where not finite."""
+    finite = np.isfinite(theirs).reshape(-1, classes_in(theirs))
+    count = np.maximum(finite.sum(axis=1, keepdims=True), 1)
+    ours, theirs = (x.reshape(finite.shape) for x in _finite(ours, theirs))
+    return [finite * (x - x.sum(axis=1, keepdims=True) / count) for x in (ours - theirs, theirs)]
 
 
 def cosine(ours: Any, theirs: Any, least: float) -> Optional[str]:

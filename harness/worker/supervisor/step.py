@@ -14,7 +14,7 @@ from typing import Any, Dict
 from ..protocol import BadInput, Failure, MachineFault, Task, Untestable
 from . import chains, imported, imports, variables
 
-_MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENFILE)
+_MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE)
 
 
 def load(module: str) -> Any:

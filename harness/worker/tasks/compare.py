@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import tensors
 from ..outputs import boxes, detections, distance, measures, precision
-from ..protocol import Failure, Task, Untestable
+from ..protocol import BadInput, Failure, Task, Untestable
 
 Arrays = Dict[str, Any]
 _TOLERANCES, _MEASURES = ("rtol", "atol"), ("rtol", "atol", "cosine", "top_k", "iou")
@@ -21,6 +21,10 @@ def compare(task: Task) -> None:
     )
     ours, theirs = distance.between(actual, original), distance.between(expected, original)
     task.notes.append("the distance from the original model's outputs is " + distance.in_words(ours))
+    if distance.damage(expected, original):
+        _refuse_damage(task, actual, original)
+        task.notes.append("the reference's outputs are destroyed, so the original model took its place")
+        task.inputs["reference"] = task.inputs["original"]
     may_differ = not task.options["partial"] and not {*_MEASURES, "outputs"} & set(task.options)
     try:
         _against_reference(task)
@@ -33,7 +37,18 @@ def compare(task: Task) -> None:
             )
             raise Failure(failure.kind, f"{failure}\nIt lies {both}.") from None
         task.notes.append("it differs from the reference, but is not clearly further from the original model")
-    return None
+    return None if task.options["partial"] else _refuse_damage(task, actual, original)
+
+
+def _refuse_damage(task: Task, actual: Arrays, original: Arrays) -> None:
+    """Agreeing with the same chain under older versions is no proof: that may destroy the model too."""
+    found = distance.damage(actual, original)
+    if found and found.is_certain and not task.options.get("made_up"):
+        raise _failure(task, found.kind, found.output, f"against the original model, {found.words}")
+    if found:
+        cause = "the made-up inputs may be the cause; give real `inputs`"
+        cause = cause if task.options.get("made_up") else "rounding may be the cause; give `expected`"
+        raise Untestable(f"output '{found.output}': against the original model, {found.words}, but {cause}")
 
 
 def _against_reference(task: Task) -> None:
@@ -43,6 +58,7 @@ def _against_reference(task: Task) -> None:
     stored = tensors.load(task.inputs["reference"])
     actual, expected = _arrays(tensors.load(task.inputs["outputs"])), _arrays(stored)
     others = [_arrays(tensors.load(path)) for name, path in task.inputs.items() if name.startswith("seed")]
+    _check_named_outputs(task, [*expected, *actual])
     by_position = task.options.get("by_position") or task.options.get("adapt")
     if by_position and len(actual) == len(expected) and set(actual) != set(expected):
         actual = dict(zip(expected, actual.values()))
@@ -83,9 +99,6 @@ class _Judge:
         self._task = task
         self._types = types
         self._own: Dict[str, Dict[str, Any]] = task.options.get("outputs", {})
-        unknown = [name for name in self._own if name not in {*types, *map(_whole, types)}]
-        if unknown:
-            self._note(f"compare.outputs names {', '.join(unknown)}, which the reference does not have")
 
     def stated(self, name: str) -> Dict[str, Any]:
         for_all = {key: self._task.options[key] for key in _MEASURES if key in self._task.options}
@@ -236,6 +249,15 @@ class _Judge:
 def _whole(name: str) -> str:
     """The output that an item of a sequence or a map belongs to."""
     return name.partition("[")[0]
+
+
+def _check_named_outputs(task: Task, names: List[str]) -> None:
+    outputs = list(dict.fromkeys(map(_whole, names)))
+    for name in task.options.get("outputs", ()):
+        if name not in names and name not in outputs:
+            raise BadInput(
+                f"compare.outputs names {name!r}, but the model's outputs are {', '.join(outputs)}"
+            )
 
 
 def _compare_names(task: Task, actual: Arrays, expected: Arrays, sequences: List[str]) -> None:

@@ -1,6 +1,6 @@
 """The transforms that onnx itself does."""
 
-from typing import Any, Iterator, List, Set
+from typing import Any, Callable, Iterator, List, Set
 
 import onnx
 import onnx.shape_inference
@@ -15,12 +15,12 @@ def convert_opset(task: Task) -> None:
     opset = task.options["opset"]
     if opset > onnx.defs.onnx_opset_version():
         raise keywords.lacks("onnx", f"opset {opset}")
-    model_files.write(task, onnx.version_converter.convert_version(model_files.read(task), opset))
+    _apply(task, lambda model: onnx.version_converter.convert_version(model, opset))
 
 
 def infer_shapes(task: Task) -> None:
     options = keywords.accepted(onnx.shape_inference.infer_shapes, task.options, "onnx")
-    model_files.write(task, onnx.shape_inference.infer_shapes(model_files.read(task), **options))
+    _apply(task, lambda model: onnx.shape_inference.infer_shapes(model, **options))
 
 
 def strip_shapes(task: Task) -> None:
@@ -33,7 +33,14 @@ def strip_shapes(task: Task) -> None:
 def cut(task: Task) -> None:
     if not hasattr(onnx.utils, "Extractor"):
         raise keywords.lacks("onnx", "utils.Extractor")
-    model = onnx.shape_inference.infer_shapes(model_files.read(task))
+    _apply(task, lambda model: _extract(task, onnx.shape_inference.infer_shapes(model)))
+
+
+def _apply(task: Task, change: Callable[[Any], Any]) -> None:
+    model_files.write(task, model_files.read_through(task, change))
+
+
+def _extract(task: Task, model: Any) -> Any:
     graph, inputs = model.graph, list(task.options.get("inputs", ()))
     outputs = task.options.get("outputs") or [x.name for x in graph.output]
     known = {x.name for x in graph.input} | {name for node in graph.node for name in node.output}
@@ -45,7 +52,7 @@ def cut(task: Task) -> None:
             graph.value_info.add(name=name)
     needed, weights = _needed(graph, inputs, outputs), {x.name for x in graph.initializer}
     inputs += [x.name for x in graph.input if x.name in needed - weights and x.name not in inputs]
-    model_files.write(task, onnx.utils.Extractor(model).extract_model(inputs, outputs))
+    return onnx.utils.Extractor(model).extract_model(inputs, outputs)
 
 
 def _needed(graph: Any, inputs: List[str], outputs: List[str]) -> Set[str]:

@@ -63,5 +63,11 @@ class Device:
             self._call("cuMemcpyDtoH_v2", target, ctypes.c_uint64(pointer), ctypes.c_size_t(array.nbytes))
         return array
 
-    def wait(self) -> None:
-        self._call("cuCtxSynchronize")
+    def new_stream(self) -> int:
+        """On the default stream TensorRT adds waits of its own, which would count in every timing."""
+        stream = ctypes.c_void_p()
+        self._call("cuStreamCreate", ctypes.byref(stream), 0)  # With 0, its work begins after the uploads.
+        return stream.value or 0
+
+    def wait(self, stream: int) -> None:
+        self._call("cuStreamSynchronize", ctypes.c_void_p(stream))

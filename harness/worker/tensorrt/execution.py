@@ -1,5 +1,6 @@
 """Execute a TensorRT engine: by binding index up to 8.4, by tensor name from 8.5."""
 
+import functools
 from typing import Any, Callable, Dict, NamedTuple, Optional
 
 import numpy as np
@@ -62,6 +63,18 @@ def _outside_profile(name: str, array: Any) -> Untestable:
     )
 
 
+def _launcher(device: Device, enqueue: Callable[[int], Any]) -> Callable[[], bool]:
+    stream = device.new_stream()
+
+    def launch() -> bool:
+        started = bool(enqueue(stream))
+        if started:
+            device.wait(stream)
+        return started
+
+    return launch
+
+
 def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> Execution:
     pointers, outputs = {}, {}
     for at in filter(engine.binding_is_input, range(engine.num_bindings)):
@@ -75,7 +88,9 @@ def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Array
             outputs[at] = np.empty(tuple(context.get_binding_shape(at)), _dtype(engine.get_binding_dtype(at)))
             pointers[at] = device.allocate(outputs[at].nbytes)
     return Execution(
-        lambda: bool(context.execute_v2([pointers[at] for at in sorted(pointers)])),
+        _launcher(
+            device, functools.partial(context.execute_async_v2, [pointers[at] for at in sorted(pointers)])
+        ),
         lambda: {engine.get_binding_name(at): device.download(pointers[at], x) for at, x in outputs.items()},
     )
 
@@ -109,16 +124,11 @@ def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays
             raise _outside_profile(name, array)
         context.set_tensor_address(name, device.upload(array))
 
-    def launch() -> bool:
-        started = bool(context.execute_async_v3(0))
-        if started:
-            device.wait()
-        return started
-
     def fetch(name: str, output: Output) -> Any:
         shape = tuple(context.get_tensor_shape(name)) if output.shape is None else output.shape
         return device.download(output.pointer, np.empty(shape, _dtype(engine.get_tensor_dtype(name))))
 
+    launch = _launcher(device, context.execute_async_v3)
     return Execution(launch, lambda: {name: fetch(name, output) for name, output in outputs.items()})
 
 

@@ -21,11 +21,11 @@ def written_to(folder: str) -> Iterator[None]:
     sessions: List[Any] = []
     create = onnxruntime.InferenceSession.__init__
 
-    def profiled(self: Any, model: Any, sess_options: Any = None, *more: Any, **named: Any) -> None:
+    def profiled(self: Any, path_or_bytes: Any, sess_options: Any = None, *more: Any, **named: Any) -> None:
         options = sess_options or onnxruntime.SessionOptions()
         options.enable_profiling = True
         options.profile_file_prefix = os.path.join(folder, f"{os.getpid()}-{len(sessions)}")
-        create(self, model, options, *more, **named)
+        create(self, path_or_bytes, options, *more, **named)
         sessions.append(self)
 
     onnxruntime.InferenceSession.__init__ = profiled

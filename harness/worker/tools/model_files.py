@@ -1,16 +1,47 @@
 """Read and write a model, beyond protobuf's 2 GB too."""
 
-from typing import Any
+import os
+from typing import Any, Callable
 
+import numpy as np
 import onnx
+from onnx import external_data_helper
 
 from ..protocol import Task
 
 _PROTOBUF_LIMIT = 2**31 - 2**20
+_SMALL_TENSOR = 4096
 
 
 def read(task: Task) -> Any:
     return onnx.load(task.inputs["model"])
+
+
+def is_large(task: Task) -> bool:
+    """Whether the loaded model could not be serialised, which onnx's compiled functions do first."""
+    found = os.walk(os.path.dirname(task.inputs["model"]))
+    return (
+        sum(os.path.getsize(os.path.join(at, x)) for at, _, names in found for x in names) > _PROTOBUF_LIMIT
+    )
+
+
+def read_through(task: Task, change: Callable[[Any], Any]) -> Any:
+    """The model after a change that needs no large weight's values. A large model loads those afterwards."""
+    if not is_large(task):
+        return change(read(task))
+    model = onnx.load(task.inputs["model"], load_external_data=False)
+    _load_data(task, model, _SMALL_TENSOR)  # Shapes and axes may be among them.
+    model = change(model)
+    _load_data(task, model, float("inf"))
+    return model
+
+
+def _load_data(task: Task, model: Any, most_elements: float) -> None:
+    for tensor in external_data_helper._get_all_tensors(model):
+        if tensor.data_location == onnx.TensorProto.EXTERNAL and np.prod(tensor.dims) <= most_elements:
+            external_data_helper.load_external_data_for_tensor(tensor, os.path.dirname(task.inputs["model"]))
+            tensor.data_location = onnx.TensorProto.DEFAULT
+            del tensor.external_data[:]
 
 
 def write(task: Task, model: Any) -> None:

@@ -12,6 +12,7 @@ from unittest.mock import MagicMock
 
 __version__ = "8.4.3"
 SCRIPT = json.loads(os.environ["SCRIPT"])
+STREAM = 7
 float32 = ActivationType = BuilderFlag = MagicMock()
 NetworkDefinitionCreationFlag = SimpleNamespace(EXPLICIT_BATCH=0)
 
@@ -21,6 +22,10 @@ class Driver:
 
     def cuDeviceGetCount(self, count):
         count._obj.value = 1
+
+    def cuStreamCreate(self, stream, flags):
+        stream._obj.value = STREAM
+        return Driver.code
 
     def __getattr__(self, name):
         return lambda *_: Driver.code
@@ -58,7 +63,8 @@ def OnnxParser(network, log):
 
 def Runtime(log):
     def open_engine(plan):
-        def execute(pointers):
+        def execute(pointers, stream):
+            assert stream == STREAM
             Driver.code = 0 if plan else SCRIPT.get("cuda", 0)
             return goes_well(f"{plan.decode()}run", log)
 
@@ -69,7 +75,7 @@ def Runtime(log):
             get_binding_dtype=lambda at: "DataType.FLOAT",
             get_binding_shape=lambda at: (1, 4),
             create_execution_context=lambda: SimpleNamespace(
-                get_binding_shape=lambda at: (1, 4), execute_v2=execute
+                get_binding_shape=lambda at: (1, 4), execute_async_v2=execute
             ),
         )
 
