@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import io
 import zipfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,8 @@ from harness.engine.steps import Step
 from harness.engine.store import MODEL
 from harness.engine.trace import Trace
 from harness.errors import InputError, Unavailable
-from harness.graph.carving import Carver, Choices
+from harness.graph import privacy
+from harness.graph.cutting import Choices, Cutter
 from harness.pipeline.session import Engine
 from harness.plan import requests
 from harness.plan.cells import Cell
@@ -27,7 +28,7 @@ from harness.stages.base import Remedy, Role
 from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.worker import tensors
 
-_PROTOBUF_LIMIT = 2**31 - 2**24
+PROTOBUF_LIMIT = 2**31 - 2**24
 _KEPT_ELEMENTS = 1 << 18
 _SMALL_FILE = 90_000
 _SMALL_GRAPH = 24
@@ -47,8 +48,8 @@ class Reduced:
     node_count: int
     """It includes the nodes that stand in for what was cut away."""
     size: int
-    own_weights: bool
-    """Whether some of the user's weights had to stay."""
+    is_private: bool
+    """Whether it has the user's own weights and inputs, since it does not fail with made-up ones."""
     first_wrong: str | None
     finished: bool
 
@@ -57,9 +58,14 @@ def reduce_model(
     engine: Engine, trace: Trace, diagnosis: Diagnosis, cure: Remedy | None, go_on: Callable[[], bool]
 ) -> Reduced | None:
     """A reduced model must fail as the whole does, and must be OK with `cure` if there is one."""
-    if not trace.original or trace.original.size > _PROTOBUF_LIMIT or trace.original.entry != MODEL:
+    if not trace.original or trace.original.size > PROTOBUF_LIMIT or trace.original.entry != MODEL:
         return None
     return _Reducer(engine, trace, diagnosis, cure, go_on).run()
+
+
+def has_own_inputs(cell: Cell) -> bool:
+    """Even a case with a made-up size keeps some of the user's or the recipe's values."""
+    return bool(cell.model.inputs or cell.model.recipe)
 
 
 def failing_node(trace: Trace, stage: str) -> str | None:
@@ -78,12 +84,13 @@ class _Reducer:
     def __post_init__(self) -> None:
         assert self._trace.original is not None
         self._failure = self._diagnosis.failure
-        self._carver = Carver(onnx.load(self._engine.steps.path(self._trace.original)))
+        self._cutter = Cutter(onnx.load(self._engine.steps.path(self._trace.original)))
         self._choices = Choices()
+        self._made_up: frozenset[str] = frozenset()
         self._verdicts: dict[object, bool] = {}
 
     def run(self) -> Reduced | None:
-        nodes, failing = self._carver.nodes, failing_node(self._trace, self._failure.stage)
+        nodes, failing = self._cutter.nodes, failing_node(self._trace, self._failure.stage)
         seeds = [at for at, node in enumerate(nodes) if node.name and node.name == failing]
         self._capture(seeds)
         kept = self._region(seeds)
@@ -92,17 +99,19 @@ class _Reducer:
         self._engine.say(f"reducing {len(kept)} nodes")
         kept = subsets.shrink(kept, self._fails, self._go_on)
         finished = self._go_on()
-        own_weights = self._replace_weights(kept)
+        first_wrong = self._first_wrong(kept)
+        is_private = not self._make_up_values(kept)
+        self._move_weights_to_inputs(kept)
         cell = self._cell(kept, self._choices)
         assert cell is not None
         assert cell.model.path is not None
         names = [nodes[at].name or nodes[at].output[0] for at in kept]
         count, size = len(onnx.load(cell.model.path).graph.node), cell.model.path.stat().st_size
-        return Reduced(cell, names, count, size, own_weights, self._first_wrong(kept), finished)
+        return Reduced(cell, names, count, size, is_private, first_wrong, finished)
 
     def _capture(self, seeds: list[int]) -> None:
         """Record what flows through the graph, unoptimised. Without that, inferred shapes have to do."""
-        engine, carver, cell = self._engine, self._carver, self._trace.cell
+        engine, cutter, cell = self._engine, self._cutter, self._trace.cell
         runner = replace(cell, asked=(registry.LOAD, registry.RUN), loader=None, setup=cell.loading)
         if runner.runtime is not ONNXRUNTIME:
             runner = runner.with_setup(runtime="onnxruntime")
@@ -111,16 +120,16 @@ class _Reducer:
         if not cases:
             return
         inputs = cases[failing].inputs
-        carver.values = {
+        cutter.values = {
             k: v for k, v in tensors.load(str(engine.steps.path(inputs))).items() if isinstance(v, np.ndarray)
         }
-        everything = len(carver.nodes)
+        everything = len(cutter.nodes)
         for number, kept in enumerate(
-            (range(everything), set(carver.around(seeds, everything)) - set(seeds))
+            (range(everything), set(cutter.around(seeds, everything)) - set(seeds))
         ):
             with contextlib.suppress(Unavailable, InputError):
                 path = engine.scratch / f"exposed{number}.onnx"
-                path.write_bytes(carver.exposing(kept).SerializeToString())
+                path.write_bytes(cutter.exposing(kept).SerializeToString())
                 given = {"model": engine.sources.model(path, "reduction"), "inputs": inputs}
                 environment = engine.provider.provide(requests.request(runner, registry.LOAD)).environment
                 options = {"optimization": "disabled", "keep": _KEPT_ELEMENTS}
@@ -136,13 +145,13 @@ class _Reducer:
                 )
                 outcome = engine.steps.outcome(step)
                 if values := engine.steps.artefact(step, outcome, "outputs", tensors.FILENAME):
-                    carver.values |= tensors.load(str(engine.steps.path(values)))
-                    carver.shapes = outcome.details["tensors"]
+                    cutter.values |= tensors.load(str(engine.steps.path(values)))
+                    cutter.shapes = outcome.details["tensors"]
                     return
 
     def _region(self, seeds: list[int]) -> list[int] | None:
         """Some nodes that show the failure: near the failing node if possible, since the whole is slow."""
-        count = len(self._carver.nodes)
+        count = len(self._cutter.nodes)
         whole = list(range(count))
         near = self._near(seeds) if seeds else None
         if near or not self._fails_somehow(whole):
@@ -157,7 +166,7 @@ class _Reducer:
 
     def _near(self, seeds: list[int]) -> list[int] | None:
         regions = (
-            self._carver.around(seeds, up, down) for up, down in ((1, 0), (2, 1), (4, 2), (8, 3), (16, 4))
+            self._cutter.around(seeds, up, down) for up, down in ((1, 0), (2, 1), (4, 2), (8, 3), (16, 4))
         )
         return next((kept for kept in regions if self._go_on() and self._fails_somehow(kept)), None)
 
@@ -170,20 +179,28 @@ class _Reducer:
             self._choices = choices
         return fails
 
-    def _replace_weights(self, kept: list[int]) -> bool:
-        floats = self._carver.floats(kept)
-        if not self._try(kept, replace(self._choices, invented=frozenset(floats))):
-            for name in floats:
-                if self._go_on():
-                    self._try(kept, replace(self._choices, invented=self._choices.invented | {name}))
-        for name in sorted(floats, key=floats.__getitem__, reverse=True):
-            if (
-                sum(size for other, size in floats.items() if other not in self._choices.as_inputs)
-                > _SMALL_FILE
-                and self._go_on()
-            ):
+    def _make_up_values(self, kept: list[int]) -> bool:
+        """Whether the failure stays without any of the user's values. It is tried even after the deadline."""
+        model = self._cutter.model
+        inputs = {x.name for x in model.graph.input} - self._cutter.constants.keys()
+        private = privacy.private_names(model, inputs if has_own_inputs(self._trace.cell) else ())
+        private |= {
+            f"{name}:values" for name in private
+        }  # The cutter's name for an input that hides its rank.
+        for names in (private | privacy.float_constants(model), private):
+            self._made_up = frozenset(names)
+            if self._fails(kept):
+                return True
+        self._made_up = frozenset()
+        return False
+
+    def _move_weights_to_inputs(self, kept: list[int]) -> None:
+        part = self._cutter.subset(kept, self._choices)
+        sizes = {x.name: x.ByteSize() for x in part[0].graph.initializer} if part else {}
+        for name in sorted(sizes, key=sizes.__getitem__, reverse=True):
+            left = sum(size for other, size in sizes.items() if other not in self._choices.as_inputs)
+            if left > _SMALL_FILE and self._go_on():
                 self._try(kept, replace(self._choices, as_inputs=self._choices.as_inputs | {name}))
-        return any(size > 4 and name not in self._choices.invented for name, size in floats.items())
 
     def _first_wrong(self, kept: list[int]) -> str | None:
         """Exposing a tensor can stop the fusion that breaks it, so each is tested as the end of a model."""
@@ -195,9 +212,9 @@ class _Reducer:
         return next((x.outcome.details.get("output") for x in stage_runs if x.outcome.status == "NG"), None)
 
     def _fails(self, kept: Collection[int], choices: Choices | None = None) -> bool:
-        key = tuple(kept), choices or self._choices
+        key = tuple(kept), choices or self._choices, self._made_up
         if key not in self._verdicts:
-            cell = self._cell(*key)
+            cell = self._cell(*key[:2])
             self._verdicts[key] = bool(cell and self._shows_failure(cell))
         return self._verdicts[key]
 
@@ -213,19 +230,30 @@ class _Reducer:
             return False
 
     def _cell(self, kept: Collection[int], choices: Choices) -> Cell | None:
-        carved = self._carver.carve(kept, choices)
-        if not carved:
+        if not (part := self._cutter.subset(kept, choices)):
             return None
-        content, feed = carved[0].SerializeToString(), as_npz(carved[1])
+        privacy.remove_notes(part[0])
+        privacy.make_up_weights(part[0], self._made_up)
+        content, feed = part[0].SerializeToString(), as_npz(privacy.made_up_inputs(part[1], self._made_up))
         name = hashlib.sha256(content + feed).hexdigest()[:16]
         path, inputs = self._engine.scratch / f"{name}.onnx", self._engine.scratch / f"{name}.npz"
         if not path.exists():
             path.write_bytes(content)
             inputs.write_bytes(feed)
         cell = self._trace.cell
-        plain = {"recipe": None, "expected": (), "shapes": (), "between": None}
-        model = replace(cell.model, path=path, inputs=(inputs,) if carved[1] else (), variant=name, **plain)  # type: ignore[arg-type]
+        plain: dict[str, Any] = {"recipe": None, "expected": (), "shapes": (), "between": None}
+        plain["options"] = _without_lost_outputs(cell.model.options, part[0])
+        model = replace(cell.model, path=path, inputs=(inputs,) if part[1] else (), variant=name, **plain)
         return replace(cell, model=model, slot="")
+
+
+def _without_lost_outputs(options: Mapping[str, Any], model: onnx.ModelProto) -> dict[str, Any]:
+    """`compare.outputs` may name only what the model has."""
+    compare, names = options.get(registry.COMPARE.name, {}), {x.name for x in model.graph.output}
+    if "outputs" not in compare:
+        return dict(options)
+    kept = {name: x for name, x in compare["outputs"].items() if name.partition("[")[0] in names}
+    return {**options, registry.COMPARE.name: {**compare, "outputs": kept}}
 
 
 def as_npz(arrays: dict[str, Any]) -> bytes:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.checks.measured import OK, Pair
-from harness.diagnosis import timing_folder
+from harness.diagnosis import bug_folder
 from harness.diagnosis.workarounds import Diagnosis
 from harness.engine import stage_steps
 from harness.engine.trace import Trace
@@ -65,6 +65,7 @@ def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out:
         _try(diagnosis, cell, _without_each_optimiser(engine, bad) if go_on() else [])
     timed = registry.TEST if cell.times_test else registry.RUN
     stage = timed.name if metric.sampled else next(reversed(bad.taken), None)
+    folder, saved = bug_folder.of_slowdown(engine, good, bad, found, out)
     return Explanation(
         model=failing.model,
         cell=failing.id,
@@ -72,10 +73,10 @@ def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out:
         stage=next((x.stage for x, _ in diagnosis.ranked()), stage if grown else None),
         culprits=[x.operator for x in grown],
         summary=_summary("your test" if failing.cell.times_test else failing.model, found, grown),
-        details=[*_details(diagnosis, grown, metric), timing_folder.write(engine, good, bad, out)],
+        details=[*_details(diagnosis, grown, metric), saved],
         tried=list(diagnosis.tried.values()),
         operators=grown,
-        bug_folder=timing_folder.NAME,
+        bug_folder=folder,
     )
 
 

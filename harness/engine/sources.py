@@ -74,7 +74,8 @@ class Sources:
 
             assert model.between is not None
             path = self._steps.path(whole)
-            part = cutting.cut_between(path, *model.between, model.where)
+            cutter = cutting.Cutter(reading.read_model(path, model.where))
+            part = cutter.between(*model.between, f"{model.where}: between")
             (folder / MODEL).write_bytes(part.SerializeToString())
             return reading.external_files(part, path, model.where)
 

@@ -16,8 +16,8 @@ _BOOT = str(WORKER / "boot.py")
 _IDLE_LIMIT = 32
 _START_SECONDS = 120
 _WORTH_WAITING = 0.05  # A small step ends within this time, and starting a supervisor takes longer.
-# A recipe imports its framework itself, CUDA does not survive a fork, and a sample imports its runtime.
-_NEVER_WARM = ("export", "tensorrt", "describe", "benchmark")
+# A recipe imports its framework itself, and CUDA does not survive a fork.
+_NEVER_WARM = ("export", "tensorrt", "describe")
 # OpenMP's idle threads would spin on the cores that the step beside needs. No result depends on it.
 _DEFAULTS = {"OMP_WAIT_POLICY": "PASSIVE"}
 _FIXED = {

@@ -5,6 +5,8 @@ import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from types import SimpleNamespace
+from typing import Any
 
 import onnx
 import onnx.inliner
@@ -87,9 +89,16 @@ def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
             yield from graphs(inner)
 
 
+def all_graphs(model: onnx.ModelProto) -> Iterator[Any]:
+    """With its functions' bodies. The nodes are the model's own, not copies."""
+    yield from graphs(model.graph)
+    for function in model.functions:
+        body: Any = SimpleNamespace(node=function.node, initializer=(), sparse_initializer=(), output=())
+        yield from graphs(body)
+
+
 def tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
-    bodies = [onnx.GraphProto(node=function.node) for function in model.functions]
-    for graph in (inner for top in (model.graph, *bodies) for inner in graphs(top)):
+    for graph in all_graphs(model):
         yield from graph.initializer
         sparse = list(graph.sparse_initializer)
         for attribute in (attribute for node in graph.node for attribute in node.attribute):

@@ -11,7 +11,7 @@ from harness.spec.schema import MODEL_SUFFIXES, ModelEntry
 from harness.spec.text import MissingFile, locate
 
 # Installed packages carry models of their own, and onnx over a thousand.
-_NOT_SEARCHED = ("site-packages", "node_modules", "__MACOSX", "bug-report")
+_NOT_SEARCHED = ("site-packages", "node_modules", "__MACOSX", "bug-report", "bug-report-private")
 
 
 def expand(

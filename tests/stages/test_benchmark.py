@@ -132,7 +132,10 @@ def test_a_transform_that_stops_shrinking_the_model_is_blamed_and_explained(tool
         "    onnx.save(model, target)\n"
     )
     nodes = [graphs.node("Dropout" if at == 3 else "Abs", [f"t{at}"], [f"t{at + 1}"]) for at in range(6)]
-    graphs.save(tool.folder, "m", graphs.build(nodes, [graphs.value("t0", [2])], [graphs.value("t6", [2])]))
+    nodes[0], secret = graphs.node("Mul", ["t0", "w"], ["t1"]), graphs.numbers(2)
+    graphs.save(
+        tool.folder, "m", graphs.build(nodes, [graphs.value("t0", [2])], [graphs.value("t6", [2])], w=secret)
+    )
     ends_and_stages = "--good", "shrinker==1.0", "--bad", "shrinker==2.0", "--stages", "shrink.py,benchmark"
     flags = *graphs.with_flags(), "--option", "benchmark.slower=1e6", "--explain"
     done = tool("bisect", "m.onnx", *ends_and_stages, *flags)
@@ -144,13 +147,32 @@ def test_a_transform_that_stops_shrinking_the_model_is_blamed_and_explained(tool
     )
     (explanation,) = done.results["explanations"]
     assert explanation["operators"] == [
-        {"operator": "Abs", "before": 1, "after": 5, "unit": "nodes"},
+        {"operator": "Abs", "before": 0, "after": 4, "unit": "nodes"},
         {"operator": "Dropout", "before": 0, "after": 1, "unit": "nodes"},
     ]
     assert [x["words"] for x in explanation["tried"] if x["words"].startswith("skip")] == [
         "skip EliminateDropout"
     ]
     assert "printed: good: latency (ms)" in explanation["details"][-1]
+    assert [secret.tobytes() in x.read_bytes() for x in done.folder.glob("bug-report/*/*.onnx")] == [
+        False
+    ] * 2
+
+
+def test_a_slowdown_that_needs_the_users_weights_goes_to_the_private_folder(tool, lib):
+    ends = [graphs.value("x", [2])], [graphs.value("y", [2])]
+    graphs.save(
+        tool.folder, "m", graphs.build([graphs.node("Mul", ["x", "w"], ["y"])], *ends, w=graphs.numbers(2))
+    )
+    source = (
+        "import lib, os\n"
+        f"is_mine = {graphs.numbers(2).tobytes()!r} in open(os.environ['ONNX_MATRIX_MODEL'], 'rb').read()\n"
+        "print('took', lib.MS if is_mine else 10)"
+    )
+    states = "--good", "lib==2.0", "--with", "lib==3.0"
+    done = tool("explain", "m.onnx", *states, *FLAGS, "--", *script(tool, source))
+    assert [x.name for x in done.folder.glob("bug-*")] == ["bug-report-private"], done.out
+    assert "Made-up ones did not show the difference" in done.words
 
 
 def test_every_runtime_gives_every_metric(tool):

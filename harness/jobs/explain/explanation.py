@@ -19,7 +19,6 @@ from harness.jobs import assembly, interruption
 from harness.jobs.run import known
 from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
-from harness.report import owned
 from harness.results.format import Explanation, GraphDifference, Results
 from harness.search.prober import Measurements
 from harness.search.wording import about_reference
@@ -72,7 +71,7 @@ def explain(
 
     with interruption.keeping(cut_short):
         found = _search(engine, diagnosis, budget, out)
-    reduced = f"{bug_folder.NAME}/{MODEL}" if found.reduced_nodes else None
+    reduced = f"{found.bug_folder}/{MODEL}" if found.reduced_nodes else None
     return results(found.summary, diagnosis, explanations=[found], reduced=reduced)
 
 
@@ -117,7 +116,7 @@ def _reduced_fields(reduced: Reduced | None) -> dict[str, Any]:
     if not reduced:
         return {}
     sizes = {"reduced_nodes": reduced.node_count, "reduced_bytes": reduced.size}
-    return {"first_wrong_tensor": reduced.first_wrong, "bug_folder": bug_folder.NAME, **sizes}
+    return {"first_wrong_tensor": reduced.first_wrong, "bug_folder": bug_folder.name_of(reduced), **sizes}
 
 
 def _about_failure(diagnosis: Diagnosis) -> list[str]:
@@ -137,11 +136,9 @@ def _write_reduced(
     engine: Engine, diagnosis: Diagnosis, reduced: Reduced | None, checked: bool, out: Path
 ) -> list[str]:
     if not reduced:
-        owned.clear(out, bug_folder.NAME)
+        bug_folder.clear(out)
         return ["No reduced model was found."]
-    (measured,) = engine.measure([reduced.cell])
-    failure = next(filter(diagnosis.failure.same_as, measured.failures), diagnosis.failure)
-    script = bug_folder.write_bug_folder(engine, measured, failure, out)
+    script = bug_folder.of_failure(engine, reduced, diagnosis.failure, out)
     return [*_about_reduced(reduced, checked), f"It was saved with its inputs and pins. {script}"]
 
 
@@ -167,9 +164,7 @@ def _about_reduced(reduced: Reduced, checked: bool) -> list[str]:
         "Its first bad release may differ from the whole model's."
     ]
     words += [f"The first tensor that goes wrong is {reduced.first_wrong}."] if reduced.first_wrong else []
-    words += (
-        ["It has some of your weights: with made-up ones it did not fail."] if reduced.own_weights else []
-    )
+    words += ["It has your own weights and inputs: with made-up ones it did not fail."] * reduced.is_private
     return words + (
         []
         if reduced.finished

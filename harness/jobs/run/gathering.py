@@ -54,8 +54,9 @@ def _bug_folders(sources: Sequence[tuple[Path, Results]]) -> dict[str, Path]:
 def _copy_bug_folders(results: Results, found: Mapping[str, Path], out: Path) -> dict[str, str]:
     """Gives their names in `out`. Every job calls its folder `bug-report`, so later ones get a number."""
     names = {cell: path.name for cell, path in found.items() if path.parent == out}
-    candidates = (f"{bug_folder.NAME}-{n}" if n > 1 else bug_folder.NAME for n in itertools.count(1))
     for cell in (x.cell for x in results.explanations if x.cell in found and x.cell not in names):
+        stem = bug_folder.PRIVATE if found[cell].name.startswith(bug_folder.PRIVATE) else bug_folder.NAME
+        candidates = (f"{stem}-{n}" if n > 1 else stem for n in itertools.count(1))
         names[cell] = next(name for name in candidates if name not in names.values())
         owned.clear(out, names[cell])
         _copy(found[cell], out, names[cell], found[cell].parent)

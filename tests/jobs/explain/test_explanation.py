@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 
@@ -61,10 +62,10 @@ def test_the_pass_the_workarounds_the_difference_and_a_folder_that_stands_alone(
 
 
 def test_wrong_numbers_are_traced_to_an_optimiser_and_a_tensor(tool):
-    entry = graphs.padded_pool(tool.folder)
-    done = tool(
-        "explain", "pool.onnx", "--inputs", entry["inputs"], "--expected", entry["expected"], *with_flags()
-    )
+    options = {"compare": {"outputs": {"y": {"atol": 1e-5}}}}  # The reduced model has no such output.
+    matrix = {"models": [graphs.padded_pool(tool.folder)], "packages": PINS, "options": options}
+    planned = json.loads(tool.run("--dry-run", "--json", **matrix).out)
+    done = tool("explain", "matrix.yaml", "--cell", planned["cells"][0]["id"])
     (explanation,) = done.results["explanations"]
     assert (explanation["stage"], explanation["culprits"]) == ("load", ["Pad_Fusion"])
     assert (explanation["first_wrong_tensor"], explanation["reduced_nodes"]) == ("pooled", 2)
@@ -91,6 +92,30 @@ def test_where_nothing_helps_it_says_so_and_keeps_the_users_weights_out(tool):
     assert "turn off the runtime's optimisations: NG" in done.words
     assert (done.folder / done.results["reduced"]).stat().st_size < 100_000
     assert not np.array_equal(np.load(done.folder / "bug-report" / "inputs.npz")["w"], secret)
+
+
+def test_a_fault_that_needs_the_users_inputs_goes_to_the_private_folder_and_stays_there(tool):
+    lookup = node("Gather", ["table", "ids"], ["y"], doc_string="/home/me/secret.py")
+    model = graphs.build(
+        [lookup], [value("ids", [4], 7)], [value("y", [4], 3)], table=np.int8(range(50, 120))
+    )
+    graphs.save(tool.folder, "m", model, {"ids": np.array([5, 61, 7001, 8])})
+    flags = "--inputs", "m-inputs.npz", *with_flags()
+    done = tool("explain", "m.onnx", *flags)
+    assert (done.results["reduced"], "repeats the failure" in done.words) == (
+        "bug-report-private/model.onnx",
+        True,
+    )
+    assert b"secret" not in (done.folder / done.results["reduced"]).read_bytes()
+    for folder in (done.folder, tool("report", "out", out="copy").folder):
+        assert [x.name for x in folder.glob("bug-*")] == ["bug-report-private"]
+
+    model.graph.node[0].attribute.append(onnx.helper.make_attribute("axis", 3))  # Now any values fail.
+    graphs.save(tool.folder, "m", model)
+    done = tool("explain", "m.onnx", *flags)
+    assert [x.name for x in done.folder.glob("bug-*")] == ["bug-report"]
+    assert bytes(range(50, 60)) not in (done.folder / "bug-report" / "model.onnx").read_bytes()
+    assert 7001 not in np.load(done.folder / "bug-report" / "inputs.npz")["ids"]
 
 
 def test_a_model_that_is_ok_has_nothing_to_explain(tool):
