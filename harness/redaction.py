@@ -17,7 +17,9 @@ _ORDINARY_OPTION = re.compile(
     r"(?!.*(API|ACCESS|SECRET|PRIVATE|ACCOUNT|AUTH|LICEN[CS]E|DB|USER|ADMIN)).*(_KEY|PASS)|"
     r"(BOS|EOS|PAD|UNK|SEP|CLS|MASK)_TOKEN|NO_.*"
 )
-_USERINFO = re.compile(r"(?<=://)(?:[^\s:/@]+:(?!\d+/)(?:(?!://)[^\s@])+@(?:[^/\s'\"]*@)?|[^/\s'\"]+@)")
+_USERINFO = re.compile(
+    r"(?<=://)(?!git@)(?:[^\s:/@]+:(?!\d+/)(?:(?!://)[^\s@])+@(?:[^/\s'\"]*@)?|[^/\s'\"]+@)"
+)
 _QUERY = re.compile(r"(https?://[^\s?#'\"]+)(\?[^\s#'\")]+)?")
 # The secret part of a connection string, and of an HTTP header.
 _FIELD = re.compile(

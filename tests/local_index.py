@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import io
 import json
+import tarfile
 import threading
 import time
 import zipfile
@@ -31,6 +32,25 @@ def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None
     return f"{stem}-{tag}.whl", content.getvalue()
 
 
+def source_tree(name, version, building="", **how):
+    """By name, the text of each file. Its backend needs no package, and first runs the code `building`."""
+    filename, content = wheel(name, version, **how)
+    backend = f"{building}\ndef build_wheel(folder, *_):\n    name = {filename!r}\n"
+    backend += f"    open(folder + '/' + name, 'wb').write({content!r})\n    return name\n"
+    system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    return {"pyproject.toml": system, "backend.py": backend}
+
+
+def sdist(name, version, **how):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz") as archive:
+        for path, text in source_tree(name, version, **how).items():
+            entry = tarfile.TarInfo(f"{name}-{version}/{path}")
+            entry.size = len(text)
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return f"{name}-{version}.tar.gz", content.getvalue()
+
+
 class LocalIndex:
     def __init__(self, tls=None):
         """`tls` is a server's SSL context."""
@@ -40,11 +60,12 @@ class LocalIndex:
         self.refusals = []
         """Statuses to answer with, one a request, before behaving."""
         self.file_caching = self.page_caching = "no-store"
+        self.login_page = set()
+        """The packages for which it answers 200 with a login page."""
         self.stall, self.html_only, self.password = 0, False, None
 
     def publish(self, name, version, day="2024-01-01", yanked=False, source_only=False, **how):
-        filename, content = wheel(name, version, **how)
-        filename = f"{name}-{version}.tar.gz" if source_only else filename
+        filename, content = (sdist if source_only else wheel)(name, version, **how)
         self.files[filename] = content
         entry = {"filename": filename, "url": f"/files/{filename}", "yanked": yanked, "size": len(content)}
         entry |= {
@@ -107,6 +128,8 @@ class _Handler(BaseHTTPRequestHandler):
         if index.password and self.headers["Authorization"] != wanted:
             return self.answer(401, WWW_Authenticate="Basic")
         kind, name = self.path.partition("?")[0].strip("/").split("/")
+        if name in index.login_page:
+            return self.answer(200, b'<form>Sign in</form><a href="/help">Help</a>', Content_Type="text/html")
         if kind == "files":
             if (name := unquote(name)) not in index.files:
                 return self.answer(404)

@@ -13,8 +13,9 @@ from urllib.parse import urljoin
 import platformdirs
 from local_index import JSON, LocalIndex
 
-from harness.index import config, listing, web
+from harness.index import config, web
 from harness.once import Once
+from harness.spec.releases import pythons_for
 
 LAST_DAY = "2025-09-30"
 _WHEELS = platformdirs.user_cache_path("onnx-matrix-tests")
@@ -39,7 +40,7 @@ class Mirror(LocalIndex):
             if page.status_code == 404:
                 return None
             found = [x for x in page.json()["files"] if x["upload-time"][:10] <= LAST_DAY]
-        found = [x for x in found if not x["filename"].endswith(".whl") or listing.pythons_for(x["filename"])]
+        found = [x for x in found if not x["filename"].endswith(".whl") or pythons_for(x["filename"])]
         self.files.update({x["filename"]: urljoin(page.url, x["url"]) for x in found})
         kept = "filename", "requires-python", "upload-time", "yanked"
         return [

@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness import toml
+from harness.spec import git
 
 
 def write_preferences(path: Path, lines: Iterable[str]) -> None:
@@ -20,12 +21,12 @@ def write_preferences(path: Path, lines: Iterable[str]) -> None:
 
 def read(path: Path, asked: Iterable[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
     """By package: its line of a requirements file, and the hashes of its wheels for this interpreter."""
-    # The lock file has a URL without its credentials.
+    # The lock file has a URL without its credentials. A commit needs none again, since uv keeps its clone.
     urls = {str(canonicalize_name(x.name)): x.url for x in map(Requirement, asked) if x.url and not x.marker}
     lines, hashes = {}, {}
     for package in toml.loads(path.read_text(encoding="utf-8")).get("packages", []):
         name = package["name"]
-        url = urls.get(name) or _direct_url(package, path.parent)
+        url = (None if "vcs" in package else urls.get(name)) or _direct_url(package, path.parent)
         lines[name] = f"{name} @ {url}" if url else f"{name}=={package['version']}"
         wheels = [package["archive"]] if "archive" in package else package.get("wheels", [])
         found = [_hash(wheel) for wheel in wheels]
@@ -40,6 +41,6 @@ def _hash(file: dict[str, Any]) -> str:
 
 def _direct_url(package: dict[str, Any], folder: Path) -> str | None:
     if vcs := package.get("vcs"):
-        return f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}"
+        return git.address(vcs["url"], vcs["commit-id"], vcs.get("subdirectory", ""))
     place = package.get("archive") or package.get("directory")
     return (place.get("url") or (folder / place["path"]).resolve().as_uri()) if place else None

@@ -25,7 +25,7 @@ def build(uv: Uv, project: Path, scratch: Path, where: str) -> Pin:
             f"{where}: {project} does not build: {output[-1500:]}", "try `uv build --wheel` there"
         )
     (wheel,) = out.glob("*.whl")
-    return pins.wheel_pin(pins.package_name(wheel.name.partition("-")[0], where), str(wheel), out, where)
+    return pins.located_pin(pins.package_name(wheel.name.partition("-")[0], where), str(wheel), out, where)
 
 
 def _by_products(project: Path) -> set[Path]:

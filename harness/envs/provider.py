@@ -80,7 +80,7 @@ class Provider:
             ]
             title = ", ".join(named[:4])
             return VirtualEnvironment(
-                identity, info, resolution.lines, title, interpreter, self._uv, self._cache
+                identity, info, resolution.lines, title, interpreter, self._uv, self._cache, resolution.builds
             )
 
         return Provided(

@@ -1,20 +1,23 @@
 """Turn a stage's request into exact versions: which pins reach it, as of which day, and what gives way."""
 
 import datetime
+import functools
+import re
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
-from harness.envs import undated, wheels
-from harness.envs.compiler import Answer, Compiler, Question, Unsatisfiable
+from harness.envs import prereleases, undated, wheels
+from harness.envs.compiler import Compiler, Query, Solution, Unsatisfiable
 from harness.envs.interpreters import Interpreter
+from harness.envs.sdists import Sdists
 from harness.errors import Unavailable
-from harness.index import listing
 from harness.index.catalogue import Index, today
 from harness.once import Once
+from harness.redaction import redact
 from harness.spec import pins
 from harness.spec.pins import Pin, required_name
-from harness.spec.releases import Release, minor
+from harness.spec.releases import PYPI, Release, minor, pythons_for
 from harness.spec.setup import Request
 from harness.stages import tensorrt
 from harness.words import listed
@@ -30,6 +33,17 @@ class Resolution:
     lines: tuple[str, ...]
     as_of: str
     notes: tuple[str, ...]
+    builds: tuple[str, ...]
+    """The packages that are built from source."""
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    request: Request
+    """With only the pins that are known to reach the environment."""
+    interpreter: Interpreter
+    private: frozenset[str]
+    """The packages of the other pins that name a file, a commit or an index of their own."""
 
 
 class Resolver:
@@ -41,8 +55,9 @@ class Resolver:
 
     def resolve(self, request: Request, interpreter: Interpreter) -> Resolution:
         """Only the pins that reach the environment go to uv, so cells that differ in others share it."""
-        named = {pin.package for pin in (*request.pins, *request.yielding, *request.preferred)}
-        named |= {required_name(text) for text in request.constraints}
+        pinned = (*request.pins, *request.yielding, *request.preferred)
+        named = {*(pin.package for pin in pinned), *map(required_name, request.constraints)}
+        private = frozenset(pin.package for pin in pinned if pin.wheel or pin.hashes or not _is_public(pin))
         reached = {required_name(text) for text in request.requirements}
         while True:
             narrowed = replace(
@@ -52,22 +67,30 @@ class Resolver:
                 preferred=tuple(pin for pin in request.preferred if pin.package in reached),
                 constraints=tuple(text for text in request.constraints if required_name(text) in reached),
             )
-            resolution = self._resolved.get(narrowed, lambda: self._resolve(narrowed, interpreter))  # noqa: B023
+            attempt = _Attempt(narrowed, interpreter, private - reached)
+            try:
+                resolution = self._resolved.get(attempt, functools.partial(self._resolve, attempt))
+            except Unsatisfiable as refusal:  # The index may lack a dependency that one of the pins brings.
+                if not (missing := attempt.private.intersection(re.findall(r"[\w.-]*\w", str(refusal)))):
+                    raise
+                reached |= missing
+                continue
             if not (resolution.packages.keys() & named) - reached:
                 return resolution
             reached |= resolution.packages.keys()
 
-    def _resolve(self, request: Request, interpreter: Interpreter) -> Resolution:
+    def _resolve(self, attempt: _Attempt) -> Resolution:
+        request = attempt.request
         firm = self._firm_pins(request)
         soft = _soft_pins(request, firm)
         days = self._days(request, firm)
-        day, answer = self._first_solution(request, interpreter, firm, soft, days)
-        lines = {name: line for name, line in answer.lines.items() if name not in request.excludes}
+        day, solution = self._first_solution(attempt, firm, soft, days)
+        lines = {name: line for name, line in solution.lines.items() if name not in request.excludes}
         packages = self._labels(lines, [*soft, *firm])
 
-        notes = self._notes_on_dates(request, firm, day, set(answer.undated) - {x.package for x in soft})
+        notes = self._notes_on_dates(request, firm, day, set(solution.undated) - {x.package for x in soft})
         if day != days[0] and request.as_of:
-            notes.append(f"a pin is newer than {request.as_of}, so its dependencies are as of {answer.day}")
+            notes.append(f"a pin is newer than {request.as_of}, so its dependencies are as of {solution.day}")
         beaten = [p for p in request.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)]
         if beaten:
             changes = (f"{pin.package} {packages[pin.package]} for {pin.label}" for pin in beaten)
@@ -75,8 +98,10 @@ class Resolver:
                 "in export, the recipe's requirements win over the freeze file: " + ", ".join(changes)
             )
         # A wheel that is published again under its version makes another environment.
-        hashed = (" --hash=".join([line, *answer.hashes.get(name, ())]) for name, line in lines.items())
-        return Resolution(packages, tuple(sorted(hashed)), answer.day, tuple(notes))
+        hashed = (" --hash=".join([line, *solution.hashes.get(name, ())]) for name, line in lines.items())
+        chosen = (Pin(name, lines[name].partition("==")[2]) for name in solution.builds if name in lines)
+        builds = tuple(x.package for x in chosen if not x.version or self._needs_build(x, request.python))
+        return Resolution(packages, tuple(sorted(hashed)), solution.day, tuple(notes), builds)
 
     def _notes_on_dates(
         self, request: Request, firm: list[Pin], day: datetime.date | None, without_dates: set[str]
@@ -92,7 +117,7 @@ class Resolver:
         return []
 
     def _firm_pins(self, request: Request) -> list[Pin]:
-        """The pins that cannot give way. Raises `Unavailable` if one of them has no wheel."""
+        """The pins that cannot give way. Raises `Unavailable` with all of them that cannot be installed."""
         firm = list(request.pins)
         for text in (*request.requirements, *request.constraints):
             parsed = Requirement(text)
@@ -101,25 +126,27 @@ class Resolver:
         # A freeze file's pin gives way to the recipe only, not to the lack of a wheel.
         asked = {required_name(text): Requirement(text).specifier for text in request.requirements}
         unopposed = [x for x in request.yielding if x.package in asked and x.version in asked[x.package]]
+        reasons = {}
         for pin in (*firm, *unopposed):
-            self._check_installable(pin, request.python)
+            try:
+                self._check_installable(pin, request.python)
+            except Unavailable as error:
+                reasons[pin.package] = str(error)
+        if reasons:
+            title = [f"{listed(reasons, 20)} cannot be installed"] if len(reasons) > 1 else []
+            raise Unavailable(". ".join([*title, *reasons.values()]))
         return firm
 
     def _first_solution(
-        self,
-        request: Request,
-        interpreter: Interpreter,
-        firm: list[Pin],
-        soft: list[Pin],
-        days: list[datetime.date | None],
-    ) -> tuple[datetime.date | None, Answer]:
+        self, attempt: _Attempt, firm: list[Pin], soft: list[Pin], days: list[datetime.date | None]
+    ) -> tuple[datetime.date | None, Solution]:
         refusal = Unsatisfiable()
         for day in days:
             try:
-                return day, self._solve(request, interpreter, firm, soft, day)
+                return day, self._solve(attempt, firm, soft, day)
             except Unsatisfiable as error:
                 refusal = error
-        raise Unavailable(f"the pins cannot be installed together; change one of them: {refusal}")
+        raise Unsatisfiable(f"the pins cannot be installed together; change one of them: {refusal}")
 
     def _labels(self, lines: dict[str, str], pinned: list[Pin]) -> dict[str, str]:
         """Each installed package's label, from its line of the lock file."""
@@ -136,16 +163,24 @@ class Resolver:
             wheels.check_fits(pin, python)
             return
         release = self._index.release(pin.package, pin.version)
+        is_same = release and release.has_any_of(pin.hashes)
+        if not (is_same or _is_public(pin) or self._index.config.has(pin.index)):
+            raise Unavailable(f"{pin} comes from another index; add it, as in UV_INDEX={redact(pin.index)}")
         if not release:
             raise Unavailable(f"the index has no {pin}; pin another release, or give its wheel")
+        if pin.hashes and release.hashes and not is_same:
+            raise Unavailable(
+                f"the index's {pin} is another build than that of {pin.where}; give that build's wheel"
+            )
         if tensorrt.has_stubs(pin.package):
             self._check_parts(pin, release)
         if not release.runs_on(python):
             others = ", ".join(sorted(release.wheels, key=lambda x: int(x[2:]))[:8])
-            cure = f"it has wheels for Python {others}" if others else "build one, and give its path"
+            cure = f"it has wheels for Python {others}" if others else "give a wheel's path"
+            cure += "" if pin.package in self._index.config.build else f", or try --build {pin.package}"
             raise Unavailable(
-                f"{pin.package} {pin.version} has no wheel for Python {minor(python)} on this platform, "
-                f"and nothing is built from source; {cure}"
+                f"{pin.package} {pin.version} has no wheel for Python {minor(python)} on this platform; "
+                + cure
             )
 
     def _check_parts(self, pin: Pin, release: Release) -> None:
@@ -161,7 +196,7 @@ class Resolver:
 
     def _dated(self) -> bool:
         """Whether a date can apply to any package. Of several indexes, one may have dates."""
-        return self._has_dates("numpy") or self._index.has_several_sources
+        return self._has_dates("numpy") or len(self._index.config.sources) > 1
 
     def _days(self, request: Request, firm: list[Pin]) -> list[datetime.date | None]:
         """The days to resolve as of: the right one, then later ones for pins that need them."""
@@ -177,8 +212,12 @@ class Resolver:
 
     def _uploaded(self, pin: Pin, python: str) -> datetime.date | None:
         """A fork's wheel belongs to the time of the release that it is numbered after."""
-        release = self._index.release(pin.package, pin.version.partition("+")[0])
+        release = pin.version and self._index.release(pin.package, pin.version.partition("+")[0])
         return (release.wheels.get(minor(python)) or release.day) if release else None
+
+    def _needs_build(self, pin: Pin, python: str) -> bool:
+        release = not pin.wheel and self._index.release(pin.package, pin.version)
+        return release.needs_build(python) if release else pin.is_source
 
     def _parts(self, pin: Pin) -> list[Pin]:
         if pin.wheel or not tensorrt.has_stubs(pin.package):
@@ -187,28 +226,35 @@ class Resolver:
         return [Pin(part, release.parts_version or pin.version) for part in release.parts] if release else []
 
     def _solve(
-        self,
-        request: Request,
-        interpreter: Interpreter,
-        firm: list[Pin],
-        soft: list[Pin],
-        day: datetime.date | None,
-    ) -> Answer:
-        def ask(pinned: list[Pin], preferred: list[Pin]) -> Answer:
+        self, attempt: _Attempt, firm: list[Pin], soft: list[Pin], day: datetime.date | None
+    ) -> Solution:
+        request = attempt.request
+
+        def dated(query: Query) -> Solution:
+            return undated.resolve(
+                query, lambda x: self._compiler.ask(x, attempt.interpreter), self._has_dates
+            )
+
+        sdists = Sdists(self._index, request.python, attempt.private, dated)
+
+        def ask(pinned: list[Pin], preferred: list[Pin]) -> Solution:
             stubs = {pin.package: self._parts(pin) for pin in pinned}
             wanted = [text for text in request.requirements if not stubs.get(required_name(text))]
             parts = [part for group in stubs.values() for part in group]
             without_dates = {x for x in map(required_name, wanted) if day and not self._has_dates(x)}
             exempt = {pin.package for pin in (*pinned, *preferred, *parts)} | without_dates
-            question = Question(
+            query = Query(
                 tuple(sorted([*wanted, *map(str, parts)])),
                 tuple(sorted({*request.constraints, *map(self._line, pinned)})),
                 day,
                 tuple(sorted(exempt)) if day else (),
                 tuple(sorted(str(pin) for pin in preferred if not pin.wheel)),
+                tuple(
+                    sorted({x.package for x in (*pinned, *preferred) if self._needs_build(x, request.python)})
+                ),
             )
-            answer = undated.resolve(question, lambda x: self._compiler.ask(x, interpreter), self._has_dates)
-            return replace(answer, undated=(*answer.undated, *(without_dates & answer.lines.keys())))
+            solution = prereleases.resolve(query, sdists.resolve)
+            return replace(solution, undated=(*solution.undated, *(without_dates & solution.lines.keys())))
 
         try:
             return ask([*firm, *soft], [])
@@ -223,7 +269,7 @@ class Resolver:
         )
 
     def _line(self, pin: Pin) -> str:
-        return f"{pin.package} @ {self._wheels.path(pin).as_uri()}" if pin.wheel else str(pin)
+        return f"{pin.package} @ {self._wheels.url(pin)}" if pin.wheel else str(pin)
 
 
 def _soft_pins(request: Request, firm: list[Pin]) -> list[Pin]:
@@ -231,5 +277,11 @@ def _soft_pins(request: Request, firm: list[Pin]) -> list[Pin]:
     taken = {pin.package for pin in firm}
     soft = {pin.package: pin for pin in (*request.preferred, *request.yielding) if pin.package not in taken}
     return [
-        x for x in soft.values() if not x.wheel or minor(request.python) in listing.pythons_for(x.filename)
+        x
+        for x in soft.values()
+        if not x.wheel or x.is_source or minor(request.python) in pythons_for(x.filename)
     ]
+
+
+def _is_public(pin: Pin) -> bool:
+    return pin.index.rstrip("/") in ("", PYPI)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import threading
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class VirtualEnvironment:
     interpreter: Interpreter
     uv: Uv
     cache: Cache
+    builds: tuple[str, ...] = ()
+    """The packages that are built from source."""
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -74,7 +77,7 @@ class VirtualEnvironment:
         if not succeeded:
             files.remove_tree(self.folder)
             if _OTHER_FILE.search(output):
-                compiler.forget_answers(self.cache, output)
+                compiler.forget_solutions(self.cache, output)
                 hint = "if a wheel was published again in the last hours, run the command again"
                 raise MachineError(f"a file is not the one that the index listed: {output}", hint)
             if _BAD_WHEEL.search(output):
@@ -87,23 +90,25 @@ class VirtualEnvironment:
 
     def _install(self) -> Reply:
         damaged = self.folder.with_suffix(".damaged").exists() and not self.uv.offline
-        fetched = set()
+        fetched, lines = set(), {re.split("[ =]", line)[0]: line for line in self.lines}
+        for name in self.builds:  # Each has a time limit of its own. uv keeps the wheel that it has built.
+            if not (reply := self._pip_install([lines.pop(name)], damaged, builds=[name])).succeeded:
+                return reply
         while True:
-            reply = self._pip_install(self.lines, afresh=damaged)
+            reply = self._pip_install(lines.values(), afresh=damaged)
             other = _OTHER_FILE.search(reply.output)
             if not other or other[1] in fetched or self.uv.offline:
                 return reply
             # uv's cache has an earlier file of that name, which even --refresh keeps if it is "immutable".
             fetched.add(other[1])
-            own = tuple(line for line in self.lines if re.split("[ =]", line)[0] == other[1])
-            if not (reply := self._pip_install(own, afresh=True)).succeeded:
+            if not (reply := self._pip_install([lines[other[1]]], afresh=True)).succeeded:
                 return reply
 
-    def _pip_install(self, lines: tuple[str, ...], afresh: bool) -> Reply:
+    def _pip_install(self, lines: Iterable[str], afresh: bool, builds: Sequence[str] = ()) -> Reply:
         lock = self.folder / "requirements.txt"
         lock.write_text("\n".join(lines), encoding="utf-8")
         how = "--no-deps", "--only-binary=:all:", f"--python={self.python}", f"--requirements={lock}"
-        return self.uv.run("pip", "install", *how, *(["--no-cache"] if afresh else []))
+        return self.uv.run("pip", "install", *how, *(["--no-cache"] if afresh else []), builds=builds)
 
     def run(self, job: Job) -> Exit:
         python = [str(self.python), *self.bytecode.python_options]

@@ -1,5 +1,6 @@
 """Bring a fork's wheel into the cache, so that uv sees a checked file and never a credential."""
 
+import os
 import shutil
 import sysconfig
 import tempfile
@@ -9,19 +10,26 @@ from harness import files
 from harness.cache import Cache
 from harness.envs.uv import Uv
 from harness.errors import MachineError, Unavailable
-from harness.index import listing
 from harness.once import Once
 from harness.redaction import redact
 from harness.spec import pins
 from harness.spec.pins import Pin
-from harness.spec.releases import minor
+from harness.spec.releases import minor, pythons_for
 
 
 def check_fits(pin: Pin, python: str) -> None:
-    fits = listing.pythons_for(pin.filename)
+    if not (pin.is_git or pins.is_url(pin.wheel) or os.path.isfile(pins.local_path(pin.wheel))):
+        cause = "is installed only for a test" if os.path.isdir(pin.wheel) else "is not on this machine"
+        raise Unavailable(
+            f"{pin.package} comes from {pin.wheel}, which {cause}; give its wheel, or a version"
+        )
+    if pin.is_source:
+        return
+    fits = pythons_for(pin.filename)
     if not fits:
         raise Unavailable(
-            f"{pin.filename} is a wheel for another platform; give one built for {sysconfig.get_platform()}"
+            f"{pin.filename} is a wheel for another platform; "
+            f"give one built for {sysconfig.get_platform()}, or a version"
         )
     if minor(python) not in fits:
         raise Unavailable(
@@ -37,9 +45,12 @@ class Wheels:
         self._folder = cache.folder("wheels")
         self._fetched: Once[Path] = Once()
 
-    def path(self, pin: Pin) -> Path:
-        """Its folder is named by its sha256."""
-        return self._fetched.get((pin.wheel, pin.sha256), lambda: self._obtain(pin))
+    def url(self, pin: Pin) -> str:
+        """Where uv finds it. A file's folder is named by its sha256."""
+        if pin.is_git:
+            return pin.wheel
+        path = self._fetched.get((pin.wheel, pin.sha256), lambda: self._obtain(pin))
+        return path.as_uri() + "".join(pin.wheel.partition("#")[1:])
 
     def _obtain(self, pin: Pin) -> Path:
         by_url = self._cache.folder("index") / "wheels" / f"{files.digest(pin.wheel)}.json"
@@ -55,7 +66,7 @@ class Wheels:
             if pins.is_url(pin.wheel):
                 self._download(pin, fresh)
             else:
-                shutil.copyfile(pin.wheel, fresh)
+                shutil.copyfile(pins.local_path(pin.wheel), fresh)
             actual = files.file_digest(fresh)
             pins.check_sha256(pin.sha256, actual, pin.filename, pin.where)
             (self._folder / actual).mkdir(exist_ok=True)

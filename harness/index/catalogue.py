@@ -2,10 +2,10 @@
 
 import datetime
 import sysconfig
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 from packaging.version import Version
+from pydantic import TypeAdapter
 
 from harness import files
 from harness.cache import Cache
@@ -17,6 +17,7 @@ from harness.spec.releases import Release, by_number
 from harness.stages import tensorrt
 
 _SETTLED = datetime.timedelta(days=30)  # By then a release has all the wheels that it will get.
+_RELEASES = TypeAdapter(list[Release])
 Listing = tuple[datetime.date, dict[Version, Release]]
 
 
@@ -26,20 +27,16 @@ def today() -> datetime.date:
 
 class Index:
     def __init__(self, config: IndexConfig, cache: Cache, offline: bool) -> None:
-        self._config = config
-        self._offline = offline
+        self.config = config
+        self.offline = offline
         self._folder = cache.folder("index") / files.digest([config.identity, sysconfig.get_platform()])[:16]
         self._stored: Once[Listing | None] = Once()
         self._fetched: Once[dict[Version, Release]] = Once()
 
-    @property
-    def has_several_sources(self) -> bool:
-        return len(self._config.sources) > 1
-
     def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
         """Oldest first; complete up to the day `until`, or to this moment. Empty for an unknown package."""
         stored = self._read(package)
-        if stored and (self._offline or (until and until < stored[0] and stored[1])):
+        if stored and (self.offline or (until and until < stored[0] and stored[1])):
             return list(stored[1].values())
         return list(self._fetch(package).values())
 
@@ -48,7 +45,7 @@ class Index:
         if stored := self._read(package):
             fetched, found = stored[0], _matching(stored[1], version)
             settled = found and (fetched == today() or (found.day and found.day + _SETTLED < fetched))
-            if settled or self._offline:
+            if settled or self.offline:
                 return found
         return _matching(self._fetch(package), version)
 
@@ -59,26 +56,37 @@ class Index:
     def _read(self, package: str) -> Listing | None:
         def read() -> Listing | None:
             record = files.read_record(self._folder / f"{package}.json")
-            if not record or (_has_guessed_parts(package, record) and not self._offline):
+            # Earlier releases of ours stored no hashes, and nothing about sdists.
+            if not record or not (self.offline or all("hashes" in x for x in record["releases"])):
                 return None
-            found = {Version(entry["version"]): _revive(entry) for entry in record["releases"]}
+            found = self._with_builds(package, _RELEASES.validate_python(record["releases"]))
             return datetime.date.fromisoformat(record["fetched"]), found
 
         return self._stored.get(package, read)
 
     def _fetch(self, package: str) -> dict[Version, Release]:
         def fetch() -> dict[Version, Release]:
-            if self._offline:
+            if self.offline:
                 raise MachineError(
                     f"the releases of {package} are not in the cache", "run once without --offline"
                 )
-            releases = [self._with_parts(package, x) for x in listing.fetch(package, self._config)]
-            record = {"fetched": str(today()), "releases": [_flatten(release) for release in releases]}
+            releases = [self._with_parts(package, x) for x in listing.fetch(package, self.config)]
+            record = {"fetched": str(today()), "releases": _RELEASES.dump_python(releases, mode="json")}
             files.write_record(self._folder / f"{package}.json", record)
             self._stored.forget(package)
-            return {Version(release.version): release for release in releases}
+            return self._with_builds(package, releases)
 
         return self._fetched.get(package, fetch)
+
+    def _with_builds(self, package: str, releases: list[Release]) -> dict[Version, Release]:
+        """A package that has compiled wheels may take hours to build, so it is built only on request."""
+        is_stub = tensorrt.has_stubs(package) or tensorrt.is_part(package)
+        is_light = not is_stub and not any(x.compiled for x in releases)
+        if is_light or package in self.config.build:
+            releases = [replace(x, wheels=dict.fromkeys(x.from_source, x.day) | x.wheels) for x in releases]
+        else:
+            releases = [replace(x, from_source=()) for x in releases]
+        return {Version(x.version): x for x in releases}
 
     def _with_parts(self, package: str, release: Release) -> Release:
         if release.wheels or not tensorrt.has_stubs(package):
@@ -101,22 +109,3 @@ def _matching(releases: dict[Version, Release], version: str) -> Release | None:
         return releases.get(wanted)
     builds = (x for key, x in releases.items() if (Version(key.public) if key.local else key) == wanted)
     return next(iter(by_number(builds)), None)
-
-
-def _has_guessed_parts(package: str, record: dict[str, Any]) -> bool:
-    """Our first release gave every stub the wheels for CUDA 12."""
-    return tensorrt.has_stubs(package) and any("parts_version" not in x for x in record["releases"])
-
-
-def _flatten(release: Release) -> dict[str, Any]:
-    wheels = {python: day and str(day) for python, day in release.wheels.items()}
-    return asdict(release) | {"day": release.day and str(release.day), "wheels": wheels}
-
-
-def _revive(entry: dict[str, Any]) -> Release:
-    def day(text: str | None) -> datetime.date | None:
-        return datetime.date.fromisoformat(text) if text else None
-
-    wheels = {python: day(text) for python, text in entry["wheels"].items()}
-    parts = tuple(entry["parts"]), entry.get("parts_version", "")
-    return Release(entry["version"], day(entry["day"]), entry["yanked"], entry["prerelease"], wheels, *parts)

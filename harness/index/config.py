@@ -2,15 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
+from packaging.utils import canonicalize_name
+
 from harness import redaction
 from harness.index import settings
+from harness.spec.releases import PYPI
 
-_PYPI = "https://pypi.org/simple"
 _FIRST_INDEX, _FIRST_MATCH, _BEST_MATCH = "first-index", "unsafe-first-match", "unsafe-best-match"
 # uv is run without its configuration files, whose overrides would change what is measured.
 _CARRIED_OVER = (
@@ -42,6 +45,11 @@ class IndexConfig:
     """In the order in which they are searched. The last is the default index."""
     strategy: str
     variables: dict[str, str] = field(default_factory=dict, repr=False)
+    build: tuple[str, ...] = ()
+    """The packages that may be built from their sdists although they have compiled wheels."""
+
+    def has(self, url: str) -> bool:
+        return split_credentials(url)[0].rstrip("/") in (split_credentials(x.url)[0] for x in self.sources)
 
     @property
     def default(self) -> str:
@@ -55,7 +63,7 @@ class IndexConfig:
     @property
     def files_never_change(self) -> bool:
         """PyPI takes each file name only once. On any other index a wheel may be published again."""
-        return all(source.url == _PYPI for source in self.sources)
+        return all(source.url == PYPI for source in self.sources)
 
     @property
     def identity(self) -> list[str]:
@@ -89,7 +97,7 @@ def split_credentials(url: str) -> tuple[str, str, str]:
     return url.replace(f"{userinfo}@", "", 1) if at else url, unquote(user), unquote(password)
 
 
-def discover() -> IndexConfig:
+def discover(build: Iterable[str] = ()) -> IndexConfig:
     uv, pip = settings.of_uv(), settings.of_pip()
     default, extra = _uv_sources(uv)
     uv |= uv.get("pip", {})  # We run `uv pip`, for which that table wins.
@@ -97,10 +105,10 @@ def discover() -> IndexConfig:
     if not default and not extra:
         default = Source(pip["index-url"]) if pip.get("index-url") else None
         extra, strategy = [Source(url) for url in pip.get("extra-index-url", "").split()], _BEST_MATCH
-    sources = [replace(x, url=_as_url(x.url).rstrip("/")) for x in (*extra, default or Source(_PYPI))]
+    sources = [replace(x, url=_as_url(x.url).rstrip("/")) for x in (*extra, default or Source(PYPI))]
     for source in sources:
         redaction.remember(source.url)
-    return IndexConfig(tuple(sources), strategy, _variables(uv, pip))
+    return IndexConfig(tuple(sources), strategy, _variables(uv, pip), tuple(map(canonicalize_name, build)))
 
 
 def _as_url(location: str) -> str:

@@ -1,34 +1,34 @@
 """Fetch a package's page from an index, as JSON or HTML, and sum its files up as releases."""
 
 import datetime
-import functools
 import json
 import re
-from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
+from typing import NamedTuple
 
-from packaging import tags
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from packaging.version import InvalidVersion, Version
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from harness.errors import MachineError
 from harness.index.config import IndexConfig, Source
 from harness.redaction import redact
 from harness.spec import pins
-from harness.spec.releases import Release
+from harness.spec.releases import Release, admitted, pythons_for
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
-_MINORS = range(6, 21)
+_SIGN_IN = "store the credentials with `uv auth login`, or put them into ~/.netrc or the index's URL"
+# How the servers title a package's page, and the tags of a page with nothing on it.
+_TITLE = re.compile("(?i)pypi:repository-version|links for|index of|directory listing")
+_EMPTY = re.compile(r"(?i)</?(!doctype|html|head|body)\b[^<>]*>|\s")
 
 
-@dataclass(frozen=True)
-class _File:
+class _File(NamedTuple):
     name: str
-    day: datetime.date | None
-    yanked: bool
-    requires_python: str
+    day: datetime.date | None = None
+    yanked: bool = False
+    requires_python: str = ""
+    sha256: str = ""
 
 
 class _Refused(MachineError):
@@ -36,77 +36,53 @@ class _Refused(MachineError):
 
 
 def fetch(package: str, config: IndexConfig) -> list[Release]:
-    found: list[_File] = []
+    by_version: dict[Version, list[_File]] = {}
+    hashes: dict[Version, tuple[str, ...]] = {}
     refusal = None
     for source in config.sources:
         try:
-            found += _files(package, source, config)
+            files = _files(package, source, config)
         except _Refused as error:
             if not config.merged:
                 raise
-            refusal = error  # Where uv looks in all indexes, it does without one that refuses it.
-        if found and not config.merged:
+            refusal, files = error, []  # Where uv looks in all indexes, it does without one that refuses it.
+        for file in files:
+            if version := pins.version_in(file.name):
+                by_version.setdefault(version, []).append(file)
+        # uv takes a release from the first index that has it, so only that one's hashes count.
+        hashes |= {
+            x: tuple(f.sha256[:16] for f in by_version[x] if f.sha256) for x in by_version.keys() - hashes
+        }
+        if files and not config.merged:
             break
-    if refusal and not found:
+    if refusal and not by_version:
         raise refusal
-    by_version: dict[Version, list[_File]] = {}
-    for file in found:
-        if version := _version(file.name, package):
-            by_version.setdefault(version, []).append(file)
-    return [_release(version, by_version[version]) for version in sorted(by_version)]
+    return [_release(version, by_version[version], hashes[version]) for version in sorted(by_version)]
 
 
-@functools.cache
-def _platforms() -> frozenset[str]:
-    return frozenset({"any", *tags.platform_tags()})
-
-
-def pythons_for(wheel: str, requires_python: str = "") -> list[str]:
-    """The Pythons under which a wheel of this file name installs on this platform."""
-    try:
-        offered = parse_wheel_filename(wheel)[3]
-    except (InvalidWheelFilename, InvalidVersion):
-        return []
-    minors: set[int] = set()
-    for tag in offered:
-        found = re.fullmatch(r"(cp|py)3(\d*)", tag.interpreter)
-        if found and tag.platform in _platforms() and not tag.abi.endswith("t"):
-            lowest = int(found[2] or 0)
-            minors |= {*range(lowest, _MINORS.stop)} if found[1] == "py" or tag.abi == "abi3" else {lowest}
-    return [f"3.{minor}" for minor in sorted(minors & _admitted(requires_python))]
-
-
-@functools.cache
-def _admitted(requires_python: str) -> frozenset[int]:
-    try:
-        return frozenset(minor for minor in _MINORS if f"3.{minor}.99" in SpecifierSet(requires_python))
-    except InvalidSpecifier:
-        return frozenset(_MINORS)
-
-
-def _release(version: Version, files: list[_File]) -> Release:
+def _release(version: Version, files: list[_File], hashes: tuple[str, ...]) -> Release:
     files = sorted(files, key=lambda file: file.day or datetime.date.max)
-    wheels: dict[str, datetime.date | None] = {}
-    for file in files:
-        for python in pythons_for(file.name, file.requires_python):
-            wheels.setdefault(python, file.day)
+    wheels = {x: file.day for file in reversed(files) for x in pythons_for(file.name, file.requires_python)}
+    sdists = {
+        f"3.{n}" for x in files if x.name.endswith((".tar.gz", ".zip")) for n in admitted(x.requires_python)
+    }
     return Release(
-        str(version), files[0].day, all(file.yanked for file in files), version.is_prerelease, wheels
+        str(version),
+        files[0].day,
+        all(file.yanked for file in files),
+        version.is_prerelease,
+        wheels,
+        from_source=tuple(sorted(sdists - wheels.keys())),
+        compiled=any(x.name.endswith(".whl") and not x.name.endswith("-any.whl") for x in files),
+        hashes=hashes,
     )
-
-
-def _version(filename: str, package: str) -> Version | None:
-    if filename.endswith(".whl"):
-        return pins.as_version([*filename.split("-"), ""][1])
-    source = re.fullmatch(r"(.*?)\.(?:tar\.gz|tar\.bz2|zip)", filename[len(package) + 1 :])
-    return pins.as_version(source[1]) if source else None
 
 
 def _files(package: str, source: Source, config: IndexConfig) -> list[_File]:
     if not source.flat:
         return _page(f"{source.url}/{package}/", source, config)
     if source.url.startswith("file:") and (folder := Path(pins.local_path(source.url))).is_dir():
-        found = [_File(path.name, None, False, "") for path in folder.iterdir()]
+        found = [_File(path.name) for path in folder.iterdir()]
     else:
         found = _page(source.url, source, config)
     return [x for x in found if canonicalize_name(re.split(r"-\d", x.name)[0]) == package]
@@ -126,14 +102,19 @@ def _page(url: str, source: Source, config: IndexConfig) -> list[_File]:
         if status in absent:
             return []
         if status in (401, 403):
-            hint = "store the credentials with `uv auth login`, or put them into ~/.netrc or the index's URL"
-            raise _Refused(f"the index {redact(url)} wants a password (HTTP {status})", hint)
+            raise _Refused(f"the index {redact(url)} wants a password (HTTP {status})", _SIGN_IN)
         if status != 200:
             raise MachineError(
                 f"the index {redact(url)} answers HTTP {status}", "try again later, or use --offline"
             )
         if "json" not in response.headers.get("Content-Type", ""):
-            return _from_html(response.content.decode(errors="replace"))
+            found = _from_html(html := response.content.decode(errors="replace"))
+            if any(pins.version_in(x.name) for x in found) or _TITLE.search(html) or not _EMPTY.sub("", html):
+                return found
+            raise MachineError(
+                f"the index {redact(url)} answers with a page that lists no files, such as a login page",
+                _SIGN_IN,
+            )
         try:
             return [
                 _File(
@@ -141,10 +122,11 @@ def _page(url: str, source: Source, config: IndexConfig) -> list[_File]:
                     _day(x.get("upload-time")),
                     bool(x.get("yanked")),
                     x.get("requires-python") or "",
+                    x.get("hashes", {}).get("sha256", ""),
                 )
                 for x in json.loads(response.content)["files"]
             ]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise MachineError(f"the index {redact(url)} answers with broken JSON") from None
 
 
@@ -164,7 +146,8 @@ def _from_html(page: str) -> list[_File]:
             if tag == "a" and link.get("href"):
                 name = pins.wheel_filename(f"x://{link['href']}")
                 requires = link.get("data-requires-python") or ""
-                found.append(_File(name, _day(link.get("data-upload-time")), "data-yanked" in link, requires))
+                day, sha256 = _day(link.get("data-upload-time")), str(link["href"]).partition("#sha256=")[2]
+                found.append(_File(name, day, "data-yanked" in link, requires, sha256))
 
     Links().feed(page)
     return found

@@ -73,4 +73,4 @@ def _lock_files(folder: Path) -> Iterator[tuple[str, str, dict[str, str]]]:
             continue
         python = freeze.python or freeze.default_python or _OWN_PYTHON
         pins = (entry.pin for entry in freeze.for_python(python).values())
-        yield path.name, python, {pin.package: pin.version for pin in pins if pin}
+        yield path.name, python, {pin.package: pin.version for pin in pins if pin and pin.version}

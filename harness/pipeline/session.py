@@ -36,8 +36,9 @@ from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.results.format import EnvironmentInfo
-from harness.spec.pins import Pin
+from harness.spec.pins import Pin, as_version
 from harness.spec.releases import Release
+from harness.stages import registry
 from harness.stages.base import PassList, Role, Stage
 
 
@@ -52,6 +53,8 @@ class Settings:
     dry: bool = False
     rerun: bool = False
     """Ignore stored outcomes."""
+    build: tuple[str, ...] = ()
+    """The packages that may be built from their sdists although they have compiled wheels."""
 
 
 @contextlib.contextmanager
@@ -78,13 +81,13 @@ class Engine:
         self.scratch = scratch
         self._say = say
         self.width = settings.jobs
-        cache, uv = settings.cache, Uv(index_config.discover(), settings.offline)
+        cache, uv = settings.cache, Uv(index_config.discover(settings.build), settings.offline)
         self._uv = uv
         self._projects: Once[Pin] = Once()
         self.index = Index(uv.index, cache, settings.offline)
         self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun)
         self.sources = Sources(self.steps, scratch)
-        compiler = Compiler(uv, cache, scratch, settings.refresh)
+        compiler = Compiler(uv, cache, scratch, settings.refresh or settings.rerun)
         self.provider = Provider(uv, self.index, cache, scratch, compiler, not settings.dry, say)
         self._references = References(self.provider, [])
         self.measured: dict[str, Measured] = {}
@@ -123,7 +126,10 @@ class Engine:
         self._say(words)
 
     def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
-        return self.index.releases(package, until)
+        labels = [x.packages[package] for x in list(self.environments.values()) if package in x.packages]
+        # If it only ever came from a URL or a path, the index's package of that name may be a stranger's.
+        is_private = labels and not any(map(as_version, labels)) and package not in registry.UNDER_TEST
+        return [] if is_private else self.index.releases(package, until)
 
     def has_python(self, python: str) -> bool:
         return bool(self.provider.interpreters.installed(python))

@@ -8,6 +8,7 @@ from typing import Protocol
 from packaging.specifiers import SpecifierSet
 
 from harness.errors import InputError, nearest
+from harness.plan.commits import at_commit
 from harness.spec.pins import SKIP, AxisValue, Choice, Pin, as_version
 from harness.spec.releases import Release, by_number
 from harness.stages import registry
@@ -59,8 +60,10 @@ class Lookup:
         return releases
 
     def exact(self, pin: Pin) -> Pin:
-        """The pin in the index's spelling: 1.20 is 1.20.0."""
-        if pin.wheel or pin.image:
+        """The pin in the index's spelling, in which 1.20 is 1.20.0, or with its branch's present commit."""
+        if pin.is_git:
+            return replace(pin, wheel=at_commit(pin.wheel, pin.where))
+        if pin.wheel or pin.image or pin.hashes:
             return pin
         self.known(pin.package, pin.where)
         if release := self.catalogue.release(pin.package, pin.version):

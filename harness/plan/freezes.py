@@ -1,22 +1,38 @@
 """Make a freeze file from another machine fit this one."""
 
-import functools
 from dataclasses import replace
+from pathlib import Path
 
-from packaging import tags
 from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 
 from harness.plan.axes import Lookup
+from harness.spec import pins
 from harness.spec.freeze import Entry, Freeze
 from harness.spec.pins import Pin
-from harness.spec.releases import minor
+from harness.spec.releases import PYPI, minor, platforms, pythons_for
+from harness.stages import registry
+from harness.words import listed
+
+_ESTABLISHED = 5
 
 
-def entries_here(freeze: Freeze, python: str, lookup: Lookup) -> dict[str, Entry]:
+def entries_here(freeze: Freeze, python: str, lookup: Lookup, installs_all: bool) -> dict[str, Entry]:
+    """`installs_all` says that the file's packages are installed, and do not only constrain."""
+    entries = freeze.for_python(python)
+    unknown = [
+        x
+        for x, entry in entries.items()
+        if installs_all and entry.from_conda and not _is_on_index(entry, lookup)
+    ]
+    if names := [*freeze.not_python, *unknown]:
+        lookup.notes.append(
+            f"left out conda's packages that are not the index's Python packages: {listed(names, 60)}"
+        )
     return {
-        name: replace(entry, pin=_for_this_platform(entry.pin, lookup)) if entry.pin else entry
-        for name, entry in freeze.for_python(python).items()
+        name: replace(entry, pin=_pin_here(entry.pin, entry, python, lookup)) if entry.pin else entry
+        for name, entry in entries.items()
+        if name not in unknown
     }
 
 
@@ -34,19 +50,36 @@ def other_python(freeze: Freeze, python: str) -> list[str]:
     return []
 
 
-@functools.cache
-def _platforms() -> frozenset[str]:
-    return frozenset({"any", *tags.platform_tags()})
+def _is_on_index(entry: Entry, lookup: Lookup) -> bool:
+    """Whether the index's package of that name is conda's. A stranger's would not have conda's version."""
+    if entry.pin:
+        return entry.package in registry.UNDER_TEST or bool(
+            lookup.catalogue.release(entry.package, entry.pin.version)
+        )
+    releases = [x for x in lookup.catalogue.last_seen(entry.package) if x.wheels and not x.from_source]
+    return len(releases) >= _ESTABLISHED and any(x.version in SpecifierSet(entry.specifier) for x in releases)
 
 
-def _for_this_platform(pin: Pin, lookup: Lookup) -> Pin:
-    if not pin.wheel or any(tag.platform in _platforms() for tag in parse_wheel_filename(pin.filename)[3]):
+def _pin_here(pin: Pin, entry: Entry, python: str, lookup: Lookup) -> Pin:
+    """The index's release stands for a file from elsewhere only if the hashes show that it has that file."""
+    if (
+        pin.wheel
+        and not pin.is_source
+        and platforms().isdisjoint(x.platform for x in parse_wheel_filename(pin.filename)[3])
+    ):
+        release = lookup.catalogue.release(pin.package, pin.version)
+        if release and (
+            release.has_any_of([pin.sha256]) or pin.wheel.startswith("https://files.pythonhosted.org/")
+        ):
+            return Pin(pin.package, release.version, where=pin.where)
+    if pin.index.rstrip("/") in ("", PYPI):
         return pin
-    release = lookup.catalogue.release(pin.package, pin.version.partition("+")[0])
-    if not release:
+    release = lookup.catalogue.release(pin.package, pin.version)
+    if release and (release.has_any_of(pin.hashes) or not release.hashes):
         return pin
-    lookup.notes.append(
-        f"{pin.where}: {pin.filename} is for another platform; replaced by the index's "
-        f"{pin.package} {release.version}"
-    )
-    return Pin(pin.package, release.version, where=pin.where)
+    fitting = [x for x in entry.files if minor(python) in pythons_for(pins.wheel_filename(x[0]))]
+    sdists = [x for x in entry.files if x[0] and not pins.wheel_filename(x[0]).endswith(".whl")]
+    for location, sha256 in (*fitting, *sdists)[:1]:
+        if pins.is_url(location) or Path(pin.index, location).is_file():
+            return pins.located_pin(pin.package, f"{location}#sha256={sha256}", Path(pin.index), pin.where)
+    return pin

@@ -125,9 +125,13 @@ def _columns(
     if not (matrix.pythons or environment.pythons or own_python):
         lookup.notes += freezes.other_python(environment.freeze, default[0])
     for python in environment.pythons or ((minor(own_python),) if own_python else default):
-        entries = snapshot or freezes.entries_here(environment.freeze, python, lookup)
+        entries = snapshot or freezes.entries_here(environment.freeze, python, lookup, _installs_all(matrix))
         for column in _columns_under(matrix, environment, python, entries, lookup):
             yield replace(column, shared=(*column.shared, ("python", python))) if len(default) > 1 else column
+
+
+def _installs_all(matrix: Matrix) -> bool:
+    return bool(matrix.models[0].test) or any(text == "freeze" for text, _ in matrix.install)
 
 
 def _columns_under(
@@ -168,7 +172,12 @@ def _base(
 ) -> Setup:
     """What all of an environment's columns have in common. An axis wins over a freeze file's entry."""
     kept = [entry for name, entry in entries.items() if name not in environment.axes | matrix.axes]
-    checked = () if environment.interpreter else registry.UNDER_TEST
+    checked = set() if environment.interpreter else set(registry.UNDER_TEST)
+    checked |= {x.package for x in kept if x.pin and x.pin.is_git and x.installs and _installs_all(matrix)}
+    test = matrix.models[0].test
+    asked = (*matrix.for_test, *(test.requirements if test else ()), *(x for x, _ in matrix.install))
+    named = set(map(pins.required_name, asked))
+    installed = [name for name, entry in entries.items() if entry.installs]
     ranges = [f"{entry.package}{entry.specifier}" for entry in kept if entry.specifier]
     return Setup(
         python=python,
@@ -179,7 +188,7 @@ def _base(
         interpreter=environment.interpreter,
         isolated=matrix.isolated,
         install=tuple(
-            name for text, _ in matrix.install for name in (entries if text == "freeze" else [text])
+            name for text, _ in matrix.install for name in (installed if text == "freeze" else [text])
         ),
         for_test=(
             *(entry.package for entry in kept if not entry.pin),
@@ -190,6 +199,7 @@ def _base(
             ),
             *matrix.for_test,
         ),
+        only_constrained=tuple(x.package for x in kept if not x.installs and x.package not in named),
     )
 
 

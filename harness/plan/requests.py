@@ -2,12 +2,15 @@
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from harness.plan.cells import Cell
+from harness.redaction import redact
 from harness.spec.pins import Pin, required_name
 from harness.spec.setup import Request, Setup, StagePins
 from harness.stages import registry
 from harness.stages.base import Role, Stage
+from harness.words import listed
 
 
 def environment_stages(cell: Cell) -> list[Stage]:
@@ -51,6 +54,7 @@ def extras(cell: Cell, stage: Stage) -> list[str]:
     if not setup.exact:
         wanted += [pin.package for pin in setup.pins if not pin.image and (setup.isolated or has_test)]
         wanted += [*(pin.package for pin in setup.frozen), *setup.for_test, *header] if has_test else []
+        wanted = [text for text in wanted if required_name(text) not in setup.only_constrained]
         wanted += setup.install
     pinned = {pin.package for pin in (*setup.pins, *setup.frozen, *setup.searched)}
     return list(
@@ -63,6 +67,17 @@ def _unbounded(text: str) -> str:
     requirement = Requirement(text)
     requirement.specifier = SpecifierSet()
     return str(requirement)
+
+
+def how_to_add(cell: Cell, module: str) -> str:
+    """Advice for a test that lacks a module. It never leads to the index for a package from elsewhere."""
+    elsewhere = [pin for pin in (*cell.setup.pins, *cell.setup.frozen) if pin.wheel]
+    if own := [pin for pin in elsewhere if pin.package == canonicalize_name(module)]:
+        return f"{own[0].package} comes from {redact(own[0].wheel)}: give its folder or its wheel with --with"
+    if elsewhere:  # A module need not have its package's name.
+        names = listed(pin.package for pin in elsewhere)
+        return f"add its package with --with; for {names}, give the folder or the wheel, not the name"
+    return f"add the package that has it, as in --with {module}"
 
 
 def needs_gpu(cell: Cell) -> bool:

@@ -1,37 +1,39 @@
 """Freeze files as people save them: `pip freeze`, `pip list`, conda's files, and lock files."""
 
-import contextlib
 import json
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from packaging.markers import InvalidMarker, Marker
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.markers import Marker
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness import toml
 from harness.errors import InputError
-from harness.spec import environment_files, lock_markers, pins
-from harness.spec.environment_files import CONDA_NAMES
+from harness.spec import conda, lock_files, pins
+from harness.spec.lock_files import Locked
+from harness.spec.lock_selection import Selection
 from harness.spec.pins import Pin
-from harness.spec.projects import Project, project_in
+from harness.spec.projects import Project, is_project, project_in
 from harness.spec.releases import minor
 from harness.spec.text import locate, read_text, shown
 from harness.stages import registry
 
 _LIMIT = 16 << 20
 _NOISE = re.compile(
-    r"""(```|~~~).* | [-=\s]+ | Package\s+Version.* | Name\s+Version.*
+    r"""(```|~~~).* | [-=─\s]+ | Package\s+Version.* | Name\s+Version.*
       | (\[notice\]|WARNING:|DEPRECATION:|Note:|Using\ Python\ |You\ should\ consider|List\ of\ packages).*
       | (.*[\s$>#%!/\\])?(pip[\d.]*|conda|mamba|micromamba|uv)(\.exe)?\s(.*\s)?(freeze|list|export)\b.*
       | [$%]\s.* | (\(.*\)\s*)?(PS\s.*>|[A-Z]:\\.*>|\S*[$%]|\S+@\S+[\#$%])""",
     re.VERBOSE,
 )
 _COLUMNS = re.compile(r"([\w.-]+)(?:\s+|=)([A-Za-z]{0,2}\d[^\s=]*|main)(?:(?:\s+|=)(\S.*))?")
+_COLLECTED = re.compile(r"[>\s]*\[(pip3?|conda)\]\s+(?!Could not|No relevant)(\S.*)")
+_HASH = re.compile(r"\s--hash[=\s](\S+)")
+# `pip freeze` shows conda's packages with the folder in which conda built them.
+_BUILT_BY_CONDA = re.compile(r"(conda|croot|/build|/ci|/b/abs).*/work(/|$)")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Entry:
     specifier: str = ""
     """Where the line pins no one version: its range, or nothing for a bare name."""
     marker: str = ""
+    installs: bool = True
+    """False if it only constrains, like a line of `-c FILE` or a package of an extra that is not selected."""
+    files: tuple[tuple[str, str], ...] = ()
+    """From a lock file: the URL and the sha256 of each wheel and sdist."""
+    from_conda: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,8 @@ class Freeze:
     default_python: str | None = None
     """From a file that describes a whole environment. A Python that the user states wins."""
     python_hints: tuple[PythonHint, ...] = ()
+    not_python: tuple[str, ...] = ()
+    """The names of conda's programs and C libraries."""
 
     def for_python(self, python: str) -> dict[str, Entry]:
         """The entries whose markers are true on this platform under `python`."""
@@ -78,232 +87,262 @@ class Freeze:
 
 
 def _both(earlier: Entry | None, later: Entry) -> Entry:
-    """Two lines about one package. Ranges add up, and a pin wins over a range."""
-    if not earlier or later.pin:
+    """Two lines about one package. Ranges add up, a pin wins over a range, and pip wins over conda."""
+    if not earlier:
         return later
-    if earlier.pin:
-        return earlier
-    return replace(later, specifier=str(SpecifierSet(earlier.specifier) & SpecifierSet(later.specifier)))
+    winner = max(later, earlier, key=lambda x: (bool(x.pin), x.installs, not x.from_conda))
+    ranges = "" if winner.pin else str(SpecifierSet(earlier.specifier) & SpecifierSet(later.specifier))
+    return replace(winner, specifier=ranges, installs=earlier.installs or later.installs)
 
 
-def read_freeze(path: Path, named_at: str = "") -> Freeze:
-    reader = _Reader()
-    reader.read(path, named_at)
+def read_freeze(path: Path, named_at: str = "", added: Selection | None = None) -> Freeze:
+    """`added` has the extras and groups that a lock file installs beside those of its own tool's default."""
+    reader = _Reader(added or Selection())
+    reader.read(path, named_at, installs=True)
     if not reader.entries and not reader.projects:
         hint = "save the output of `pip freeze` or `pip list` in it"
         raise InputError(f"{shown(path)}:1: the file names no package", hint)
     return Freeze(
-        tuple(reader.entries.values()),
+        tuple(reader.entries),
         reader.python,
-        (*reader.notes, *reader.overruled()),
-        tuple(reader.projects),
+        tuple(dict.fromkeys([*reader.notes, *reader.overruled()])),
+        tuple(dict.fromkeys(reader.projects)),
         tuple(reader.with_extras),
         reader.default_python,
         tuple(reader.python_hints),
+        tuple(reader.not_python),
     )
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a line stands, and what that means for its entry."""
+
+    where: str
+    folder: Path
+    installs: bool
+    marker: str = ""
+    hashes: frozenset[str] = frozenset()
+    from_conda: bool = False
 
 
 @dataclass
 class _Reader:
-    entries: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    added: Selection
+    entries: list[Entry] = field(default_factory=list)
     python: str | None = None
     notes: list[str] = field(default_factory=list)
     projects: list[Project] = field(default_factory=list)
     with_extras: list[str] = field(default_factory=list)
-    seen: set[Path] = field(default_factory=set)
     default_python: str | None = None
     python_hints: list[PythonHint] = field(default_factory=list)
+    not_python: list[str] = field(default_factory=list)
+    index: str = ""
+    seen: set[tuple[Path, bool]] = field(default_factory=set)
+    pinned: dict[tuple[str, str, bool], Pin] = field(default_factory=dict)
     ranges: list[tuple[Entry, str]] = field(default_factory=list)
 
     def overruled(self) -> Iterator[str]:
         """A note for each range that the file's own pin lies outside of."""
         for entry, where in self.ranges:
-            pin = self.entries[entry.package, entry.marker].pin
+            pin = self.pinned.get((entry.package, entry.marker, entry.from_conda))
             if pin and not SpecifierSet(entry.specifier).contains(pin.version, prereleases=True):
                 yield f"{where}: left out {entry.package}{entry.specifier}: {pin.where} pins {pin.label}"
 
-    def read(self, path: Path, named_at: str) -> None:
-        if path.resolve() in self.seen:
+    def read(self, path: Path, named_at: str, installs: bool) -> None:
+        if (path.resolve(), installs) in self.seen:
             return
-        self.seen.add(path.resolve())
-        text = re.sub(
-            r"^[ \t]*(```|~~~)\w*[ \t]*$", "", read_text(path, _LIMIT, named_at), flags=re.MULTILINE
-        )
-        if re.search(r"^\[\[packages?\]\]", text, re.MULTILINE):
-            self._lock_file(text, path)
-        elif re.match(r"\s*\[\s*\{", text):
-            self._json(text, path)
-        else:
-            converted = environment_files.convert(text, shown(path))
-            self.default_python = (converted and converted.python) or self.default_python
-            for number, line in converted.lines if converted else _logical_lines(text):
-                self._line(line, path.parent, f"{shown(path)}:{number}")
+        self.seen.add((path.resolve(), installs))
+        text = re.sub(r"(?m)^[ \t]*(```|~~~)\w*[ \t]*$", "", read_text(path, _LIMIT, named_at))
+        name = shown(path)
 
-    def _line(self, line: str, folder: Path, where: str) -> None:
-        if _NOISE.fullmatch(line):
+        def place(line: int) -> _Place:
+            return _Place(f"{name}:{line}", path.parent, installs)
+
+        if re.match(r"\s*\[\s*\{", text):
+            self._json(text, name, place(1))
+        elif conda.is_yaml(text):
+            for number, item, for_pip in conda.items(text, name):
+                (self._line if for_pip else self._conda)(item, place(number))
+        elif lock := lock_files.read(text, path, self.added):
+            self.default_python = lock.python
+            self.python_hints.append(PythonHint(lock.pythons, name, f"it is for Python {lock.pythons}"))
+            for package in lock.packages:
+                self._locked(package, place(package.line))
+        else:
+            collected = _collected(text)
+            if collected and (python := re.search(r"Python version:\s*(3\.\d+)", text)):
+                self.default_python = python[1]
+            for number, line in collected or _logical_lines(text):
+                self._line(line, place(number))
+
+    def _line(self, line: str, at: _Place) -> None:
+        hashes = frozenset(x.removeprefix("sha256:") for x in _HASH.findall(line) if x.startswith("sha256:"))
+        line, at = _HASH.sub("", line).strip(), replace(at, hashes=hashes)
+        editable = re.match(r"(-e|--editable)[\s=]*", line)
+        line = line[editable.end() :] if editable else line
+        if not editable and _NOISE.fullmatch(line):
             return
-        if re.match(r"-e|--editable|\.", line):
-            self._project(line, folder, where)
-        if included := re.fullmatch(r"(?:-r|-c|--requirement|--constraint)[\s=]*(.+)", line):
-            self.read(locate(included[1], folder), where)
-        elif re.match(r"-e|--editable", line):
-            egg = re.search(r"[#&]egg=([\w.-]+)", line)
-            self._leave_out(egg[1] if egg else "an editable install", where, "it is a source tree")
+        if included := re.fullmatch(r"(?:(-r|--requirement)|-c|--constraint)[\s=]*(.+)", line):
+            self.read(locate(included[2], at.folder), at.where, installs=bool(included[1]))
+        elif index := re.fullmatch(r"(?:-i|--index-url)[\s=]*(\S+)", line):
+            self.index = os.path.expandvars(index[1])
         elif re.match(r"--?[a-z]", line):
-            self.notes.append(f"{where}: left out the option {re.split('[ =]', line)[0]}")
+            self.notes.append(f"{at.where}: left out the option {re.split('[ =]', line)[0]}")
         elif columns := _COLUMNS.fullmatch(line):
-            self._row(columns[1], columns[2], columns[3] or "", where)
-        elif re.match(r"[\w+]+://|[./\\]|[A-Za-z]:\\", line) or re.fullmatch(r"\S+\.whl", line):
+            self._row(columns[1], columns[2], columns[3] or "", at)
+        elif re.match(r"[\w+]+://|file:|[./\\]|[A-Za-z]:\\|\S+\.whl$", line) or (
+            editable and " @ " not in line
+        ):
+            location, _, marker = line.partition(" ;")
             egg = re.search(r"[#&]egg=([\w.-]+)", line)
-            name = egg[1] if egg else pins.wheel_filename(line).partition("-")[0]
-            self._url(name or "a path", line, "", folder, where)
+            wheel = pins.wheel_filename(location)
+            name = egg[1] if egg else wheel.partition("-")[0] * wheel.endswith(".whl")
+            must_exist = bool(editable) or line.startswith(".")
+            self._located(name, location.strip(), replace(at, marker=marker.strip()), must_exist)
         else:
-            parsed = pins.requirement(line, where)
-            marker = str(parsed.marker or "")
-            if parsed.extras:
-                self.with_extras.append(f"{parsed.name}[{','.join(sorted(parsed.extras))}]")
-            if parsed.url:
-                self._url(parsed.name, parsed.url, marker, folder, where)
-            elif version := pins.exact_version(parsed):
-                self._add(Pin(parsed.name, version, where=where), marker)
-            else:
-                entry = Entry(parsed.name, None, str(parsed.specifier), marker)
-                self.entries[parsed.name, marker] = _both(self.entries.get((parsed.name, marker)), entry)
-                self.ranges.append((entry, where))
+            self._requirement(line, at)
 
-    def _project(self, text: str, folder: Path, where: str) -> None:
-        if project := project_in(text, where, folder):
-            self.projects.append(project)
+    def _requirement(self, line: str, at: _Place) -> None:
+        parsed = pins.requirement(line, at.where)
+        at = replace(at, marker=str(parsed.marker or ""))
+        if parsed.extras and at.installs:
+            self.with_extras.append(f"{parsed.name}[{','.join(sorted(parsed.extras))}]")
+        if parsed.url:
+            self._located(parsed.name, parsed.url, at)
+        elif version := pins.exact_version(parsed):
+            self._release(parsed.name, version, at)
+        else:
+            entry = Entry(parsed.name, None, str(parsed.specifier), at.marker, at.installs, (), at.from_conda)
+            self.entries.append(entry)
+            self.ranges.append((entry, at.where))
 
-    def _row(self, name: str, version: str, rest: str, where: str) -> None:
-        """A row of `pip list` or `conda list`."""
-        name = canonicalize_name(name)
-        parsed = pins.as_version(version)
-        if name == "python":
+    def _conda(self, item: str, at: _Place) -> None:
+        if not (spec := conda.SPEC.fullmatch(item)):
+            hint = "write it as numpy=1.26.4, or under `pip:` as numpy==1.26.4"
+            raise InputError(f"{at.where}: {item!r} is not a conda package", hint)
+        name, operator, version, build = spec.groups("")
+        if name.lower() == "python":
+            found = re.match(r"3\.\d+", version) if operator in ("", "=", "==", "~=") else None
+            self.default_python = found[0] if found else None
+        elif package := conda.name_on_the_index(name, build):
+            self._requirement(
+                package + conda.as_specifier(operator, version, build), replace(at, from_conda=True)
+            )
+        else:
+            self.not_python.append(name)
+
+    def _row(self, name: str, version: str, rest: str, at: _Place) -> None:
+        """A row of `pip list`, or of `conda list`, whose third column is the build."""
+        build = "" if rest.startswith("pypi") else rest.partition(" ")[0]
+        package = conda.name_on_the_index(name, build) if build else canonicalize_name(name)
+        if name.lower() == "python":
             self.python = minor(version)
         elif re.match(r"/|[A-Za-z]:\\", rest):
-            self._project(rest, Path(), where)
-            self._leave_out(name, where, "it is an editable install")
-        elif parsed and not name.startswith("-"):
-            self._add(Pin(CONDA_NAMES.get(name, name), str(parsed), where=where), "")
+            self._located(name, rest, at, must_exist=True)
+        elif not package or package.startswith("-"):
+            self.not_python.append(name)
+        elif parsed := pins.as_version(version):
+            self._release(package, str(parsed), replace(at, from_conda=bool(build)))
         else:
-            self._leave_out(name, where, f"{version} is not a Python package's version")
+            self._leave_out(package, at.where, f"{version} is not a Python package's version")
 
-    def _url(self, name: str, url: str, marker: str, folder: Path, where: str) -> None:
-        name, filename = canonicalize_name(name), pins.wheel_filename(url)
-        parts = filename.split("-")
-        if not marker and (built := re.search(r"-cp3(\d+)-cp3\d+\w*-[^-]+\.whl$", filename)):
-            self.python_hints.append(
-                PythonHint(f"==3.{built[1]}.*", where, f"{filename} is for Python 3.{built[1]}")
-            )
-        if not filename.endswith(".whl") or len(parts) < 5 or not pins.as_version(parts[1]):
-            self._leave_out(name, where, "it was installed from a source tree, and no version is given")
-        elif pins.is_url(url) or os.path.isfile(locate(pins.local_path(url), folder)):
-            self._add(pins.wheel_pin(name, url, folder, where), marker)
+    def _json(self, text: str, name: str, at: _Place) -> None:
+        """`pip list --format=json` and `conda list --json`."""
+        try:
+            for row in json.loads(text):
+                rest = row.get("editable_project_location") or row.get("build_string", "")
+                self._row(str(row["name"]), str(row["version"]), str(rest), at)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            line = getattr(error, "lineno", 1)
+            raise InputError(f"{name}:{line}: not a list of names and versions: {error}") from None
+
+    def _locked(self, package: Locked, at: _Place) -> None:
+        name, version = pins.package_name(str(package.name), at.where), pins.as_version(str(package.version))
+        markers = {package.possible: False, package.installed: at.installs}
+        for place in (replace(at, marker=x, installs=y) for x, y in markers.items() if x is not None):
+            if package.location:
+                self._located(name, package.location, place, must_exist=True, is_locked=True)
+            elif version:
+                hashes = frozenset(sha256 for _, sha256 in package.files if sha256)
+                pin = Pin(name, str(version), hashes=hashes, index=package.index, where=at.where)
+                self._add(pin, place, package.files, is_locked=True)
+            else:
+                self._leave_out(name, at.where, "its entry has no version")
+
+    def _release(self, name: str, version: str, at: _Place) -> None:
+        if "+" in version and not at.hashes:
+            public = version.partition("+")[0]
+            self.notes.append(f"{at.where}: replaced {name} {version} by the index's {public}")
+            version = public
+        self._add(Pin(name, version, hashes=at.hashes, index=self.index, where=at.where), at)
+
+    def _located(
+        self, name: str, location: str, at: _Place, must_exist: bool = False, is_locked: bool = False
+    ) -> None:
+        """A package from a URL or a path. The index's package of its name never takes its place."""
+        name, filename = canonicalize_name(name), pins.wheel_filename(location)
+        path, version = locate(pins.local_path(location), at.folder), pins.version_in(filename)
+        if not at.marker and (built := re.search(r"-cp3(\d+)-cp3\d+\w*-[^-]+\.whl$", filename)):
+            words = f"{filename} is for Python 3.{built[1]}"
+            self.python_hints.append(PythonHint(f"==3.{built[1]}.*", at.where, words))
+        if location.startswith("git+") or pins.is_url(location) or os.path.isfile(path):
+            if not name:
+                raise InputError(f"{at.where}: this line does not name its package", "write it as NAME @ URL")
+            self._add(pins.located_pin(name, location, at.folder, at.where), at, is_locked=is_locked)
+        elif _BUILT_BY_CONDA.search(path.as_posix()) and not must_exist and not path.exists():
+            if version:
+                self._release(name, str(version), at)
+            else:
+                self._leave_out(name, at.where, "conda built it, and no version is given")
+        elif version and name:  # The file is on another machine. The index may have the very same.
+            sha256 = pins.stated_sha256(location, at.where)
+            pin = Pin(name, str(version), "" if sha256 else str(path), where=at.where)
+            self._add(replace(pin, hashes=frozenset({sha256} - {""})), at, is_locked=is_locked)
         else:
-            self.notes.append(
-                f"{where}: {filename} is not on this machine; replaced by the index's {name} {parts[1]}"
+            project = project_in(
+                location if ":" in location else os.path.join(".", location), at.where, at.folder
             )
-            self._add(Pin(name, parts[1], where=where), marker)
+            if project and at.installs and (must_exist or is_project(path)):
+                self.projects.append(project)
+            if at.installs:
+                self._leave_out(name or location, at.where, "it is a source tree")
+            if name:
+                self._add(
+                    Pin(name, wheel=str(path), where=at.where), replace(at, installs=False), is_locked=True
+                )
 
     def _leave_out(self, name: str, where: str, reason: str) -> None:
-        if canonicalize_name(name) in registry.UNDER_TEST:  # Any verdict would be about something else.
+        if name in registry.UNDER_TEST:  # Any verdict would be about something else.
             hint = f"replace the line with {name}==VERSION, or with {name} @ its wheel's URL or path"
             raise InputError(f"{where}: {name} cannot be installed again: {reason}", hint)
         self.notes.append(f"{where}: left out {name}: {reason}")
 
-    def _add(self, pin: Pin, marker: str) -> None:
-        if "+" in pin.version and not pin.wheel:
-            public = pin.version.partition("+")[0]
-            self.notes.append(f"{pin.where}: replaced {pin.package} {pin.version} by the index's {public}")
-            pin = replace(pin, version=public)
+    def _add(
+        self, pin: Pin, at: _Place, files: tuple[tuple[str, str], ...] = (), is_locked: bool = False
+    ) -> None:
+        """Only a lock file may have two versions of a package under one marker."""
         try:
-            Marker(marker or "python_version > '0'").evaluate()
+            Marker(at.marker or "python_version > '0'").evaluate()
         except (ValueError, KeyError) as error:
             raise InputError(f"{pin.where}: the marker cannot be evaluated: {error}") from None
-        earlier = self.entries.get((pin.package, marker))
-        if earlier and earlier.pin and pins.label_order(earlier.pin.label) != pins.label_order(pin.label):
+        earlier = pin if is_locked else self.pinned.setdefault((pin.package, at.marker, at.from_conda), pin)
+        if len({pins.label_order(x.label) or x.label for x in (earlier, pin)}) > 1:
             raise InputError(
-                f"{pin.where}: {pin.package} is {pin.label} here, but {earlier.pin.label} at "
-                f"{earlier.pin.where}",
+                f"{pin.where}: {pin.package} is {pin.label} here, but {earlier.label} at {earlier.where}",
                 "keep one environment in a file",
             )
-        self.entries[pin.package, marker] = Entry(pin.package, pin, marker=marker)
-
-    def _json(self, text: str, path: Path) -> None:
-        """`pip list --format=json` and `conda list --json`."""
-        try:
-            for row in json.loads(text):
-                self._row(str(row["name"]), str(row["version"]), "", f"{shown(path)}:1")
-        except (ValueError, KeyError, TypeError) as error:
-            line = getattr(error, "lineno", 1)
-            raise InputError(f"{shown(path)}:{line}: not a list of names and versions: {error}") from None
-
-    def _lock_file(self, text: str, path: Path) -> None:
-        """`uv.lock`, `poetry.lock` and `pylock.toml`."""
-        try:
-            lock = toml.loads(text)
-        except toml.TOMLDecodeError as error:
-            line = re.search(r"line (\d+)", str(error))
-            number = line[1] if line else text.count("\n") + 1
-            raise InputError(f"{shown(path)}:{number}: broken TOML: {error}") from None
-        starts = [n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\[\[packages?\]\]", line)]
-        packages = lock.get("package") or lock.get("packages") or []
-        self._note_pythons(lock, text, path)
-        try:
-            markers = lock_markers.markers_of(packages)
-        except (KeyError, TypeError, AttributeError) as error:
-            broken = (n for n, x in zip(starts, packages, strict=False) if "name" not in x)
-            raise InputError(
-                f"{shown(path)}:{next(broken, 1)}: a package's entry is broken: {error}"
-            ) from None
-        for number, package, marker in zip(starts, packages, markers, strict=False):
-            where = f"{shown(path)}:{number}"
-            try:
-                self._locked(package, str(Marker(marker)) if marker else "", path.parent, where)
-            except (KeyError, TypeError, AttributeError, InvalidMarker) as error:
-                raise InputError(f"{where}: this package's entry is broken: {error}") from None
-
-    def _note_pythons(self, lock: dict[str, Any], text: str, path: Path) -> None:
-        stated = str(lock.get("requires-python") or lock.get("metadata", {}).get("python-versions") or "")
-        # Poetry writes >=3.10,<4 as ^3.10, and 3.10.* as ~3.10 or without the ==.
-        specifier = re.sub(r"^\^", ">=", re.sub(r"^~?(3\.\d+)(\.\d+|\.\*)?$", r"==\1.*", stated))
-        line = text.count("\n", 0, max(text.rfind(f'= "{stated}"'), 0)) + 1
-        with contextlib.suppress(InvalidSpecifier):
-            hint = PythonHint(
-                str(SpecifierSet(specifier)), f"{shown(path)}:{line}", f"it is for Python {stated}"
-            )
-            self.python_hints.append(hint)
-
-    def _locked(self, package: dict[str, Any], marker: str, folder: Path, where: str) -> None:
-        name = pins.package_name(package["name"], where)
-        source = package.get("archive") or package.get("source") or {}
-        location = source.get("url") or source.get("path")
-        if location and source.get("type") != "legacy":
-            stated = (package.get("wheels") or [{}])[0].get("hash", "").removeprefix("sha256:")
-            sha256 = source.get("hashes", {}).get("sha256", stated)
-            self._url(name, location + (f"#sha256={sha256}" if sha256 else ""), marker, folder, where)
-        elif {"git", "editable", "virtual", "directory", "vcs"} & {*source, *package}:
-            if tree := source.get("editable"):
-                self._project(os.path.join(".", tree), folder, where)
-            self._leave_out(name, where, "it is a source tree")
-        elif version := pins.as_version(package.get("version") or _version_of_files(package)):
-            self._add(Pin(name, str(version), where=where), marker)
-        else:
-            self._leave_out(name, where, "its entry has no version")
+        self.entries.append(Entry(pin.package, pin, "", at.marker, at.installs, files, at.from_conda))
 
 
-def _version_of_files(package: dict[str, Any]) -> str:
-    """pylock.toml may leave the version out, which the names of the wheels and the sdist then have."""
-    for file in (*package.get("wheels", ()), *filter(None, [package.get("sdist")])):
-        name = file.get("name") or pins.wheel_filename(file.get("url") or file.get("path") or "")
-        if found := re.fullmatch(r"[^-]+-([^-]+)-.*\.whl|.*-([^-]+)\.(?:tar\.gz|zip)", name):
-            return found[1] or found[2]
-    return ""
+def _collected(text: str) -> list[tuple[int, str]]:
+    """The output of `python -m torch.utils.collect_env`. Its conda lines repeat pip's, where it has both."""
+    found = [(n, x) for n, x in enumerate(map(_COLLECTED.match, text.split("\n")), 1) if x]
+    return [(n, x[2].strip()) for n, x in [(n, x) for n, x in found if x[1] != "conda"] or found]
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Lines joined at their backslashes, without comments, hashes and Markdown's marks."""
+    """Lines joined at their backslashes, without comments and Markdown's marks."""
     pending, start = "", 0
     for number, raw in enumerate([*text.split("\n"), ""], 1):
         start = start if pending else number
@@ -311,8 +350,7 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
         if pending.endswith("\\") and not pending.startswith("#"):
             pending = pending[:-1] + " "
             continue
-        line = re.sub(r"(^|\s)#.*|\s--hash[=\s]\S+", "", pending).strip()
-        line = re.sub(r"^(?:[>*-]\s+)+", "", line)
+        line = re.sub(r"^(?:[>*-]\s+)+", "", re.sub(r"(^|\s)#.*", "", pending).strip())
         pending = ""
         if line := line if line.startswith("```") else line.strip("`"):
             yield start, line

@@ -16,30 +16,54 @@ from packaging.version import InvalidVersion, Version
 
 from harness import files, redaction
 from harness.errors import InputError
+from harness.spec import git
 from harness.spec.text import existing_file
 from harness.stages import registry
 
 SKIP = "skip"
+_located: dict[tuple[str, str], "Pin"] = {}
+"""By package and label, each pin of a URL or a path. Without it, a probe would get the index's package."""
 
 
 @dataclass(frozen=True)
 class Pin:
-    """One build of a package: a release on the index, a wheel, or a container image."""
+    """One build of a package: a release on the index, a wheel, a source to build, or a container image."""
 
     package: str
     version: str = ""
     wheel: str = field(default="", repr=False)
+    """The URL or path of a wheel, or of what one is built from: `git+URL@REF` or an archive."""
     sha256: str = ""
     image: str = ""
     floating: bool = False
     """It stands for "the newest", so its dependencies are today's and not those of its day."""
     where: str = field(default="", compare=False, repr=False)
+    hashes: frozenset[str] = field(default=frozenset(), repr=False)
+    """For a release from a lock file: the sha256 of its files. The index's release must have one of them."""
+    index: str = field(default="", repr=False)
+    """The index that the file takes it from, if the file says so."""
+
+    def __post_init__(self) -> None:
+        if self.wheel:
+            _located[self.package, self.label] = self
 
     @property
     def label(self) -> str:
+        if self.is_git:
+            ref = git.split(self.wheel)[1] or "HEAD"
+            return f"git@{ref[:7] if git.is_commit(ref) else ref}"
         if self.wheel:
-            return f"{self.version}@{(self.sha256 or files.digest(redaction.redact(self.wheel)))[:7]}"
+            digest = self.sha256 or files.digest(redaction.redact(self.wheel))
+            return f"{self.version or 'source'}@{digest[:7]}"
         return self.image or self.version
+
+    @property
+    def is_git(self) -> bool:
+        return self.wheel.startswith("git+")
+
+    @property
+    def is_source(self) -> bool:
+        return bool(self.wheel) and not self.filename.endswith(".whl")
 
     @property
     def filename(self) -> str:
@@ -48,7 +72,7 @@ class Pin:
     def __str__(self) -> str:
         """The pin as `--with` takes it."""
         if self.wheel:
-            fragment = f"#sha256={self.sha256}" if self.sha256 else ""
+            fragment = f"{'&' if '#' in self.wheel else '#'}sha256={self.sha256}" if self.sha256 else ""
             return f"{self.package} @ {redaction.redact(self.wheel)}{fragment}"
         return f"{self.package}=image:{self.image}" if self.image else f"{self.package}=={self.version}"
 
@@ -88,7 +112,12 @@ def label_order(label: str) -> tuple[Version, str] | None:
 
 def fulfils(installed: str, wanted: str) -> bool:
     """Whether what is installed is what a pin's label asks for: 2.6.0+cpu is torch 2.6.0."""
-    return label_order(wanted) in (label_order(installed), label_order(installed.partition("+")[0]))
+    order = label_order(wanted)
+    return (
+        order in (label_order(installed), label_order(installed.partition("+")[0]))
+        if order
+        else installed == wanted
+    )
 
 
 def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
@@ -100,8 +129,8 @@ def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
         return Choice(package, SKIP, where)
     if text.lower() == "latest":
         return Choice(package, "latest", where)
-    if wheel_filename(text).endswith(".whl"):
-        return wheel_pin(package, text, folder, where)
+    if text.startswith("git+") or wheel_filename(text).endswith((".whl", ".tar.gz", ".zip")):
+        return located_pin(package, text, folder, where)
     if version := as_version(text.removeprefix("==").strip()):
         return Pin(package, str(version), where=where)
     try:
@@ -111,7 +140,7 @@ def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
         pass
     raise InputError(
         f"{where}: {text!r} is not a version of {package}",
-        'give a version, a range such as ">=1.16,<1.20", latest, or a wheel\'s URL or path; '
+        'give a version, a range such as ">=1.16,<1.20", latest, git+URL@REF, or a wheel\'s URL or path; '
         "several go in a list: [1.16.0, 1.17.0]",
     )
 
@@ -138,25 +167,45 @@ def local_path(location: str) -> str:
     return url2pathname(urlsplit(location).path) if location.startswith("file:") else location
 
 
-def wheel_pin(package: str, text: str, folder: Path, where: str) -> Pin:
-    redaction.remember(text)
-    location, _, fragment = text.partition("#")
-    sha256 = parse_qs(fragment).get("sha256", [""])[0].lower()
+def version_in(filename: str) -> Version | None:
+    """The version in the name of a wheel or an sdist."""
+    found = re.fullmatch(r"[^-]+-([^-]+)-.*\.whl|.*-(\d[^-]*)\.(?:tar\.gz|tar\.bz2|zip)", filename)
+    return as_version(found[1] or found[2]) if found else None
+
+
+def stated_sha256(location: str, where: str) -> str:
+    sha256 = parse_qs(location.partition("#")[2]).get("sha256", [""])[0].lower()
     if sha256 and not re.fullmatch("[0-9a-f]{64}", sha256):
         raise InputError(f"{where}: #sha256= must be followed by 64 hexadecimal digits")
-    try:
-        name, version, _, _ = parse_wheel_filename(wheel_filename(text))
-    except (InvalidWheelFilename, InvalidVersion):
-        hint = "keep the name that it was built with, such as onnx-1.16.0-cp310-cp310-linux_x86_64.whl"
-        raise InputError(f"{where}: {wheel_filename(text)} is not a wheel's file name", hint) from None
-    if name != package:
-        raise InputError(f"{where}: {wheel_filename(text)} is a wheel of {name}, not of {package}")
+    return sha256
+
+
+def located_pin(package: str, text: str, folder: Path, where: str) -> Pin:
+    """The pin of a wheel, an archive of sources, or a commit."""
+    redaction.remember(text)
+    if text.startswith("git+"):
+        return Pin(package, wheel=git.address(*git.split(text)), where=where)
+    location, _, fragment = text.partition("#")
+    sha256, filename = stated_sha256(text, where), wheel_filename(text)
+    version = _wheels_version(package, filename, where) if filename.endswith(".whl") else version_in(filename)
     if not is_url(location):
         location = os.fspath(existing_file(local_path(location), folder, where))
         actual = files.file_digest(Path(location))
-        check_sha256(sha256, actual, wheel_filename(text), where)
+        check_sha256(sha256, actual, filename, where)
         sha256 = actual
-    return Pin(package, str(version), location, sha256, where=where)
+    location += "".join(f"#subdirectory={x}" for x in parse_qs(fragment).get("subdirectory", ()))
+    return Pin(package, str(version or ""), location, sha256, where=where)
+
+
+def _wheels_version(package: str, filename: str, where: str) -> Version:
+    try:
+        name, version, _, _ = parse_wheel_filename(filename)
+    except (InvalidWheelFilename, InvalidVersion):
+        hint = "keep the name that it was built with, such as onnx-1.16.0-cp310-cp310-linux_x86_64.whl"
+        raise InputError(f"{where}: {filename} is not a wheel's file name", hint) from None
+    if name != package:
+        raise InputError(f"{where}: {filename} is a wheel of {name}, not of {package}")
+    return version
 
 
 def check_sha256(stated: str, actual: str, filename: str, where: str) -> None:
@@ -188,8 +237,8 @@ def exact_version(parsed: Requirement) -> str | None:
 
 
 def pin_of(package: str, label: str, known: Iterable[Pin] = ()) -> Pin | None:
-    """The pin that a label stands for. A wheel, an image or a local build needs its pin among `known`."""
+    """The pin that a label stands for. An image or a local build needs its pin among `known`."""
     found = next((pin for pin in known if (pin.package, pin.label) == (package, label)), None)
     if as_version(label):  # A local build that nobody has pinned may be one that the index lacks.
         return Pin(package, label if found else label.partition("+")[0])
-    return found
+    return found or _located.get((package, label))

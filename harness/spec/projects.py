@@ -1,5 +1,6 @@
 """The user's own source tree, as `-e .` or `--with .` names it."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,8 +8,6 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.spec import pins
 from harness.spec.text import locate
-
-_MARKS = ("pyproject.toml", "setup.py")
 
 
 @dataclass(frozen=True)
@@ -24,10 +23,14 @@ class Project:
         """As for pip, a relative path begins where the command runs. Beside its freeze file will also do."""
         places = [locate(self.location, x) for x in (base, self.named_in) if x]
         for place in places:
-            if any((place / name).is_file() for name in _MARKS):
+            if is_project(place):
                 return place
         hint = "name the folder that has its pyproject.toml or setup.py"
         raise InputError(f"{self.where}: there is no Python project in {places[0]}", hint)
+
+
+def is_project(folder: Path) -> bool:
+    return any(os.path.isfile(folder / name) for name in ("pyproject.toml", "setup.py"))
 
 
 def project_in(text: str, where: str, named_in: Path | None = None) -> Project | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import InputError, nearest
 from harness.spec import chains, model_files, options, pins, schema, shipped, user_test, yaml_tree
 from harness.spec.freeze import Freeze, read_freeze
+from harness.spec.lock_selection import Selection
 from harness.spec.matrix import Axes, Known, Matrix, Model, NamedEnvironment
 from harness.spec.models import (
     build_model,
@@ -202,7 +203,8 @@ class _Reader:
             raise InputError(f"{where('freeze_of')}: {cause}", nearest(entry.freeze_of, existing))
         freeze = Freeze()
         if entry.freeze:
-            freeze = read_freeze(existing_file(entry.freeze, self._folder, where("freeze")), where("freeze"))
+            path = existing_file(entry.freeze, self._folder, where("freeze"))
+            freeze = read_freeze(path, where("freeze"), Selection.of(entry.extras, entry.groups))
         return NamedEnvironment(
             name=name,
             where=where(),

@@ -121,6 +121,10 @@ class EnvironmentEntry(Section):
     packages: Packages = {}
     freeze: str | None = None
     """A file with the output of pip freeze, pip list or conda list, or a lock file."""
+    extras: Many[str] = []
+    """For a lock file: the project's extras to install."""
+    groups: Many[str] = []
+    """For a lock file: the dependency groups to install beside the default ones."""
     interpreter: str | None = None
     """The Python of an environment that you already have. It is never changed."""
     freeze_of: str | None = None

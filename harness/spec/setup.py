@@ -37,6 +37,8 @@ class Setup:
     install: tuple[str, ...] = ()
     for_test: tuple[str, ...] = ()
     """Requirements that only the test's environment gets, beside all the pinned packages."""
+    only_constrained: tuple[str, ...] = ()
+    """The packages of a freeze file that are installed only if another package needs them."""
     exact: tuple[StagePins, ...] = ()
     """Only a probe has these. They take the place of `frozen`, `install` and `for_test`."""
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.spec import pins
 from harness.spec.freeze import Freeze, read_freeze
+from harness.spec.lock_selection import Selection
 from harness.spec.pins import AxisValue
 from harness.spec.projects import Project, project_in
 from harness.stages import registry
@@ -43,11 +44,12 @@ def read_day(text: str, flag: str) -> datetime.date:
         raise InputError(f"{flag} {text}: not a date", "write it as YYYY-MM-DD") from None
 
 
-def read_state(text: str, flag: str) -> State:
+def read_state(text: str, flag: str, added: Selection | None = None) -> State:
+    """`added` has the extras and groups to install, if the state is a lock file."""
     if re.fullmatch(r"\d{4}[-/]\d\d?[-/]\d\d?", text.strip()):
         return State(as_of=read_day(text, flag))
     if os.path.exists(text) and not text.endswith(".whl"):
-        return State(freeze=read_freeze(Path(os.path.abspath(text)), flag))
+        return State(freeze=read_freeze(Path(os.path.abspath(text)), flag, added))
     state = read_pins([text], flag) if re.search("[=@]", text) else State()
     if state.constraints or not (state.values or state.python):
         hint = "give exact pins (onnxsim==0.4.28), a freeze file, or a date (2024-12-04)"

@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from harness.errors import InputError
 from harness.spec.freeze import read_freeze
+from harness.spec.lock_selection import Selection
 
 CLEAN = "onnx==1.16.0\nonnxruntime-gpu==1.20.0\ntorch==2.6.0\n"
 ROWS = [line.split("==") for line in CLEAN.split()]
@@ -19,8 +21,10 @@ FORMS = {
     "local version": CLEAN.replace("2.6.0", "2.6.0+cu124"),
     "markers": f"{CLEAN}pywin32==306 ; sys_platform == 'nowhere'\nnumpy==2.3.0; python_version >= '3.11'",
     "hashes": CLEAN.replace("\n", " \\\n    --hash=sha256:aa \\\n    --hash=sha256:bb\n    # via x\n"),
-    "another machine": f"-e git+https://example.org/a.git@1#egg=mine\nsix @ file:///croot/six_1/work\n{CLEAN}",
-    "a wheel that is gone": CLEAN.replace("onnx==1.16.0", "onnx @ file:///gone/onnx-1.16.0-py3-none-any.whl"),
+    "another machine": f"-e /home/me/mine\nsix @ file:///croot/six_1/work\n{CLEAN}",
+    "a wheel that is gone": CLEAN.replace(
+        "onnx==1.16.0", f"onnx @ file:///gone/onnx-1.16.0-py3-none-any.whl#sha256={'a' * 64}"
+    ),
     "pip list": "Package    Version\n------- -------\n"
     + "".join(f"{a:20}{b}\n" for a, b in ROWS)
     + "\n[notice] A new release",
@@ -31,6 +35,7 @@ FORMS = {
     "uv.lock": "version = 1\n"
     + "".join(f'[[package]]\nname = "{a}"\nversion = "{b}"\n' for a, b in ROWS)
     + '[[package]]\nname = "mine"\nversion = "0.1"\nsource = { editable = "." }\n'
+    + 'dependencies = [{name = "onnx"}, {name = "onnxruntime-gpu"}, {name = "torch"}, {name = "numpy"}]\n'
     + '[[package]]\nname = "numpy"\nversion = "2.3"\nresolution-markers = ["python_version >= \'3.11\'"]\n',
     "pylock.toml": 'lock-version = "1.0"\n'
     + "".join(f'[[packages]]\nname = "{a}"\nversion = "{b}"\n{GROUP}' for a, b in ROWS),
@@ -45,14 +50,14 @@ def read(folder, content):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_saved_file_reads_as_the_clean_one(tmp_path, form):
     entries = read(tmp_path, FORMS[form]).for_python("3.10")
-    assert [[name, entry.pin.version] for name, entry in entries.items()] == ROWS
+    assert [[name, entry.pin.version] for name, entry in entries.items() if name != "mine"] == ROWS
 
 
 def test_what_is_left_out_or_replaced_is_said_once(tmp_path):
     notes = read(tmp_path, FORMS["another machine"].replace("2.6.0", "2.6.0+cu124")).notes
     assert [note.partition("freeze.txt:")[2] for note in notes] == [
-        "1: left out mine: it is a source tree",
-        "2: left out six: it was installed from a source tree, and no version is given",
+        "1: left out /home/me/mine: it is a source tree",
+        "2: left out six: conda built it, and no version is given",
         "5: replaced torch 2.6.0+cu124 by the index's 2.6.0",
     ]
 
@@ -66,7 +71,7 @@ def test_conda_tells_the_python(tmp_path):
     [
         ("this is what I have", "is not a requirement"),
         ("onnx==1.14.0", "but 1.16.0 at"),
-        ("-e git+https://example.org/sim.git#egg=onnxsim", "onnxsim cannot be installed again"),
+        ("-e ./sim#egg=onnxsim", "onnxsim cannot be installed again"),
         ("onnxsim @ file:///croot/onnxsim_1/work", "onnxsim cannot be installed again"),
     ],
 )
@@ -114,6 +119,8 @@ markers = {main = "python_version < '3.11'", dev = "python_version == '3.10'"}
 name = "onnx"
 version = "1.17.0"
 markers = "python_version >= '3.11' and extra == 'export'"
+[metadata]
+lock-version = "2.1"
 """
 UV_LOCK = """[[package]]
 name = "mine"
@@ -141,7 +148,8 @@ name = "mine"
 
 
 def stated(freeze, python="3.10"):
-    return {name: x.pin.version if x.pin else x.specifier for name, x in freeze.for_python(python).items()}
+    entries = freeze.for_python(python).items()
+    return {name: x.pin.label if x.pin else x.specifier for name, x in entries if x.installs}
 
 
 @pytest.mark.parametrize(
@@ -157,10 +165,75 @@ def test_a_lock_file_gives_the_versions_for_this_machine(tmp_path, content, pyth
 def test_a_conda_environment_is_read_as_conda_means_it(tmp_path, content):
     freeze = read(tmp_path, content)
     versions = {"numpy": "1.26.4", "scipy": "==1.11.*", "pandas": "<3,>=2", "torch": "2.6", "onnx": "1.16.0"}
-    assert (stated(freeze), freeze.default_python) == ({"jpeg": "", **versions}, "3.10")
+    assert (stated(freeze), freeze.default_python) == (versions, "3.10")
 
 
 def test_the_ranges_of_one_package_add_up(tmp_path):
     freeze = read(tmp_path, "numpy>=1.24\nnumpy<2\nnumpy!=1.25.0; os_name != 'none'\nsix==1.0\nsix>2\n")
     assert stated(freeze) == {"numpy": "!=1.25.0,<2,>=1.24", "six": "1.0"}
     assert "5: left out six>2" in freeze.notes[0]
+
+
+BY_TOOLS = Path(__file__).parent / "written_by_tools"
+OF_UV = {"docopt", "fork", "iniconfig", "pysocks", "python-dateutil", "six", "tqdm", "urllib3"}
+OF_POETRY = {"fork", "iniconfig", "portalocker", "tqdm"}
+
+
+@pytest.mark.parametrize(
+    ("name", "extras", "groups", "installed", "six"),
+    [
+        ("uv/uv.lock", [], [], OF_UV, "1.17.0"),
+        ("uv/uv.lock", ["old"], ["docs"], OF_UV | {"pytz", "mdurl"}, "1.15.0"),
+        ("uv/pylock.toml", [], [], OF_UV, "1.17.0"),
+        ("uv/requirements.txt", [], [], OF_UV, "1.17.0"),
+        *((f"poetry{n}/poetry.lock", [], [], OF_POETRY, None) for n in (1, 2)),
+        *(
+            (
+                f"poetry{n}/poetry.lock",
+                ["dates"],
+                ["docs"],
+                OF_POETRY | {"python-dateutil", "six", "mdurl"},
+                "1.17.0",
+            )
+            for n in (1, 2)
+        ),
+        ("Pipfile.lock", [], [], {"fork", "six"}, "1.17.0"),
+        ("Pipfile.lock", [], ["dev"], {"fork", "six", "iniconfig"}, "1.17.0"),
+    ],
+)
+def test_a_lock_file_installs_what_its_tool_would_from_the_same_sources(name, extras, groups, installed, six):
+    freeze = read_freeze(BY_TOOLS / name, added=Selection.of(extras, groups))
+    entries = freeze.for_python("3.10")
+    assert (stated(freeze).keys(), stated(freeze).get("six")) == (installed, six)
+    assert (
+        entries["fork"].pin.wheel
+        == "git+https://example.org/team/fork.git@bbec980aae118a70047a7a1dd2dad6a4aac3f121"
+    )
+    assert [Path(x.location).name for x in freeze.projects] == ["inhouse"]
+    assert len(entries["iniconfig"].pin.hashes) == 2
+
+
+@pytest.mark.parametrize(
+    ("extras", "words"), [(["old", "new"], "cannot be installed together"), (["odl"], "no extra")]
+)
+def test_extras_that_the_lock_files_tool_refuses_are_refused(extras, words):
+    with pytest.raises(InputError, match=words):
+        read_freeze(BY_TOOLS / "uv/uv.lock", added=Selection.of(extras, []))
+
+
+def test_a_poetry_1_lock_without_its_project_needs_nothing_of_another_platform(tmp_path):
+    freeze = read(tmp_path, (BY_TOOLS / "poetry1/poetry.lock").read_text())
+    assert stated(freeze).keys() == OF_POETRY | {"mdurl"}
+
+
+def test_a_conda_export_has_only_its_python_packages_under_their_names_on_the_index():
+    freeze = read_freeze(BY_TOOLS / "environment.yml")
+    assert {"bzip2", "tk", "jpeg", "brotli", "tzdata", "python_abi"} <= set(freeze.not_python)
+    assert stated(freeze).items() >= {"matplotlib": "3.10.9", "msgpack": "1.2.2", "tzdata": "2026.3"}.items()
+    assert len(stated(freeze)) == 19
+
+
+def test_a_constraints_file_installs_nothing(tmp_path):
+    (tmp_path / "limits.txt").write_text("six==1.0\ntorch==2.6.0\n")
+    freeze = read(tmp_path, "-c limits.txt\nsix\n")
+    assert (stated(freeze), freeze.for_python("3.10")["torch"].pin.version) == ({"six": "1.0"}, "2.6.0")

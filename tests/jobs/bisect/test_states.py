@@ -78,6 +78,7 @@ def test_the_search_is_logarithmic_and_a_second_one_executes_nothing(tool, lib):
 
 def test_what_cannot_be_tested_is_stepped_round_and_never_judged(tool, index):
     index.publish("lib", "1.0"), index.publish("lib", "1.1", source_only=True)
+    index.publish("lib", "1.1", tag="cp310-cp310-win_arm64")  # So it is not built unasked.
     index.publish("lib", "1.2", source="import not_declared")
     index.publish("lib", "1.3rc1"), index.publish("lib", "1.3", yanked=True), index.publish("lib", "1.4")
     done = bisect(tool, "assert v(lib) < (1, 1)", "lib==1.0", "lib==1.4")

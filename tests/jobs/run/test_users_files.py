@@ -118,6 +118,7 @@ def test_the_python_and_the_wheels_of_another_machine(tool):
 
     assert [plan("env.yml", x)["cells"][0]["versions"]["python"] for x in (None, "3.11")] == ["3.10", "3.11"]
     found = plan("a.txt", None)
-    assert found["cells"][0]["versions"]["onnxruntime"] == "1.20.1"
+    assert found["cells"][0]["versions"]["onnxruntime"].startswith("1.20.1@")  # It may be a fork's.
     assert 'add `python: "3.8"`' in found["notes"][0]
-    assert "is for another platform; replaced by the index's onnxruntime 1.20.1" in found["notes"][1]
+    (tool.folder / "a.txt").write_text(wheel.replace("example.org", "files.pythonhosted.org"))
+    assert plan("a.txt", None)["cells"][0]["versions"]["onnxruntime"] == "1.20.1"
