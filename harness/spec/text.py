@@ -1,17 +1,15 @@
 """Read a text file however it was saved."""
 
+import codecs
+import json
 import os
 import re
 from pathlib import Path
 
-import charset_normalizer
-
 from harness.errors import InputError
 
-# In the order of preference. The last two are for files without a byte order mark.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1", "utf_16_le", "utf_16_be"]
-# Latin-1 has control characters, which YAML refuses, where Windows has punctuation.
-_CONTROLS = {code: bytes([code]).decode("cp1252", errors="replace") for code in range(0x80, 0xA0)}
+# Bytes that are no Unicode were saved by a Windows program.
+codecs.register_error("as-cp1252", lambda x: (x.object[x.start : x.end].decode("cp1252", "replace"), x.end))  # type: ignore[attr-defined]
 # What browsers, chat programs and word processors put into pasted text.
 _PASTED = str.maketrans(
     {"\u00a0": " ", "\u202f": " ", "\u3000": " ", "\u200b": "", "\ufeff": "", "\x1a": ""}
@@ -35,24 +33,11 @@ def read_text(path: Path, limit: int, named_at: str = "") -> str:
         raise InputError(f"{place}: cannot be read: {error.strerror}") from None
     if len(data) > limit:
         raise InputError(f"{place}: the file is larger than the limit of {limit >> 20} MB")
-    text = re.sub(r"\r+\n|\r", "\n", _decode(data))
+    text = re.sub(r"\r+\n|\r", "\n", data.decode(json.detect_encoding(data), "as-cp1252"))
     if "\x00" in text:
         line = text.count("\n", 0, text.index("\x00")) + 1
         raise InputError(f"{place}:{line}: this is not a text file")
     return _CURLY_QUOTED.sub(r"'\1'", _COLOUR.sub("", text).translate(_PASTED))
-
-
-def _decode(data: bytes) -> str:
-    """The library's own ranking guesses at a language, and misreads some short UTF-8 files."""
-    readings = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    )
-    return str(min(readings, key=_unlikeliness)).translate(_CONTROLS)
-
-
-def _unlikeliness(reading: charset_normalizer.CharsetMatch) -> tuple[bool, bool, int]:
-    text = str(reading)
-    return "\n" not in text, "\0" in text, min(map(_ENCODINGS.index, reading.could_be_from_charset))
 
 
 def locate(text: str, folder: Path) -> Path:

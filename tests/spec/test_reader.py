@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 from harness.errors import InputError
 from harness.spec import schema, shipped
 from harness.spec.reader import read_matrix
+from harness.spec.text import read_text
 
 CLEAN = """\
 python: 3.10
@@ -173,6 +174,12 @@ def test_too_many_cells_are_refused_without_asking_the_index(tool):
 def test_bad_usage_exits_2(tool, words):
     done = tool(*words)
     assert (done.code, done.err[:7]) == (2, "error: ")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+def test_a_short_text_keeps_its_letters(tmp_path, encoding):
+    (tmp_path / "text").write_bytes("é: × größe\n".encode(encoding))
+    assert read_text(tmp_path / "text", 99) == "é: × größe\n"
 
 
 def test_the_published_schema_is_current_and_accepts_the_shipped_matrices():
