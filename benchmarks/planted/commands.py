@@ -18,7 +18,7 @@ from harness.results.nights import Watch
 from harness.search.bisection import Scope
 from harness.search.findings import as_finding
 from harness.search.prober import Measurements
-from harness.spec.freeze import Entry, Freeze
+from harness.spec.freeze import Freeze, FreezeEntry
 from harness.spec.matrix import Matrix, Model, NamedEnvironment
 from harness.spec.pins import AxisValue, Choice, Pin
 from harness.stages import registry
@@ -67,7 +67,8 @@ def bisect(prober: FakeProber, matrix: Matrix) -> Conclusion:
 def bisect_freezes(prober: FakeProber, good: Mapping[str, int], bad: Mapping[str, int]) -> Conclusion:
     """The first model between two freeze files, all of whose packages are installed."""
     freezes = (
-        Freeze(tuple(Entry(x, Pin(x, label(release))) for x, release in side.items())) for side in (good, bad)
+        Freeze(tuple(FreezeEntry(x, Pin(x, label(release))) for x, release in side.items()))
+        for side in (good, bad)
     )
     environments = tuple(
         NamedEnvironment(name, freeze=x) for name, x in zip(("good", "bad"), freezes, strict=True)

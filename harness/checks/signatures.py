@@ -39,6 +39,7 @@ _VARIABLE = (
         r"\[with [^\]]*\])?)",
         "",
     ),
+    (r" in function '[^']*'", ""),
     # Names of nodes and tensors.
     (r"\bNode \(.*?\) Op", "Node Op"),
     (r"\bNode \[(\w+)(?:@[\w.]*)?\]:\([^)]*\)", r"Node \1"),

@@ -1,4 +1,4 @@
-"""One call of uv's resolver, with its solution stored."""
+"""Call uv's resolver, and store its solution or its refusal."""
 
 import datetime
 import re
@@ -111,7 +111,7 @@ class Compiler:
             with self._slots:
                 return {"day": str(today()), **self._compile(query, interpreter, recheck)}
         except MachineError:
-            if stored and recheck and not self._refresh:  # Only a nightly must know of news.
+            if stored and recheck and not self._refresh:  # Only a nightly has to notice a new wheel.
                 return stored
             raise
 
@@ -121,7 +121,7 @@ class Compiler:
         if query.cutoff:
             arguments.append(f"--exclude-newer={query.cutoff + datetime.timedelta(days=1)}T00:00:00Z")
             arguments += [f"--exclude-newer-package={name}=false" for name in query.exempt]
-        # uv's own copy of the index may be minutes old: too old for today's news, or for a refusal.
+        # uv's own copy of the index may be minutes old: too old for today's releases, or to trust a refusal.
         recent = recheck or query.cutoff is None or query.cutoff >= today() - datetime.timedelta(days=1)
         tries = [[]] if self._uv.offline else [["--refresh"]] if recent else [[], ["--refresh"]]
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:

@@ -1,4 +1,4 @@
-"""What is recorded about this machine."""
+"""Describe this machine for the results and for the keys of stored steps."""
 
 import contextlib
 import functools

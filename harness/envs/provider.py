@@ -1,4 +1,4 @@
-"""From a stage's request to an environment of whichever kind it asks for."""
+"""Give a stage its environment: one that uv builds, the user's own, or a container image."""
 
 import re
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class Provider:
             name = request.image.image
             return Provided(self._made.get((name, request.gpu), lambda: self._image(name, request.gpu)))
         if request.interpreter:
-            return Provided(self._as_it_is(request))
+            return Provided(self._users_own(request))
         interpreter = self.interpreters.obtain(request.python, download=self._fetch)
         resolution = self._resolver.resolve(request, interpreter)
 
@@ -93,7 +93,7 @@ class Provider:
         pull = self._fetch and not self._uv.offline
         return containers.open_image(name, gpu, self._cache, self._scratch, pull, self._say)
 
-    def _as_it_is(self, request: Request) -> Environment:
+    def _users_own(self, request: Request) -> Environment:
         environment = self.existing(request.interpreter)
         for pin in request.pins:
             installed = environment.info.packages.get(pin.package)

@@ -1,4 +1,4 @@
-"""Which of an environment's packages have to do with one of them."""
+"""Find the installed packages whose upgrade might cure a failure that one package causes."""
 
 import importlib.metadata
 import re

@@ -1,4 +1,4 @@
-"""Turn a stage's request into exact versions: which pins reach it, as of which day, and what gives way."""
+"""Turn a stage's request into exact versions: choose the pins that apply, and the day to resolve as of."""
 
 import datetime
 import functools
@@ -22,8 +22,8 @@ from harness.spec.setup import Request
 from harness.stages import tensorrt
 from harness.words import listed
 
-_SHORTLY = datetime.timedelta(days=2)
-_A_SEASON = datetime.timedelta(days=120)
+_AFTER_RELEASE = datetime.timedelta(days=2)
+_SECOND_TRY = datetime.timedelta(days=120)
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,11 @@ class Resolver:
         notes = self._notes_on_dates(request, firm, day, set(solution.undated) - {x.package for x in soft})
         if day != days[0] and request.as_of:
             notes.append(f"a pin is newer than {request.as_of}, so its dependencies are as of {solution.day}")
-        beaten = [p for p in request.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)]
-        if beaten:
-            changes = (f"{pin.package} {packages[pin.package]} for {pin.label}" for pin in beaten)
+        overruled = [
+            p for p in request.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)
+        ]
+        if overruled:
+            changes = (f"{pin.package} {packages[pin.package]} for {pin.label}" for pin in overruled)
             notes.append(
                 "in export, the recipe's requirements win over the freeze file: " + ", ".join(changes)
             )
@@ -106,7 +108,7 @@ class Resolver:
     def _notes_on_dates(
         self, request: Request, firm: list[Pin], day: datetime.date | None, without_dates: set[str]
     ) -> list[str]:
-        if not self._dated():
+        if not self._can_apply_dates():
             return ["the index gives no upload dates, so no date was applied: unpinned packages are today's"]
         if names := sorted(without_dates - {pin.package for pin in firm}):
             return [f"the index gives no upload dates for {listed(names)}, so today's releases were taken"]
@@ -117,7 +119,7 @@ class Resolver:
         return []
 
     def _firm_pins(self, request: Request) -> list[Pin]:
-        """The pins that cannot give way. Raises `Unavailable` with all of them that cannot be installed."""
+        """The pins that must hold. Raises `Unavailable` with all of them that cannot be installed."""
         firm = list(request.pins)
         for text in (*request.requirements, *request.constraints):
             parsed = Requirement(text)
@@ -125,9 +127,9 @@ class Resolver:
                 firm.append(Pin(required_name(text), version))
         # A freeze file's pin gives way to the recipe only, not to the lack of a wheel.
         asked = {required_name(text): Requirement(text).specifier for text in request.requirements}
-        unopposed = [x for x in request.yielding if x.package in asked and x.version in asked[x.package]]
+        kept = [x for x in request.yielding if x.package in asked and x.version in asked[x.package]]
         reasons = {}
-        for pin in (*firm, *unopposed):
+        for pin in (*firm, *kept):
             try:
                 self._check_installable(pin, request.python)
             except Unavailable as error:
@@ -154,7 +156,7 @@ class Resolver:
         for pin in pinned:
             if pin.wheel and not packages.get(pin.package, "absent"):
                 packages[pin.package] = pin.label
-            elif any(part.package in lines for part in self._parts(pin)):
+            elif any(part.package in lines for part in self._stub_parts(pin)):
                 packages[pin.package] = pin.version
         return {name: label or "from a URL" for name, label in sorted(packages.items())}
 
@@ -173,7 +175,7 @@ class Resolver:
                 f"the index's {pin} is another build than that of {pin.where}; give that build's wheel"
             )
         if tensorrt.has_stubs(pin.package):
-            self._check_parts(pin, release)
+            self._check_stub_parts(pin, release)
         if not release.runs_on(python):
             others = ", ".join(sorted(release.wheels, key=lambda x: int(x[2:]))[:8])
             cure = f"it has wheels for Python {others}" if others else "give a wheel's path"
@@ -183,8 +185,8 @@ class Resolver:
                 + cure
             )
 
-    def _check_parts(self, pin: Pin, release: Release) -> None:
-        found = [self._index.release(part.package, part.version) for part in self._parts(pin)]
+    def _check_stub_parts(self, pin: Pin, release: Release) -> None:
+        found = [self._index.release(part.package, part.version) for part in self._stub_parts(pin)]
         if not release.wheels or not all(part and part.wheels for part in found):
             raise Unavailable(
                 f"the indexes lack the wheels of {pin.package} {pin.version} for this platform; from 8.6.1 "
@@ -194,20 +196,20 @@ class Resolver:
     def _has_dates(self, package: str) -> bool:
         return any(release.day for release in self._index.last_seen(package))
 
-    def _dated(self) -> bool:
+    def _can_apply_dates(self) -> bool:
         """Whether a date can apply to any package. Of several indexes, one may have dates."""
         return self._has_dates("numpy") or len(self._index.config.sources) > 1
 
     def _days(self, request: Request, firm: list[Pin]) -> list[datetime.date | None]:
         """The days to resolve as of: the right one, then later ones for pins that need them."""
-        if not self._dated():
+        if not self._can_apply_dates():
             return [None]
         dated = [*firm, *request.yielding]
-        released = [day + _SHORTLY for pin in dated if (day := self._uploaded(pin, request.python))]
+        released = [day + _AFTER_RELEASE for pin in dated if (day := self._uploaded(pin, request.python))]
         own = today() if any(pin.floating for pin in dated) else max(released, default=today())
         days = [request.as_of or own]
-        if not request.as_of or (released and own - _SHORTLY > request.as_of):
-            days += [own, own + _A_SEASON, today()]
+        if not request.as_of or (released and own - _AFTER_RELEASE > request.as_of):
+            days += [own, own + _SECOND_TRY, today()]
         return list(dict.fromkeys(day if day < today() else None for day in days))
 
     def _uploaded(self, pin: Pin, python: str) -> datetime.date | None:
@@ -219,7 +221,7 @@ class Resolver:
         release = not pin.wheel and self._index.release(pin.package, pin.version)
         return release.needs_build(python) if release else pin.is_source
 
-    def _parts(self, pin: Pin) -> list[Pin]:
+    def _stub_parts(self, pin: Pin) -> list[Pin]:
         if pin.wheel or not tensorrt.has_stubs(pin.package):
             return []
         release = self._index.release(pin.package, pin.version)
@@ -238,7 +240,7 @@ class Resolver:
         sdists = Sdists(self._index, request.python, attempt.private, dated)
 
         def ask(pinned: list[Pin], preferred: list[Pin]) -> Solution:
-            stubs = {pin.package: self._parts(pin) for pin in pinned}
+            stubs = {pin.package: self._stub_parts(pin) for pin in pinned}
             wanted = [text for text in request.requirements if not stubs.get(required_name(text))]
             parts = [part for group in stubs.values() for part in group]
             without_dates = {x for x in map(required_name, wanted) if day and not self._has_dates(x)}
@@ -273,7 +275,7 @@ class Resolver:
 
 
 def _soft_pins(request: Request, firm: list[Pin]) -> list[Pin]:
-    """The pins that may give way, without wheels that do not fit the Python."""
+    """The pins that hold only where they cause no conflict, without wheels that do not fit the Python."""
     taken = {pin.package for pin in firm}
     soft = {pin.package: pin for pin in (*request.preferred, *request.yielding) if pin.package not in taken}
     return [

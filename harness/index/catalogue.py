@@ -16,7 +16,7 @@ from harness.once import Once
 from harness.spec.releases import Release, by_number
 from harness.stages import tensorrt
 
-_SETTLED = datetime.timedelta(days=30)  # By then a release has all the wheels that it will get.
+_LAST_UPLOAD = datetime.timedelta(days=30)  # By then a release has all the wheels that it will get.
 _RELEASES = TypeAdapter(list[Release])
 Listing = tuple[datetime.date, dict[Version, Release]]
 
@@ -44,13 +44,13 @@ class Index:
         """What `==version` matches."""
         if stored := self._read(package):
             fetched, found = stored[0], _matching(stored[1], version)
-            settled = found and (fetched == today() or (found.day and found.day + _SETTLED < fetched))
-            if settled or self.offline:
+            is_final = found and (fetched == today() or (found.day and found.day + _LAST_UPLOAD < fetched))
+            if is_final or self.offline:
                 return found
         return _matching(self._fetch(package), version)
 
     def last_seen(self, package: str) -> list[Release]:
-        """For uses in which a new release changes nothing."""
+        """The stored list, however old it is. The index is asked only if none is stored."""
         return self.releases(package, datetime.date.min)
 
     def _read(self, package: str) -> Listing | None:
@@ -81,8 +81,8 @@ class Index:
     def _with_builds(self, package: str, releases: list[Release]) -> dict[Version, Release]:
         """A package that has compiled wheels may take hours to build, so it is built only on request."""
         is_stub = tensorrt.has_stubs(package) or tensorrt.is_part(package)
-        is_light = not is_stub and not any(x.compiled for x in releases)
-        if is_light or package in self.config.build:
+        is_pure_python = not is_stub and not any(x.compiled for x in releases)
+        if is_pure_python or package in self.config.build:
             releases = [replace(x, wheels=dict.fromkeys(x.from_source, x.day) | x.wheels) for x in releases]
         else:
             releases = [replace(x, from_source=()) for x in releases]

@@ -21,9 +21,9 @@ def authorization(url: str, user: str, use_keyring: bool) -> str | None:
     return _from_uv(url, user) or (_from_keyring(url, user) if use_keyring else None)
 
 
-def _ask(command: list[str], question: bytes = b"") -> str:
+def _output_of(command: list[str], given: bytes = b"") -> str:
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        done = process.run(command, timeout=_SECONDS, env=os.environ, given=question)
+        done = process.run(command, timeout=_SECONDS, env=os.environ, given=given)
         return done.stdout if done.returncode == 0 else ""
     return ""
 
@@ -34,7 +34,7 @@ def _from_uv(url: str, user: str) -> str | None:
     command = [find_uv_bin(), "--no-config", "auth", "helper", "--protocol=bazel", "get"]
     try:
         return str(
-            json.loads(_ask(command, json.dumps({"uri": uri}).encode()))["headers"]["Authorization"][0]
+            json.loads(_output_of(command, json.dumps({"uri": uri}).encode()))["headers"]["Authorization"][0]
         )
     except (ValueError, LookupError):
         return None
@@ -43,7 +43,9 @@ def _from_uv(url: str, user: str) -> str | None:
 def _from_keyring(url: str, user: str) -> str | None:
     parts = urlsplit(url)
     for service in (url, parts.netloc, f"{parts.scheme}://{parts.netloc}"):
-        lines = _ask(["keyring", "get", service, *([user] if user else ["--mode", "creds"])]).splitlines()
+        lines = _output_of(
+            ["keyring", "get", service, *([user] if user else ["--mode", "creds"])]
+        ).splitlines()
         pair = [user, *lines] if user else lines
         if len(pair) >= 2:
             redaction.remember(f"https://user:{quote(pair[1], safe='')}@{parts.netloc}")

@@ -1,4 +1,4 @@
-"""HTTP, with patience for a busy server and none for a silent one."""
+"""HTTP requests, with retries for a busy server and a time limit for a silent one."""
 
 import contextlib
 import os

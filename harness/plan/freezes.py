@@ -8,16 +8,16 @@ from packaging.utils import parse_wheel_filename
 
 from harness.plan.axes import Lookup
 from harness.spec import pins
-from harness.spec.freeze import Entry, Freeze
+from harness.spec.freeze import Freeze, FreezeEntry
 from harness.spec.pins import Pin
 from harness.spec.releases import PYPI, minor, platforms, pythons_for
 from harness.stages import registry
 from harness.words import listed
 
-_ESTABLISHED = 5
+_FEWEST_RELEASES = 5  # A package with fewer may only hold the name of one of conda's programs.
 
 
-def entries_here(freeze: Freeze, python: str, lookup: Lookup, installs_all: bool) -> dict[str, Entry]:
+def entries_here(freeze: Freeze, python: str, lookup: Lookup, installs_all: bool) -> dict[str, FreezeEntry]:
     """`installs_all` says that the file's packages are installed, and do not only constrain."""
     entries = freeze.for_python(python)
     unknown = [
@@ -50,17 +50,19 @@ def other_python(freeze: Freeze, python: str) -> list[str]:
     return []
 
 
-def _is_on_index(entry: Entry, lookup: Lookup) -> bool:
+def _is_on_index(entry: FreezeEntry, lookup: Lookup) -> bool:
     """Whether the index's package of that name is conda's. A stranger's would not have conda's version."""
     if entry.pin:
         return entry.package in registry.UNDER_TEST or bool(
             lookup.catalogue.release(entry.package, entry.pin.version)
         )
     releases = [x for x in lookup.catalogue.last_seen(entry.package) if x.wheels and not x.from_source]
-    return len(releases) >= _ESTABLISHED and any(x.version in SpecifierSet(entry.specifier) for x in releases)
+    return len(releases) >= _FEWEST_RELEASES and any(
+        x.version in SpecifierSet(entry.specifier) for x in releases
+    )
 
 
-def _pin_here(pin: Pin, entry: Entry, python: str, lookup: Lookup) -> Pin:
+def _pin_here(pin: Pin, entry: FreezeEntry, python: str, lookup: Lookup) -> Pin:
     """The index's release stands for a file from elsewhere only if the hashes show that it has that file."""
     if (
         pin.wheel

@@ -13,7 +13,7 @@ from harness.plan.axes import Catalogue, Lookup, Point
 from harness.plan.baselines import with_baselines
 from harness.plan.cells import Cell
 from harness.spec import pins
-from harness.spec.freeze import Entry
+from harness.spec.freeze import FreezeEntry
 from harness.spec.matrix import Matrix, NamedEnvironment
 from harness.spec.pins import Pin
 from harness.spec.releases import minor
@@ -120,7 +120,7 @@ def _columns(
                     lookup.notes.append(
                         f"{environment.where}: replaced {name} {version} by the index's {kept}"
                     )
-                snapshot[name] = Entry(name, Pin(name, kept, where=environment.where))
+                snapshot[name] = FreezeEntry(name, Pin(name, kept, where=environment.where))
     default = matrix.pythons or (environment.freeze.default_python or "{}.{}".format(*sys.version_info),)
     if not (matrix.pythons or environment.pythons or own_python):
         lookup.notes += freezes.other_python(environment.freeze, default[0])
@@ -135,7 +135,11 @@ def _installs_all(matrix: Matrix) -> bool:
 
 
 def _columns_under(
-    matrix: Matrix, environment: NamedEnvironment, python: str, entries: dict[str, Entry], lookup: Lookup
+    matrix: Matrix,
+    environment: NamedEnvironment,
+    python: str,
+    entries: dict[str, FreezeEntry],
+    lookup: Lookup,
 ) -> Iterator[_Column]:
     axes = {name: lookup.points(values, python) for name, values in (environment.axes | matrix.axes).items()}
     base = _base(matrix, environment, python, entries, lookup)
@@ -168,7 +172,11 @@ def _column(matrix: Matrix, setup: Setup, chosen: dict[str, Point]) -> _Column:
 
 
 def _base(
-    matrix: Matrix, environment: NamedEnvironment, python: str, entries: dict[str, Entry], lookup: Lookup
+    matrix: Matrix,
+    environment: NamedEnvironment,
+    python: str,
+    entries: dict[str, FreezeEntry],
+    lookup: Lookup,
 ) -> Setup:
     """What all of an environment's columns have in common. An axis wins over a freeze file's entry."""
     kept = [entry for name, entry in entries.items() if name not in environment.axes | matrix.axes]
@@ -206,7 +214,7 @@ def _base(
 def _combinations(
     matrix: Matrix,
     axes: dict[str, list[Point]],
-    entries: dict[str, Entry],
+    entries: dict[str, FreezeEntry],
     simplifiers: list[tuple[str | None, Point | None]],
 ) -> Iterator[tuple[dict[str, Point], str, str | None]]:
     """Each column's points on the axes, its runtime and its simplifier."""
@@ -224,7 +232,7 @@ def _combinations(
 
 
 def _simplifiers(
-    matrix: Matrix, axes: dict[str, list[Point]], entries: dict[str, Entry]
+    matrix: Matrix, axes: dict[str, list[Point]], entries: dict[str, FreezeEntry]
 ) -> list[tuple[str | None, Point | None]]:
     """The simplifiers with their releases. A cell has at most one, so all the `skip`s make one column."""
     stated = [(name, point) for name in axes if name in registry.SIMPLIFIERS for point in axes[name]]

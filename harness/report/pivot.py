@@ -8,18 +8,18 @@ from harness.spec.pins import SKIP
 from harness.stages import registry
 
 ABSENT = "-"
-_OWN_CODE = (registry.SIMPLIFY.name, registry.CHECK.name, registry.LOAD.name)
+_STAGES_WITHOUT_USERS_CODE = (registry.SIMPLIFY.name, registry.CHECK.name, registry.LOAD.name)
 
 
 def headings(cell: CellResult) -> dict[str, str]:
-    """What tells the cell's column from the others."""
+    """The environments and versions that name the cell's column."""
     named = {
         "exported with": cell.produced_by,
         "loaded with": cell.loaded_by,
         "environment": cell.environment,
     }
     found = {name: value for name, value in named.items() if value}
-    if cell.produced_by:  # What differs between the sides is the environments' own business.
+    if cell.produced_by:  # The environments' names stand for the pins that differ between the sides.
         return found | {
             x: label
             for x, label in cell.pins.items()
@@ -27,17 +27,17 @@ def headings(cell: CellResult) -> dict[str, str]:
         }
     stated = cell.pins if cell.slot else cell.versions  # A probe has versions that it does not state.
     return found | {
-        x: f"{label} (not used)" if _is_idle(cell, x, label) else label
+        x: f"{label} (not used)" if _is_unused_simplifier(cell, x, label) else label
         for x, label in stated.items()
         if x in cell.versions or x in registry.UNDER_TEST
     }
 
 
-def _is_idle(cell: CellResult, package: str, label: str) -> bool:
+def _is_unused_simplifier(cell: CellResult, package: str, label: str) -> bool:
     """Whether a simplifier is among the cell's versions although nothing can have run it."""
     if package not in registry.SIMPLIFIERS or label == SKIP or not cell.runtime or not cell.tools:
         return False
-    runs_users_code = any(stage not in _OWN_CODE for stage in cell.tools)
+    runs_users_code = any(stage not in _STAGES_WITHOUT_USERS_CODE for stage in cell.tools)
     return package not in cell.tools.values() and not (package in cell.used and runs_users_code)
 
 

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.errors import InputError
-from harness.spec import conda, lock_files, pins
+from harness.spec import conda, git, lock_files, pins
 from harness.spec.lock_files import Locked
 from harness.spec.lock_selection import Selection
 from harness.spec.pins import Pin
@@ -37,7 +37,7 @@ _BUILT_BY_CONDA = re.compile(r"(conda|croot|/build|/ci|/b/abs).*/work(/|$)")
 
 
 @dataclass(frozen=True)
-class Entry:
+class FreezeEntry:
     package: str
     pin: Pin | None = None
     specifier: str = ""
@@ -61,7 +61,7 @@ class PythonHint:
 
 @dataclass(frozen=True)
 class Freeze:
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[FreezeEntry, ...] = ()
     python: str | None = None
     """From a row of `conda list`. It wins over the matrix's."""
     notes: tuple[str, ...] = ()
@@ -75,18 +75,18 @@ class Freeze:
     not_python: tuple[str, ...] = ()
     """The names of conda's programs and C libraries."""
 
-    def for_python(self, python: str) -> dict[str, Entry]:
+    def for_python(self, python: str) -> dict[str, FreezeEntry]:
         """The entries whose markers are true on this platform under `python`."""
         full = python if python != minor(python) else f"{python}.99"
         setting = {"python_version": minor(python), "python_full_version": full, "extra": ""}
-        found: dict[str, Entry] = {}
+        found: dict[str, FreezeEntry] = {}
         for entry in self.entries:
             if not entry.marker or Marker(entry.marker).evaluate(setting):
-                found[entry.package] = _both(found.get(entry.package), entry)
+                found[entry.package] = _merged(found.get(entry.package), entry)
         return found
 
 
-def _both(earlier: Entry | None, later: Entry) -> Entry:
+def _merged(earlier: FreezeEntry | None, later: FreezeEntry) -> FreezeEntry:
     """Two lines about one package. Ranges add up, a pin wins over a range, and pip wins over conda."""
     if not earlier:
         return later
@@ -129,7 +129,7 @@ class _Place:
 @dataclass
 class _Reader:
     added: Selection
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[FreezeEntry] = field(default_factory=list)
     python: str | None = None
     notes: list[str] = field(default_factory=list)
     projects: list[Project] = field(default_factory=list)
@@ -140,7 +140,7 @@ class _Reader:
     index: str = ""
     seen: set[tuple[Path, bool]] = field(default_factory=set)
     pinned: dict[tuple[str, str, bool], Pin] = field(default_factory=dict)
-    ranges: list[tuple[Entry, str]] = field(default_factory=list)
+    ranges: list[tuple[FreezeEntry, str]] = field(default_factory=list)
 
     def overruled(self) -> Iterator[str]:
         """A note for each range that the file's own pin lies outside of."""
@@ -196,8 +196,7 @@ class _Reader:
         ):
             location, _, marker = line.partition(" ;")
             egg = re.search(r"[#&]egg=([\w.-]+)", line)
-            wheel = pins.wheel_filename(location)
-            name = egg[1] if egg else wheel.partition("-")[0] * wheel.endswith(".whl")
+            name = egg[1] if egg else _name_in(location)
             must_exist = bool(editable) or line.startswith(".")
             self._located(name, location.strip(), replace(at, marker=marker.strip()), must_exist)
         else:
@@ -213,7 +212,9 @@ class _Reader:
         elif version := pins.exact_version(parsed):
             self._release(parsed.name, version, at)
         else:
-            entry = Entry(parsed.name, None, str(parsed.specifier), at.marker, at.installs, (), at.from_conda)
+            entry = FreezeEntry(
+                parsed.name, None, str(parsed.specifier), at.marker, at.installs, (), at.from_conda
+            )
             self.entries.append(entry)
             self.ranges.append((entry, at.where))
 
@@ -332,7 +333,16 @@ class _Reader:
                 f"{pin.where}: {pin.package} is {pin.label} here, but {earlier.label} at {earlier.where}",
                 "keep one environment in a file",
             )
-        self.entries.append(Entry(pin.package, pin, "", at.marker, at.installs, files, at.from_conda))
+        self.entries.append(FreezeEntry(pin.package, pin, "", at.marker, at.installs, files, at.from_conda))
+
+
+def _name_in(location: str) -> str:
+    """A file's or a repository's name. If the package has another, its build fails and says so."""
+    filename = pins.wheel_filename(
+        git.split(location)[0].rstrip("/") if location.startswith("git+") else location
+    )
+    archived = re.search(r"/([\w.-]+)/archive/", location) or re.match(r"(.+?)-\d.*\.(whl|gz|zip)$", filename)
+    return filename.removesuffix(".git") if location.startswith("git+") else archived[1] if archived else ""
 
 
 def _collected(text: str) -> list[tuple[int, str]]:

@@ -59,9 +59,9 @@ class Request:
     requirements: tuple[str, ...]
     pins: tuple[Pin, ...] = ()
     yielding: tuple[Pin, ...] = ()
-    """A freeze file's pins, where the requirements win over them."""
+    """A freeze file's pins in export, where the recipe's requirements win over them."""
     preferred: tuple[Pin, ...] = ()
-    """Pins that give way to all the others, and have no say in the date."""
+    """Pins that are dropped if they conflict with any other. They do not set the date."""
     constraints: tuple[str, ...] = ()
     excludes: tuple[str, ...] = ()
     as_of: datetime.date | None = None

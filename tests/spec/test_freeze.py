@@ -233,6 +233,16 @@ def test_a_conda_export_has_only_its_python_packages_under_their_names_on_the_in
     assert len(stated(freeze)) == 19
 
 
+def test_a_url_without_a_name_has_that_of_its_repository_or_its_file(tmp_path):
+    lines = (
+        "git+https://x.org/CLIP.git@v1",
+        "-e git+ssh://git@x.org/a@abcdef12#egg=b",
+        "https://x.org/c-d-1.0.zip",
+    )
+    found = stated(read(tmp_path, "\n".join(lines)))
+    assert (found["clip"], found["b"], found["c-d"][:4]) == ("git@v1", "git@abcdef1", "1.0@")
+
+
 def test_a_constraints_file_installs_nothing(tmp_path):
     (tmp_path / "limits.txt").write_text("six==1.0\ntorch==2.6.0\n")
     freeze = read(tmp_path, "-c limits.txt\nsix\n")
