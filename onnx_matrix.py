@@ -1,19 +1,45 @@
-"""onnx-matrix for notebooks and tests: run a matrix, and read its cells as a DataFrame."""
+"""onnx-matrix for notebooks and tests.
+
+A keyword has the name of its flag, with `_` after a reserved word. `options` is a mapping, as
+`{"load.optimization": "disabled"}`. Progress goes to standard error. Without `out`, no report is kept.
+Bad input raises `ValueError`, and a job that could not be done raises `RuntimeError`.
+"""
 
 import contextlib
-import io
-import json
+import functools
 import os
 import tempfile
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
-
-from harness import read_results
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["read_results", "run"]
+    from harness.results.format import Finding, Results
+
+__all__ = ["Result", "bisect", "explain", "read_results", "run", "upgrade"]
+
+
+class Result:
+    """What `bisect`, `upgrade` or `explain` found."""
+
+    def __init__(self, results: "Results") -> None:
+        self.results = results
+        """All that results.json has, with its fields as attributes."""
+        self.exit_code: int = results.exit_code or 0
+        self.findings: list[Finding] = results.findings
+
+    @functools.cached_property
+    def cells(self) -> "pandas.DataFrame":
+        from harness.report import tables
+
+        return tables.as_frame(self.results)
+
+    def __repr__(self) -> str:
+        from harness.report import terminal
+
+        return terminal.render(self.results)
 
 
 def run(
@@ -26,26 +52,65 @@ def run(
     rerun: bool = False,
     offline: bool = False,
 ) -> "pandas.DataFrame":
-    """Do what `onnx-matrix run` does, and give one row a cell. Progress goes to standard error.
+    """Do what `onnx-matrix run` does, and give one row a cell. An NG cell raises nothing."""
+    from harness.jobs import requests
+    from harness.jobs.run import job
 
-    `options` are as `{"load.optimization": "disabled"}`. Without `out`, no report is kept. An NG cell raises
-    nothing. Bad input raises `ValueError`, and a job that could not be done raises `RuntimeError`.
-    """
-    from harness.cli.main import build_parser
+    given = {"cache_dir": cache_dir, "jobs": jobs, "options": options, "rerun": rerun, "offline": offline}
+    with _job({"matrix": matrix, "out": out, **given}) as values:
+        results = job.run(requests.Run.of(values))
+        job.require_a_tested_cell(results)
+    return Result(results).cells
+
+
+def bisect(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:
+    """Do what `onnx-matrix bisect` does, as in `bisect(good="a.txt", bad="b.txt", command=["pytest"])`."""
+    from harness.jobs import requests
+    from harness.jobs.bisect import job
+
+    with _job({"target": target, **flags}) as values:
+        return Result(job.bisect(requests.Bisect.of(values)))
+
+
+def upgrade(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:
+    """Do what `onnx-matrix upgrade` does, as in `upgrade(from_="uv.lock", command=["pytest", "tests"])`."""
+    from harness.jobs import requests
+    from harness.jobs.upgrade import job
+
+    with _job({"target": target, **flags}) as values:
+        return Result(job.upgrade(requests.Upgrade.of(values)))
+
+
+def explain(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:
+    """Do what `onnx-matrix explain` does, as in `explain("detector.onnx", with_="onnxsim==0.4.36")`."""
+    from harness.jobs import explain as job
+    from harness.jobs import requests
+
+    with _job({"target": target, **flags}) as values:
+        return Result(job.explain(requests.Explain.of(values)))
+
+
+def read_results(path: "str | os.PathLike[str]") -> "pandas.DataFrame":
+    """A `results.json`, or the one in a folder, with one row a cell and one column a package."""
+    from harness.results.format import load_results
+
+    with _as_built_in_errors():
+        return Result(load_results(Path(path))).cells
+
+
+@contextlib.contextmanager
+def _job(values: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    with tempfile.TemporaryDirectory() as temporary, _as_built_in_errors():
+        yield {**values, "out": values.get("out") or temporary}
+
+
+@contextlib.contextmanager
+def _as_built_in_errors() -> Iterator[None]:
     from harness.errors import HarnessError, InputError
     from harness.redaction import redact
 
-    with tempfile.TemporaryDirectory() as temporary:
-        values = {"out": out or temporary, "cache-dir": cache_dir, "jobs": jobs}
-        words = ["run", *(f"--{flag}={value}" for flag, value in values.items() if value is not None)]
-        words += [f"--option={key}={json.dumps(value)}" for key, value in (options or {}).items()]
-        words += [*["--rerun"] * rerun, *["--offline"] * offline, "--", os.fspath(matrix)]
-        try:
-            arguments = build_parser().parse_args(words)
-            arguments.words = words
-            with contextlib.redirect_stdout(io.StringIO()):
-                arguments.execute(arguments)
-        except HarnessError as error:
-            kind = ValueError if isinstance(error, InputError) else RuntimeError
-            raise kind(redact("; ".join(filter(None, [str(error), error.hint])))) from None
-        return read_results(out or temporary)
+    try:
+        yield
+    except HarnessError as error:
+        kind = ValueError if isinstance(error, InputError) else RuntimeError
+        raise kind(redact("; ".join(filter(None, [str(error), error.hint])))) from None

@@ -11,7 +11,7 @@ from benchmarks.timing import median_run, timed
 from harness import files, process
 from harness.cache import Cache
 from harness.envs import workers
-from harness.jobs.run.matrix_run import plan_matrix
+from harness.jobs.shared.matrix_run import plan_matrix
 from harness.pipeline.session import Settings, open_engine
 from harness.plan import requests
 from harness.plan.cells import Cell

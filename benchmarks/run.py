@@ -11,8 +11,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import get_args
 
-from benchmarks import backend, bisection, noise, script_runs, workloads
-from benchmarks.planted import judge
+from benchmarks import backend, bisection, noise, script_runs, workloads, workplace
+from benchmarks.planted import judge, upgrades
 from benchmarks.race import Lap, Race, ours
 from benchmarks.timing import median_run, runs, timed
 from harness.cache import Cache
@@ -20,6 +20,8 @@ from harness.cache import Cache
 _NAMES = (
     "help",
     "worlds",
+    "upgrades",
+    "folder",
     "script",
     "bisect",
     "scale",
@@ -109,6 +111,19 @@ def planted_worlds(count: int) -> None:
                 print(f"{len(seeds)} {kind} worlds, {command}: {counts}")
 
 
+def planted_upgrades(count: int) -> None:
+    """The steady worlds, and a tenth as many for each rate of a flaky test and of an unsteady fault."""
+    unsteady = [(rate, 1.0) for rate in (0.02, 0.1, 0.3, 0.6)] + [(0.0, rate) for rate in (0.8, 0.5, 0.2)]
+    with ProcessPoolExecutor() as pool:
+        for flaky, fault in [(0.0, 1.0), *unsteady]:
+            seeds = range(count if (flaky, fault) == (0, 1) else count // 10)
+            tally = functools.partial(upgrades.tally, flaky_rate=flaky, fault_rate=fault)
+            total = sum(
+                pool.map(tally, (seeds[at : at + 100] for at in range(0, len(seeds), 100))), Counter[str]()
+            )
+            print(f"{len(seeds)} worlds, a flaky test at {flaky:.0%}, faults at {fault:.0%}: {dict(total)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(_NAMES)}; default: all")
@@ -132,6 +147,14 @@ def main() -> None:
         print(f"--help: {seconds:.2f} s")
     if "worlds" in names:
         planted_worlds(arguments.worlds)
+    if "upgrades" in names:
+        planted_upgrades(arguments.worlds)
+    if "folder" in names:
+        print(
+            "10,000 files of 1 GB: copied in {:.1f} s, put back in {:.3f} s".format(
+                *workplace.measure(folder)
+            )
+        )
     if "script" in names:
         counts = [script_runs.count(culprit, first_bad, cache) for culprit, first_bad in script_runs.PLACES]
         print(f"runs of the script between two freeze files: {counts}")

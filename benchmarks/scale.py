@@ -13,7 +13,7 @@ from unittest import mock
 
 from harness.cache import Cache
 from harness.checks.measured import Measured
-from harness.jobs.run.matrix_run import MatrixRun, plan_matrix
+from harness.jobs.shared.matrix_run import MatrixRun, plan_matrix
 from harness.pipeline.session import Engine, Settings, open_engine
 from harness.plan.cells import Cell, coordinates
 from harness.report import folder, terminal

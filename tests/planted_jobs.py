@@ -10,7 +10,7 @@ from harness.jobs.bisect.matrix import bisect_matrix
 from harness.jobs.nightly.archive import Archive
 from harness.jobs.nightly.night import run_night
 from harness.jobs.nightly.past import Past
-from harness.jobs.run.matrix_run import MatrixRun, Selection, plan_matrix
+from harness.jobs.shared.matrix_run import MatrixRun, Selection, plan_matrix
 from harness.report import mail
 from harness.search.findings import as_finding
 from harness.search.prober import Measurements

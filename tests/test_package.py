@@ -9,7 +9,6 @@ import graphs
 import pytest
 import uv
 
-import harness
 import onnx_matrix
 
 ROOT = Path(__file__).parents[1]
@@ -63,8 +62,7 @@ def test_a_shipped_matrix_runs_outside_the_checkout(tool, source):
 
 
 def test_the_public_names():
-    assert harness.__all__ == ["read_results"]
-    assert onnx_matrix.__all__ == ["read_results", "run"]
+    assert onnx_matrix.__all__ == ["Result", "bisect", "explain", "read_results", "run", "upgrade"]
 
 
 def test_a_matrix_runs_from_python(tool, capfd):

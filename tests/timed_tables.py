@@ -50,7 +50,7 @@ class TimedTable(Table):
         everyone = [*cells, *(x for cell in cells for x in cell.baselines)]
         traces = {cell.key: self.until_benchmark(cell) for cell in everyone}
         finished = {x.cell.key: x for x in sampling.finish(self.steps, cells, traces)}
-        found = [Measured(x, cell_results.judge(finished[x.key]), self.environments) for x in cells]
+        found = [Measured(x, cell_results.result_of(finished[x.key]), self.environments) for x in cells]
         for measured in found:
             done(measured)
         return found

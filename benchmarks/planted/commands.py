@@ -11,7 +11,9 @@ from harness.jobs.bisect import matrix as bisect_matrix
 from harness.jobs.bisect import states
 from harness.jobs.nightly import baseline, changes, search
 from harness.jobs.nightly.past import Past
-from harness.jobs.run.matrix_run import MatrixRun
+from harness.jobs.shared import narrowing
+from harness.jobs.shared.matrix_run import MatrixRun
+from harness.judges.investigation import Investigation
 from harness.plan import grid
 from harness.results.format import Finding, Results
 from harness.results.nights import Watch
@@ -60,7 +62,7 @@ def run(prober: FakeProber, matrix: Matrix) -> Conclusion:
 
 def bisect(prober: FakeProber, matrix: Matrix) -> Conclusion:
     job = job_of(prober, matrix)
-    claims, _ = bisect_matrix.narrow_all(job, every_release=False)
+    claims = bisect_matrix.narrow_all(job, narrowing.investigation_of(job)).claims
     return Conclusion(list(map(as_finding, claims)), job.measure(), job.measurements)
 
 
@@ -76,7 +78,7 @@ def bisect_freezes(prober: FakeProber, good: Mapping[str, int], bad: Mapping[str
     job = job_of(
         prober, replace(matrix_of(prober.world, {}), environments=environments, install=(("freeze", ""),))
     )
-    answer = states.between(job.measurements, job.cells[0], job.cells[1], Scope())
+    answer = states.between(Investigation(job.measurements, Scope()), job.cells[0], job.cells[1])
     return Conclusion(
         list(map(as_finding, answer.claims)), job.measurements.measure(job.cells[:2]), job.measurements
     )

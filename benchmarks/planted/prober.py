@@ -23,6 +23,7 @@ from harness.results.format import EnvironmentInfo
 from harness.spec.releases import Release
 from harness.spec.setup import Request
 from harness.stages import registry
+from harness.stages.base import Stage
 
 PYTHON = "3.10"
 _FLAKE = "RuntimeError: the flaky fault"
@@ -36,6 +37,8 @@ class _Environment:
 
 class FakeProber:
     width = 1
+    stage: Stage = registry.LOAD
+    """The stage that has the one environment."""
 
     def __init__(self, world: World, today: int = 1000) -> None:
         """`today` is the number of the newest release that has been published."""
@@ -43,18 +46,20 @@ class FakeProber:
         self.variables = "one shell"
         self.environments: dict[str, EnvironmentInfo] = {}
         self.executions: dict[str, Outcome] = {}
+        self.announced: list[tuple[str, int]] = []
+        """Each early answer, with the number of executions before it."""
         self._resolved: dict[tuple[Request, int], Installed | None] = {}
 
     def measure(
         self, cells: Sequence[Cell], fresh: bool = False, done: Callable[[Measured], None] = lambda _: None
     ) -> list[Measured]:
-        found = [Measured(x, cell_results.judge(self._trace(x, fresh)), self.environments) for x in cells]
+        found = [cell_results.measured(self._trace(x, fresh), self.environments) for x in cells]
         for measured in found:
             done(measured)
         return found
 
     def resolve(self, cell: Cell) -> Versions:
-        return Versions.of(cell_results.judge(self._provided(cell)[0]), self.environments)
+        return Versions.of(cell_results.result_of(self._provided(cell)[0]), self.environments)
 
     def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
         if not (found := self.world.packages.get(package)):
@@ -79,8 +84,11 @@ class FakeProber:
     def say(self, words: str) -> None:
         pass
 
+    def announce(self, words: str) -> None:
+        self.announced.append((words, len(self.executions)))
+
     def _provided(self, cell: Cell) -> tuple[Trace, Installed | None]:
-        trace, request = Trace(cell, source=cell.model.name), requests.request(cell, registry.LOAD)
+        trace, request = Trace(cell, source=cell.model.name), requests.request(cell, self.stage)
         if (request, self.today) not in self._resolved:
             self._resolved[request, self.today] = _resolve(self.world, request, self.today)
         if (installed := self._resolved[request, self.today]) is not None:
@@ -89,9 +97,7 @@ class FakeProber:
             self.environments[key] = EnvironmentInfo(
                 kind="uv", python=PYTHON, platform="any", packages=packages
             )
-            trace.provided[registry.LOAD.name] = Provided(
-                cast(Any, _Environment(key, self.environments[key]))
-            )
+            trace.provided[self.stage.name] = Provided(cast(Any, _Environment(key, self.environments[key])))
         return trace, installed
 
     def _trace(self, cell: Cell, fresh: bool) -> Trace:

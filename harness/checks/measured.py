@@ -1,44 +1,34 @@
-"""A cell with its outcome, and how that outcome reads with regard to one failure."""
+"""A cell with its outcome, which gives a verdict on any check."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Final, Literal
+from pathlib import Path
 
+from harness.checks.check import ENDING, OK, Check, Verdict
 from harness.checks.signatures import Failure, signature
+from harness.checks.suite import Suite
 from harness.plan.cells import Cell
-from harness.plan.versions import MODEL, PYTHON, Change, Environments, Versions
+from harness.plan.versions import Environments, Versions
 from harness.results.format import CellResult, StageResult
 from harness.spec.matrix import Model
 from harness.spec.setup import Setup
 from harness.stages import registry
-from harness.stages.base import Product, Role
+from harness.stages.base import Product
 
-OK: Final = "OK"
-Verdict = Literal["OK"] | Failure | None
-"""None stands for a cell that could not be tested."""
+_TEST = registry.TEST.name
 
 
 @dataclass(frozen=True)
-class Check:
-    """The stages that lead to `end`, for all sets of inputs or for one.
+class CommandOutput:
+    """What a job knows of an execution of the user's command, beyond what the results store."""
 
-    A cell is judged in a check, so that a failure which is always there, as at check, hides no other.
-    """
-
-    end: str
-    case: str = ""
-    must_reach: bool = False
-    """Whether a cell without the stage `end` counts as untested."""
-    imports: bool = False
-    """Whether a tool that does not import counts as a failure. Otherwise its cell is untested."""
-
-    @property
-    def is_one_test(self) -> bool:
-        return bool(self.case) and registry.role_of(self.end) is Role.TEST
-
-    def is_failed_by(self, stage: StageResult) -> bool:
-        return stage.status == "NG" or (self.imports and stage.cannot_import)
+    printed: str | None = None
+    """Its standard output. None for a test runner, and for a command that failed."""
+    written: Path | None = None
+    """A folder with the files that it wrote."""
+    durations: Mapping[str, float] = field(default_factory=dict)
+    """By id, the seconds that each of pytest's tests took."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +37,8 @@ class Measured:
     result: CellResult
     environments: Environments = field(repr=False)
     seconds: float = 0
-    passed: frozenset[str] | None = None
-    """The ids of pytest's tests that passed. Stored results do not have them."""
+    output: CommandOutput = field(default_factory=CommandOutput, repr=False)
+    is_stored: bool = False
     _verdicts: dict[Check, Verdict] = field(default_factory=dict, repr=False, init=False)
 
     @classmethod
@@ -57,7 +47,7 @@ class Measured:
         cell = Cell(
             Model(result.model, ""), Setup("", environment=result.id), (), origin=result.origin or result.id
         )
-        return cls(cell, result, environments)
+        return cls(cell, result, environments, is_stored=True)
 
     @property
     def id(self) -> str:
@@ -72,12 +62,17 @@ class Measured:
         return Versions.of(self.result, self.environments)
 
     @functools.cached_property
+    def suite(self) -> Suite:
+        stages = [x for x in self.result.stages if x.stage == _TEST]
+        failed = {x.case: failure_of(self.result, x) for x in stages if x.status == "NG"}
+        return Suite(stages, failed, self.result.only, self.is_stored)
+
+    @functools.cached_property
     def failures(self) -> list[Failure]:
         """The cell's failures, each bug once, but once for each of pytest's tests that it fails."""
         found: list[Failure] = []
         for failure in (failure_of(self.result, x) for x in self.result.stages if x.status == "NG"):
-            is_test = registry.role_of(failure.stage) is Role.TEST
-            found += [failure] if is_test or not any(map(failure.same_as, found)) else []
+            found += [failure] if failure.stage == _TEST or not any(map(failure.same_as, found)) else []
         return found
 
     @functools.cached_property
@@ -90,60 +85,79 @@ class Measured:
 
     def verdict(self, check: Check) -> Verdict:
         if check not in self._verdicts:
-            self._verdicts[check] = self._verdict(check)
+            self._verdicts[check] = check.decide(self)
         return self._verdicts[check]
 
-    def _verdict(self, check: Check) -> Verdict:
-        names = registry.leading_to(check.end, [x.stage for x in self.result.stages])
-        seen = [x for x in self._of_case(check) if x.stage in names]
-        if failed := next(filter(check.is_failed_by, seen), None):
-            return failure_of(self.result, failed)
-        if check.is_one_test:
-            return OK if self._has_passed(check) else None
-        untested = not seen or (check.must_reach and check.end not in names)
+    def verdict_of_stages(self, check: Check) -> Verdict:
+        names, seen = ((), self._before_the_tests) if check.is_of_tests else self._leading_to(check.stage)
+        if check.case and not check.is_of_tests and any(x.case == check.case for x in self.result.stages):
+            seen = [x for x in seen if x.case in ("", check.case)]
+        for stage in seen:
+            if stage.status == "NG" or (check.imports and stage.cannot_import):
+                return failure_of(self.result, stage)
+        if check.is_of_tests:
+            return self.suite.verdict(check)
+        untested = not seen or (check.must_reach and check.stage not in names)
         return None if untested or any(x.status == "N/A" for x in seen) else OK
 
-    def _of_case(self, check: Check) -> list[StageResult]:
-        stages = self.result.stages
-        if check.is_one_test or (check.case and any(x.case == check.case for x in stages)):
-            return [x for x in stages if _covers(x.case, check.case)]
-        return stages
+    def _leading_to(self, stage: str) -> tuple[tuple[str, ...], list[StageResult]]:
+        names = registry.leading_to(stage, list(self._by_stage))
+        return names, [x for name in names for x in self._by_stage[name]]
 
-    def _has_passed(self, check: Check) -> bool:
-        """A test that was skipped, or never reached, has not passed."""
-        if self.passed is None:
-            return any((x.stage, x.status) == (check.end, "OK") for x in self.result.stages)
-        return check.case in self.passed
+    @functools.cached_property
+    def _by_stage(self) -> dict[str, list[StageResult]]:
+        found: dict[str, list[StageResult]] = {}
+        for stage in self.result.stages:
+            found.setdefault(stage.stage, []).append(stage)
+        return found
+
+    @functools.cached_property
+    def _before_the_tests(self) -> list[StageResult]:
+        return [x for x in self._leading_to(_TEST)[1] if x.stage != _TEST]
 
     def fails_like(self, failure: Failure, check: Check) -> bool:
         verdict = self.verdict(check)
         return isinstance(verdict, Failure) and verdict.same_as(failure)
 
-    def check_of(self, failure: Failure, has_ok_cell: Callable[[Check], bool]) -> Check:
-        """The widest check that this failure decides. One in which some cell is OK is preferred."""
-        if failure.is_timed:
-            return Check(failure.stage, failure.case, must_reach=True)
-        whole = self._last_stage_after(failure.stage)
-        checks = [Check(whole), Check(whole, failure.case), Check(failure.stage, failure.case, True)]
-        checks = [replace(check, imports=failure.at_import) for check in checks]
-        deciding = [check for check in checks if self.fails_like(failure, check)] or checks[-1:]
-        return next(filter(has_ok_cell, deciding), deciding[0])
+    def checks_failed_by(self, failure: Failure) -> list[Check]:
+        """The checks that have this failure as their verdict, with the best one for a search first.
 
-    def _last_stage_after(self, stage: str) -> str:
-        """The stage that gives the verdict on what `stage` makes."""
+        For a test that is its own check, which no other test can disturb. For a stage it is the check with
+        the most stages, so that a release which only fails later is not taken for a good one.
+        """
+        checks = [replace(x, imports=failure.at_import) for x in self._checks_near(failure)]
+        return [check for check in checks if self.fails_like(failure, check)] or checks[-1:]
+
+    def _checks_near(self, failure: Failure) -> Iterator[Check]:
+        if failure.stage == _TEST:
+            yield from [Check(_TEST, failure.case, True)] * bool(failure.case)
+            yield from (Check(_TEST), Check(_TEST, ENDING))
+            return
         verdicts = [x for x in self.result.environments if registry.role_of(x).makes is Product.VERDICT]
-        if stage in verdicts:
-            return stage
-        return verdicts[0] if verdicts and not self.result.runtime else registry.COMPARE.name
+        last = verdicts[0] if verdicts and not self.result.runtime else registry.COMPARE.name
+        last = failure.stage if failure.stage in verdicts else last
+        yield from (Check(last), Check(last, failure.case), Check(failure.stage, failure.case, True))
+
+    def with_failures(self, failures: Iterable[Failure]) -> "Measured":
+        """The cell as it is shown, which is NG also for what is a failure only by comparison with another."""
+        own = next((x for x in self.result.stages if x.stage == _TEST), None)
+        like = own.model_dump(include={"stage", "step", "environment", "as_of", "variables"}) if own else {}
+        stages = [
+            StageResult(
+                status="NG", kind=x.kind, message=x.message, signature=x.signature, case=x.case, **like
+            )
+            for x in dict.fromkeys(failures if own else ())
+            if x.is_relative and x not in self.failures
+        ]
+        if not stages:
+            return self
+        first = stages[0].model_dump(include={"status", "stage", "message", "signature"})
+        update = {"stages": [*self.result.stages, *stages], **({} if self.result.status == "NG" else first)}
+        return replace(self, result=self.result.model_copy(update=update))
 
     def steps(self, stage: str) -> tuple[str | None, ...]:
         """The keys of the executions that gave the stage its outcome."""
-        return tuple(x.step for x in self.result.stages if x.stage == stage)
-
-
-def _covers(case: str, asked: str) -> bool:
-    """A failure of the whole stage is every case's, and one in collecting a file is each of its tests'."""
-    return case in ("", asked) or asked.startswith((f"{case}::", f"{case}/"))
+        return tuple(dict.fromkeys(x.step for x in self._by_stage.get(stage, ())))
 
 
 def failure_of(cell: CellResult, stage: StageResult) -> Failure:
@@ -151,50 +165,3 @@ def failure_of(cell: CellResult, stage: StageResult) -> Failure:
     first = cell.signature if (stage.stage, stage.message) == (cell.stage, cell.message) else None
     found = stage.signature or first or signature(stage.stage, stage.kind, stage.message)
     return Failure(stage.stage, found, stage.message, stage.case, stage.cannot_import)
-
-
-@dataclass(frozen=True)
-class Pair:
-    """Two cells of one model: in the check, one is OK and the other fails."""
-
-    good: Measured
-    bad: Measured
-    check: Check
-    watched: frozenset[str] = frozenset()
-    """Packages whose presence is in question, so that they are no part of a release that brings them."""
-
-    @property
-    def failure(self) -> Failure:
-        failure = self.bad.verdict(self.check)
-        assert isinstance(failure, Failure)
-        return failure
-
-    @functools.cached_property
-    def alike(self) -> Collection[str]:
-        """The stages that handed on the same bytes in both cells, and so cannot be what tells them apart."""
-        ours, theirs = (
-            {(x.stage, x.made) for x in side.result.stages if x.made} for side in (self.good, self.bad)
-        )
-        return {stage for stage, _ in ours & theirs}
-
-    @functools.cached_property
-    def suspect_stages(self) -> tuple[str, ...]:
-        """The stages that lead to the failure, without those that are alike."""
-        names = [*self.bad.result.environments, *self.good.result.environments]
-        names += [x.stage for x in self.bad.result.stages]
-        ordered = sorted(dict.fromkeys(names), key=lambda name: registry.role_of(name).order)
-        return tuple(x for x in registry.leading_to(self.failure.stage, ordered) if x not in self.alike)
-
-    @functools.cached_property
-    def changes(self) -> list[Change]:
-        """The differences between the two cells that can have a part in the failure."""
-        suspect = set(map(registry.environment_of, self.suspect_stages))
-        found = []
-        for change in self.good.versions.diff(self.bad.versions, self.watched):
-            if change.name == MODEL:
-                found += [] if registry.EXPORT.name in self.alike else [change]
-            elif suspect.intersection(change.stages):
-                # A cell has one Python, so that cannot change in some stages only.
-                stages = tuple(x for x in change.stages if x not in self.alike or change.name == PYTHON)
-                found.append(replace(change, stages=stages))
-        return found

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from harness.stages import registry
-from harness.stages.base import Role
+from harness.results.format import CHANGED_OUTPUT, LEFT_OUT
 from harness.words import headline
 
 _OPERATORS = (
@@ -78,6 +77,10 @@ def signature(stage: str, kind: str, message: str, operator: str | None = None) 
     return " | ".join((stage, kind, operator or operator_in(message) or "-", plain(words)[:300]))
 
 
+def kind_in(signature: str | None) -> str:
+    return (signature or "").partition(" | ")[2].partition(" | ")[0]
+
+
 @functools.lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """The text without node names, numbers, paths and addresses."""
@@ -98,9 +101,13 @@ class Failure:
     """The stage's tool did not import, so the stage is N/A."""
 
     @property
-    def is_timed(self) -> bool:
-        """Whether it is that a cell is slower or larger than its baseline. `case` then names the metric."""
-        return registry.role_of(self.stage) is Role.BENCHMARK
+    def kind(self) -> str:
+        return kind_in(self.signature)
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether it is a failure only by comparison with a cell that passed, as a skipped test is."""
+        return self.kind in (LEFT_OUT, CHANGED_OUTPUT)
 
     def same_as(self, other: "Failure") -> bool:
         """Whether both are one bug. A later release may add sentences to a message, or quote it."""
@@ -108,7 +115,7 @@ class Failure:
             return True
         if self.stage != other.stage or operator_in(self.message) != operator_in(other.message):
             return False
-        if self.case != other.case and self.message.startswith("AssertionError"):
+        if self.case != other.case and self.kind in ("AssertionError", CHANGED_OUTPUT):
             return False
         return _extends(*sorted((_clauses(self.message), _clauses(other.message)), key=len))
 

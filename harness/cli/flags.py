@@ -57,7 +57,9 @@ def add_running(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="onnxruntime, tensorrt, openvino or opencv",
     )
-    parser.add_argument("--keep-models", action="store_true", help="copy the cells' final models to --out")
+    parser.add_argument(
+        "--keep-models", action="store_true", help="copy the final models, and what a command wrote, to --out"
+    )
     parser.add_argument("--rerun", action="store_true", help="run every step again, ignoring stored outcomes")
     parser.add_argument("--verbose", action="store_true", help="show each command that is started")
     parser.add_argument("--offline", action="store_true", help="use only what is cached")
@@ -76,7 +78,7 @@ def add_budget(parser: argparse.ArgumentParser) -> None:
 def add_one_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--with",
-        dest="pins",
+        dest="with_",
         action="append",
         default=[],
         metavar="PIN",

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import re
 from typing import TYPE_CHECKING
 
@@ -38,34 +37,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from harness.cli import common
-    from harness.errors import MachineError
-    from harness.jobs.run import advice, dry_run, matrix_run
-    from harness.search.prober import Measurements
-    from harness.spec import options, reader
+    from harness.jobs import requests
+    from harness.jobs.run import job
 
-    name = arguments.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")
-    read = reader.matrix_of_files if reader.names_models(name) else reader.read_matrix
-    matrix = common.with_runtimes(read(name, options.from_arguments(arguments.option)), arguments)
-    # A repeated cell or a shard must not replace the whole matrix's report.
-    part = f"-shard{arguments.shard[0]}" if arguments.shard else "-cell" if arguments.cell else ""
-    out = common.out_folder(arguments, matrix.name + part)
-    with common.running(arguments) as (engine, progress):
-        selection = matrix_run.Selection(arguments.model, arguments.cell, arguments.shard)
-        plan, repeated = matrix_run.plan_matrix(engine, matrix), common.option_flags(arguments)
-        job = matrix_run.MatrixRun(Measurements(engine), plan, selection, repeated, progress.done)
-        if arguments.dry_run:
-            _show(dry_run.forecast(engine, job.cells), job.plan.notes, arguments.json, arguments.verbose)
-            return 0
-        progress.expect([cell.model.name for cell in job.cells])
-        with common.delivering_on_interrupt(arguments, out, engine, progress):
-            results = advice.advise(engine, job, matrix_run.run(engine, job))
-    code = common.grid_exit_code(common.deliver(results, arguments, out, engine))
-    if code == 3:
-        raise MachineError(f"not one cell could be tested: {results.cells[0].message}")
-    return code
+    request, printer = common.request(requests.Run, arguments), common.Printer(arguments)
+    if arguments.dry_run:
+        _show(job.forecast(request), arguments.json, arguments.verbose)
+        return 0
+    results = printer.of_job(lambda: job.run(request, printer.table))
+    job.require_a_tested_cell(results)
+    return results.exit_code or 0
 
 
-def _show(forecast: "Forecast", notes: tuple[str, ...], as_json: bool, verbose: bool) -> None:
+def _show(forecast: "Forecast", as_json: bool, verbose: bool) -> None:
     from harness.report import pivot, terminal
 
     cached = sum(is_cached for _, is_cached in forecast.steps.values())
@@ -78,7 +62,8 @@ def _show(forecast: "Forecast", notes: tuple[str, ...], as_json: bool, verbose: 
         steps = {"executed": 0, "cached": cached, "planned": waiting}
         print(
             json.dumps(
-                {"format": 1, "dry_run": True, "cells": cells, "steps": steps, "notes": notes}, indent=1
+                {"format": 1, "dry_run": True, "cells": cells, "steps": steps, "notes": forecast.notes},
+                indent=1,
             )
         )
         return
@@ -93,7 +78,7 @@ def _show(forecast: "Forecast", notes: tuple[str, ...], as_json: bool, verbose: 
     ]
     if len(lines) > _MOST_LINES and not verbose:
         lines = [*forecast.summary(), "", "--verbose lists every cell, with its id, and every step."]
-    lines += ["", *(f"Note: {note}" for note in notes)]
+    lines += ["", *(f"Note: {note}" for note in forecast.notes)]
     lines.append(
         f"{len(forecast.cells)} cells; {cached} steps cached, and at most {waiting} to run: steps "
         "that write the same bytes share what follows."

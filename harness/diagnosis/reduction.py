@@ -225,7 +225,7 @@ class _Reducer:
                 self._failure
             ):
                 return False
-            return not self._cure or diagnosis.passes(diagnosis.applied(self._cure, cell))
+            return not self._cure or diagnosis.passes(cell.with_remedy(self._cure))
         except InputError:  # The cut has made inputs that the model does not take.
             return False
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.checks.measured import OK, Pair
+from harness.checks.check import OK
+from harness.checks.pair import Pair
 from harness.diagnosis import bug_folder
 from harness.diagnosis.workarounds import Diagnosis
 from harness.engine import stage_steps
@@ -14,8 +15,7 @@ from harness.engine.trace import Trace
 from harness.judges.speed import timing
 from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
-from harness.plan.probes import Template
-from harness.plan.versions import Change
+from harness.plan.probes import with_versions
 from harness.results.format import Attempt, Comparison, Explanation, OperatorChange
 from harness.search.prober import Measurements
 from harness.spec.pins import as_version
@@ -43,11 +43,8 @@ def against_earlier_releases(measurements: Measurements, cell: Cell) -> Cell:
         for x in reversed(measurements.prober.releases(package, datetime.date.min))
         if x.regular and x.runs_on(cell.loading.python) and (as_version(x.version) or ours) < ours
     ]
-    changes = [
-        Change(package, label, earlier[at - 1], (stage,)) for at in _RELEASES_BACK if at <= len(earlier)
-    ]
-    base, template = versions.filled_from(versions), Template([cell], {})
-    return cell.against(*(template.probe(base.apply([change]), [change]) for change in changes))
+    labels = (earlier[at - 1] for at in _RELEASES_BACK if at <= len(earlier))
+    return cell.against(*(with_versions(cell, versions, {package: x}, [stage]) for x in labels))
 
 
 def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out: Path) -> Explanation:
@@ -134,7 +131,7 @@ def _without_each_optimiser(engine: Engine, bad: Trace) -> list[Remedy]:
 
 def _try(diagnosis: Diagnosis, cell: Cell, remedies: Sequence[Remedy]) -> None:
     """They are timed together. A remedy does not count if it makes another metric worse."""
-    tried = diagnosis.measurements.measure([diagnosis.applied(x, cell) for x in remedies], aside=True)
+    tried = diagnosis.measurements.measure([cell.with_remedy(x) for x in remedies], aside=True)
     for remedy, measured in zip(remedies, tried, strict=True):
         new = [x for x in measured.failures if not diagnosis.failing.has(x)]
         cured = measured.verdict(diagnosis.check) == OK and not new

@@ -3,19 +3,20 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from harness.checks.measured import OK, Measured
+from harness.checks.check import OK
+from harness.checks.measured import Measured
 from harness.checks.signatures import Failure
-from harness.jobs import commands
+from harness.parts.passes import Passes
+from harness.plan import commands
 from harness.plan.cells import Cell
 from harness.results.format import Attempt, Workaround
-from harness.search import subsets
+from harness.search.minimising import minimise
 from harness.search.prober import Measurements
 from harness.stages import registry
-from harness.stages.base import SKIPPING_A_PASS, PassList, Remedy, Role, Stage
+from harness.stages.base import PassList, Remedy, Role, Stage
 from harness.stages.onnxruntime import ONNXRUNTIME
-from harness.words import listed
 
 _ADDING_A_STAGE = 5
 _SLOWDOWN = 3
@@ -36,13 +37,8 @@ class Diagnosis:
     details: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.cell = self.failing.cell if self.failure.is_timed else self.failing.cell.untimed()
-        self.check = self.failing.check_of(self.failure, lambda check: True)
-
-    def applied(self, remedy: Remedy, cell: Cell) -> Cell:
-        if remedy.inserts:
-            return replace(cell.with_stage_before(remedy.inserts, remedy.stage), slot="")
-        return replace(cell.with_options({remedy.stage: remedy.options}), slot="")
+        self.cell = self.failing.cell.for_search_of(self.failure.stage)
+        self.check = self.failing.checks_failed_by(self.failure)[0]
 
     def passes(self, cell: Cell) -> bool:
         """Whether the cell is OK. It is one of many, and is not kept for the report."""
@@ -52,7 +48,7 @@ class Diagnosis:
         """Run the remedy through every stage of the cell."""
         if remedy.words not in self.tried:
             self.measurements.prober.say(f"trying: {remedy.words}")
-            measured = self.measurements.one(self.applied(remedy, self.cell), aside=True)
+            measured = self.measurements.one(self.cell.with_remedy(remedy), aside=True)
             cured, result = measured.verdict(self.check) == OK, measured.result
             self.tried[remedy.words] = Attempt(
                 words=remedy.words,
@@ -74,8 +70,8 @@ class Diagnosis:
         bypasses = [
             x for stage in suspects if (x := stage.bypass(cell.tool(stage), cell.tool_options(stage)))
         ]
-        working = [x for x in bypasses if self.applied(x, cell).stages and self.attempt(x)]
-        leaves_out_failure = (x for x in bypasses if self.failure.stage not in _names(self.applied(x, cell)))
+        working = [x for x in bypasses if cell.with_remedy(x).stages and self.attempt(x)]
+        leaves_out_failure = (x for x in bypasses if self.failure.stage not in _names(cell.with_remedy(x)))
         return next(iter(working), None) or next(leaves_out_failure, None)
 
     def refine(self, name: str, small: Cell | None, go_on: Callable[[], bool] = lambda: True) -> None:
@@ -101,29 +97,22 @@ class Diagnosis:
                 return
 
     def _find_passes(self, stage: Stage, pass_list: PassList, subject: Cell) -> bool:
-        passes = self.pass_names(subject, stage, pass_list)
-        everything = self.pass_names(self.cell, stage, pass_list) if pass_list.keeps else passes
-        kept = self.cell.tool_options(stage).get(pass_list.option, [])
+        found = self.pass_names(subject, stage, pass_list)
+        everything = self.pass_names(self.cell, stage, pass_list) if pass_list.keeps else found
+        passes = Passes(subject, stage.name, pass_list, found, list(everything))
 
-        def skipping(names: list[str]) -> Remedy:
-            value = [*kept, *names]
-            if pass_list.keeps:  # A tool takes an empty list for "all".
-                value = [name for name in kept or everything if name not in names] or ["none"]
-            return Remedy(stage.name, {pass_list.option: value}, f"skip {listed(names)}", SKIPPING_A_PASS)
-
-        def cured(names: list[str]) -> bool:
-            cell = self.applied(skipping(names), subject)
+        def is_cured(cell: Cell) -> bool:
             return self.passes(self._with_timeout(cell, stage) if pass_list.of_model else cell)
 
-        def spelt(groups: list[str]) -> list[str]:
-            return [spelling for group in groups for spelling in passes[group]]
-
-        self.measurements.prober.say(f"searching the {len(passes)} passes of {self.cell.tool(stage).name}")
-        mentioned = [name for name in passes if pass_list.of_model and name in self.failure.message]
-        if not (enough := next((x for x in (mentioned, list(passes)) if x and cured(spelt(x))), None)):
+        self.measurements.prober.say(f"searching the {len(found)} passes of {self.cell.tool(stage).name}")
+        mentioned = [name for name in found if pass_list.of_model and name in self.failure.message]
+        if not (
+            enough := next((x for x in (mentioned, passes.items) if x and is_cured(passes.cell(x))), None)
+        ):
             return False
-        names = subsets.smallest(spelt(subsets.smallest(enough, lambda x: cured(spelt(x)))), cured)
-        if works := self.attempt(skipping(names)):
+        spellings = passes.by_spelling(minimise(passes, is_cured, enough))
+        names = minimise(spellings, is_cured)
+        if works := self.attempt(spellings.remedy(names)):
             self.culprits = self.culprits or names
         return works
 

@@ -1,15 +1,14 @@
 """From what happened to a cell to its verdict."""
 
-from dataclasses import replace
 from typing import Any
 
 from harness import files
 from harness.checks import signatures
+from harness.checks.measured import Measured
 from harness.engine.trace import Case, StageRun, Timing, Trace
-from harness.judges.command import step
 from harness.plan import requests
 from harness.plan.cells import coordinates
-from harness.plan.versions import Versions
+from harness.plan.versions import Environments, Versions
 from harness.results.format import (
     CANNOT_IMPORT,
     CellResult,
@@ -54,16 +53,8 @@ def _signature(stage_run: StageRun | None) -> str | None:
     )
 
 
-def _test_by_test(trace: Trace) -> list[StageRun]:
-    return [
-        replace(x, outcome=outcome, part=test or x.part)
-        for x in trace.stage_runs
-        for test, outcome in step.by_test(x.outcome).items()
-    ]
-
-
-def judge(trace: Trace) -> CellResult:
-    stage_runs = _test_by_test(trace)
+def result_of(trace: Trace) -> CellResult:
+    stage_runs = trace.stage_runs
     cell, deciding = trace.cell, _deciding(stage_runs)
     status, stage, message = _status(deciding) if trace.stage_runs else ("N/A", None, _NO_STAGE)
     failure = deciding.outcome if deciding and status == "NG" else None
@@ -90,6 +81,7 @@ def judge(trace: Trace) -> CellResult:
         tools={x.name: cell.package(x) for x in owners},
         environments={name: provided.environment.id for name, provided in trace.provided.items()},
         stages=[_stage(trace, stage_run) for stage_run in stage_runs],
+        only=list(cell.model.test.only) if cell.model.test else [],
         declared=trace.declared if len(trace.cases) > 1 else {},
         source=trace.source,
         reference=trace.reference,
@@ -102,8 +94,13 @@ def judge(trace: Trace) -> CellResult:
     )
 
 
+def measured(trace: Trace, environments: Environments) -> Measured:
+    seconds = sum(stage_run.outcome.seconds for stage_run in trace.stage_runs)
+    return Measured(trace.cell, result_of(trace), environments, seconds, trace.output)
+
+
 def versions(trace: Trace) -> Versions:
-    return Versions.of(judge(trace), {x.id: x.info for x in trace.environments})
+    return Versions.of(result_of(trace), {x.id: x.info for x in trace.environments})
 
 
 def _timing(timing: Timing) -> dict[str, Any]:
@@ -136,6 +133,8 @@ def _stage(trace: Trace, stage_run: StageRun) -> StageResult:
         kind=outcome.kind,
         signature=_signature(stage_run),
         variables=outcome.variables or None,
+        passed=outcome.tests.get("passed"),
+        left_out=outcome.tests.get("left_out", {}),
     )
 
 

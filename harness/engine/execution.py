@@ -14,7 +14,9 @@ from typing import Any
 
 from harness import files, process
 from harness.cache import Cache
-from harness.engine.store import Outcome, Store
+from harness.engine import workplace
+from harness.engine.store import WRITTEN, Outcome, Store
+from harness.engine.workplace import Snapshot
 from harness.envs import host
 from harness.envs.base import NEARLY_FULL, WORKER, Environment, Exit, Job
 from harness.errors import InputError, MachineError
@@ -43,13 +45,15 @@ class InputLost(Exception):
 
 
 @dataclass(frozen=True)
-class Workplace:
-    """Where the user's own command runs. It can read and write anything there."""
+class UserCommand:
+    """What is particular to a step that runs the user's own command."""
 
-    folder: str
+    snapshot: Snapshot
     serial: bool
     reusable: bool
     """Whether the step's key covers all that the command reads, so that its outcome may be stored."""
+    keeps_files: bool
+    """Whether the files that it writes are kept, even if they cannot be compared."""
 
 
 @dataclass(frozen=True)
@@ -69,14 +73,14 @@ class Order:
     memory_limit: int | None
     memory_estimate: int
     gpu: bool
-    workplace: Workplace | None = None
+    command: UserCommand | None = None
     load_key: str = ""
     """For a run that stands in for a load, that step's key. It gets the log if the model does not load."""
     new_process: bool = False
 
     @property
     def serial(self) -> bool:
-        return bool(self.workplace and self.workplace.serial)
+        return bool(self.command and self.command.serial)
 
 
 def execute(order: Order) -> Outcome:
@@ -102,12 +106,11 @@ def execute(order: Order) -> Outcome:
 def _attempt(order: Order, work: Path) -> Outcome:
     store = order.store
     inputs = {name: store.folder(digest) / entry for name, (digest, entry) in order.inputs.items()}
-    folder = Path(order.workplace.folder) if order.workplace else None
     limits = order.timeout, order.memory_limit
-    job = Job(work, order.module, order.action, inputs, order.options, *limits, folder, order.new_process)
+    job = Job(work, order.module, order.action, inputs, order.options, *limits, new_process=order.new_process)
     started = time.monotonic()
     try:
-        ended = order.environment.run(job)
+        ended = _run(order, job)
     except FileNotFoundError as error:
         if not order.environment.discard_if_damaged(0):
             raise
@@ -126,14 +129,25 @@ def _attempt(order: Order, work: Path) -> Outcome:
     else:
         outcome = _without_result(order, ended, begun=(work / "begun").exists(), log=log)
         outcome = replace(outcome, seconds=time.monotonic() - started)
-    if (outcome.status == "NG" or outcome.kind == IMPORT) and not folder and _WRONG_NUMPY.search(log):
+    if (outcome.status == "NG" or outcome.kind == IMPORT) and not order.command and _WRONG_NUMPY.search(log):
         cure = "constrain numpy<2, or take a newer release"
         words = f"a package does not import properly, as it was built for another numpy; {cure}"
         outcome = Outcome("N/A", words, WRONG_NUMPY, seconds=outcome.seconds, modules=outcome.modules)
-    made = sorted((work / "out").glob("*")) if outcome.status == "OK" else []
+    keeps = (
+        order.command.keeps_files or "printed" in outcome.details if order.command else outcome.status == "OK"
+    )
+    made = sorted((work / "out").glob("*")) if keeps else []
     outputs = {folder.name: store.put(folder) for folder in made}
     outcome = replace(outcome, loaded=loaded, asked=_read(work / "asked").splitlines())
     return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, system=host.system_state())
+
+
+def _run(order: Order, job: Job) -> Exit:
+    if not order.command:
+        return order.environment.run(job)
+    snapshot = order.command.snapshot
+    with workplace.lent(snapshot, job.work / "out" / WRITTEN) as folder:
+        return order.environment.run(replace(job, folder=folder, linked=snapshot.linked))
 
 
 def _result(order: Order, work: Path) -> dict[str, Any]:
@@ -145,18 +159,23 @@ def _result(order: Order, work: Path) -> dict[str, Any]:
     modules = {name: {k: _portable(v, order) for k, v in x.items()} for name, x in result["modules"].items()}
     notes = [_portable(note, order) for note in result["notes"]]
     message = "\n".join(_portable(text, order)[:_MESSAGE_LIMIT] for text in result.pop("messages", []))
-    for name, (kind, words) in result["tests"].get("failed", {}).items():
-        result["tests"]["failed"][name] = [kind, _portable(words, order)[:_MESSAGE_LIMIT]]
-    result["tests"] = _masked(result["tests"])
-    return result | {"message": message, "notes": notes, "modules": modules}
-
-
-def _masked(tests: dict[str, Any]) -> dict[str, Any]:
-    """A test's id has its parameters in it, and a credential may be one of them."""
-    return {
-        state: {redact(x): ids[x] for x in ids} if isinstance(ids, dict) else list(map(redact, ids))
-        for state, ids in tests.items()
+    if "printed" in result["details"]:
+        result["details"]["printed"] = _portable(result["details"]["printed"], order)
+    return result | {
+        "message": message,
+        "notes": notes,
+        "modules": modules,
+        "tests": _masked(result["tests"], order),
     }
+
+
+def _masked(tests: Any, order: Order) -> Any:
+    """A test's id has its parameters in it, and a credential or a path may be one of them."""
+    if isinstance(tests, dict):
+        return {_portable(name, order): _masked(value, order) for name, value in tests.items()}
+    if isinstance(tests, list):
+        return [_masked(text, order) for text in tests]
+    return _portable(tests, order) if isinstance(tests, str) else tests
 
 
 def _raise_if_not_the_steps_fault(order: Order, ended: Exit, result: dict[str, Any], log: str) -> None:
@@ -211,7 +230,8 @@ def _portable(text: str, order: Order) -> str:
 @functools.cache
 def _places(cache: Cache, is_own: bool) -> re.Pattern[str]:
     inside = r"[\\/](?:jobs[\\/]\w+|artefacts|environments)[\\/]\w+[\\/]"
-    places = [re.escape(str(cache.folder(""))) + inside, r"/onnx-matrix/in\d+/"]
+    mirror = re.escape(str(cache.folder("jobs"))) + r"[\\/]\w+[\\/]copy\w+"
+    places = [mirror, re.escape(str(cache.folder(""))) + inside, r"/onnx-matrix/in\d+/"]
     places += [re.escape(f"{path}{os.sep}") for path in (WORKER.parent, *([sys.prefix] if is_own else []))]
     return re.compile("|".join(places))
 

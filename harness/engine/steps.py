@@ -8,7 +8,8 @@ from typing import Any
 
 from harness import files
 from harness.engine import variables
-from harness.engine.execution import InputLost, Order, Workplace
+from harness.engine.execution import InputLost, Order, UserCommand
+from harness.engine.journal import Journal
 from harness.engine.local import LocalScheduler, Scheduler
 from harness.engine.store import Artefact, Outcome, Store
 from harness.engine.worker_code import code_digest
@@ -35,7 +36,7 @@ class Step:
     """For a step that wants a GPU, the GPUs and drivers that there are."""
     repeat: int = 0
     """Numbers the further executions of one step, so that each has a record of its own."""
-    workplace: Workplace | None = None
+    command: UserCommand | None = None
     is_timing: bool = False
     """Whether its outcome is a time, which no later job may set against one of its own."""
     run: "Step | None" = None
@@ -43,7 +44,7 @@ class Step:
 
     @property
     def reusable(self) -> bool:
-        return not self.is_timing and (not self.workplace or self.workplace.reusable)
+        return not self.is_timing and (not self.command or self.command.reusable)
 
     @property
     def needs_new_process(self) -> bool:
@@ -52,12 +53,12 @@ class Step:
         The user's command is a new process anyway, and our own environment is not under test.
         """
         is_further_evidence = bool(self.repeat) or self.module == BENCHMARK.name
-        return is_further_evidence and not self.workplace and self.environment.info.kind != "own"
+        return is_further_evidence and not self.command and self.environment.info.kind != "own"
 
     @functools.cached_property
     def key(self) -> str:
         inputs = {name: (artefact.digest, artefact.entry) for name, artefact in self.inputs.items()}
-        folder = self.workplace and self.workplace.folder
+        folder = self.command and self.command.snapshot.folder
         what = [code_digest(self.module), self.action, self.environment.id, inputs]
         return files.digest([*what, self.options, self.limits, self.device, self.repeat, folder])[:32]
 
@@ -65,11 +66,18 @@ class Step:
 class Steps:
     """Without a scheduler nothing runs: a step that is not stored is only noted as `planned`."""
 
-    def __init__(self, store: Store, scratch: Path, scheduler: Scheduler | None, rerun: bool = False) -> None:
+    def __init__(
+        self,
+        store: Store,
+        scratch: Path,
+        scheduler: Scheduler | None,
+        rerun: bool = False,
+        journal: Journal | None = None,
+    ) -> None:
         self.store = store
         self._scratch = scratch
         self.scheduler = scheduler
-        self._rerun = rerun
+        self._rerun, self._journal = rerun, journal
         self._variables = scheduler.variables() if scheduler else variables.current()
         self._fingerprint = variables.fingerprint(self._variables)
         self._outcomes: Once[Outcome] = Once()
@@ -126,7 +134,9 @@ class Steps:
         return self.store.folder(artefact.digest) / artefact.entry
 
     def _stored(self, step: Step) -> Outcome | None:
-        outcome = None if self._rerun or not step.reusable else self.store.outcome(step.key)
+        outcome = self.store.outcome(step.key) if step.reusable and not self._rerun else None
+        if not outcome and self._journal and step.command and not step.is_timing and not self._rerun:
+            outcome = self._journal.outcome([step.key, step.command.snapshot.state])
         if not outcome or (outcome.status == "N/A" and outcome.system != host.system_state()):
             return None
         if outcome.read != self._read(step, outcome.asked):
@@ -135,8 +145,8 @@ class Steps:
         return outcome
 
     def _read(self, step: Step, asked: list[str]) -> str:
-        """What the user's command asks for cannot be watched, so it depends on all that any step may."""
-        names = variables.worth_noting(self._variables) if step.workplace else asked
+        """What the user's command asks for cannot be watched, so it depends on every variable."""
+        names = self._variables if step.command else asked
         return variables.read_by(self._variables, names, step.environment.info)
 
     def _execute(self, step: Step, priority: int) -> Outcome:
@@ -174,6 +184,8 @@ class Steps:
         self.executions.append(step.key)
         if outcome.lasting and step.reusable:
             self.store.remember(step.key, outcome)
+        elif outcome.lasting and self._journal and step.command:
+            self._journal.remember([step.key, step.command.snapshot.state], outcome)
         if step.repeat and outcome.status == "OK":
             self._forget_if_starved(replace(step, repeat=0))
         return outcome
@@ -201,6 +213,6 @@ class Steps:
             memory_limit=int(memory * 2**30) if memory else None,
             memory_estimate=step.memory_estimate,
             gpu=bool(step.device),
-            workplace=step.workplace,
+            command=step.command,
             new_process=step.needs_new_process,
         )

@@ -16,6 +16,8 @@ from harness.results.format import Status
 MODEL = "model.onnx"
 TENSORS = "tensors.zip"
 ORT_MODEL = "model.ort"
+WRITTEN = "written"
+"""The name of the artefact with the files that the user's command wrote."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Outcome:
     variables: str = ""
     """A hash of all the variables that the step ran under."""
     tests: dict[str, Any] = field(default_factory=dict)
-    """From pytest: the tests that `failed`, with kind and message, and the ids `passed` and `collected`."""
+    """From pytest: the ids `passed`, and by id what `failed`, what was `left_out`, and the `durations`."""
 
 
 @dataclass(frozen=True)

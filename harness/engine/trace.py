@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.checks.measured import CommandOutput
 from harness.engine.steps import Step
 from harness.engine.store import Artefact, Outcome
 from harness.envs.base import Environment
@@ -75,20 +76,13 @@ class Trace:
     operators: dict[str, int] = field(default_factory=dict)
     """For a benchmark: how many nodes of each operator the final model has."""
     timing: Timing = field(default_factory=Timing)
+    output: CommandOutput = field(default_factory=CommandOutput)
 
     @property
     def sizes(self) -> dict[str, float]:
         """The metrics that need no sampling."""
         found = {FILE_SIZE.name: self.model.size / 1e6} if self.model else {}
         return found | ({NODES.name: sum(self.operators.values())} if self.operators else {})
-
-    @property
-    def passed(self) -> frozenset[str]:
-        """The ids of pytest's tests that passed, and of the files and classes that it could collect."""
-        reports = (x.outcome.tests for x in self.stage_runs)
-        return frozenset(
-            x for tests in reports for x in (*tests.get("passed", ()), *tests.get("collected", ()))
-        )
 
     @property
     def environments(self) -> list[Environment]:

@@ -13,27 +13,34 @@ Variables = Mapping[str, str]
 # What shells, terminals, schedulers and CI services set anew each time.
 _BOOKKEEPING = re.compile(
     r"_|SHLVL|(OLD)?PWD|HOSTNAME|COLUMNS|LINES|STY|WINDOW(ID)?|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
-    r"|(SSH|TMUX|TERM|XDG_SESSION|DBUS|GITHUB|RUNNER|ACTIONS|CI|SLURM|DASK|PYTEST|NOX|ONNX_MATRIX)(_.*)?"
+    r"|(SSH|TMUX|TERM|XDG_SESSION|DBUS|GITHUB|RUNNER|ACTIONS|SLURM|DASK|NOX|ONNX_MATRIX)(_.*)?"
+    r"|CI_.*|PYTEST_(CURRENT_TEST|VERSION|XDIST_.*)"
 )
 # What differs between a login shell and cron. Libraries ask for these to find folders and to colour output.
 _OF_THE_LOGIN = re.compile(
-    r"(.*_)?(PATH|HOME|DIR|DIRS|ROOT|PREFIX|BUNDLE|CERTS?|CERT_FILE|PROXY|COLOU?RS?)|TMP|TEMP|TMPDIR|TZ"
-    r"|USER(NAME)?|LOGNAME|LNAME|SHELL|LANG(UAGE)?|(LC|XDG|CONDA)_.*|COLORTERM|DISPLAY|EDITOR|PAGER|MAIL(TO)?",
+    r"PATH|HOME|TMP|TEMP|TMPDIR|TZ|USER(NAME)?|LOGNAME|LNAME|SHELL|LANG(UAGE)?|(LC|XDG|CONDA|SSL_CERT)_.*"
+    r"|.*_(CA_BUNDLE|PROXY|COLOU?RS?)|COLORTERM|DISPLAY|EDITOR|PAGER|MAIL(TO)?",
     re.IGNORECASE,
 )
 
 
+_SECRET = "a secret with the hash "
+
+
 def current() -> dict[str, str]:
-    """The variables that a step gets on this machine. Of a secret, only its presence counts."""
+    """The variables that a step gets on this machine. A value that has a secret in it is given as a hash."""
     return {
-        name: "set" if redaction.is_secret(name, value) else redaction.redact(value)
+        name: _SECRET + files.digest(value)
+        if redaction.is_secret(name, value) or redaction.redact(value) != value
+        else value
         for name, value in workers.variables(keep_python_path=False).items()
         if not _BOOKKEEPING.fullmatch(name)
     }
 
 
 def fingerprint(variables: Variables) -> str:
-    return files.digest(dict(variables))[:12]
+    """It is published with the results, so of a secret only its presence counts."""
+    return files.digest({name: "set" if x.startswith(_SECRET) else x for name, x in variables.items()})[:12]
 
 
 def worth_noting(asked: Iterable[str]) -> list[str]:
@@ -46,4 +53,6 @@ def read_by(variables: Variables, asked: Iterable[str], info: EnvironmentInfo) -
     tools = (tool for stage in registry.STAGES.values() for tool in stage.tools)
     prefixes = tuple(x for tool in tools if info.packages.keys() & tool.packages for x in tool.variables)
     names = set(asked)
-    return fingerprint({x: value for x, value in variables.items() if x in names or x.startswith(prefixes)})
+    return files.digest({x: value for x, value in variables.items() if x in names or x.startswith(prefixes)})[
+        :12
+    ]

@@ -27,7 +27,9 @@ class Job:
     memory: int | None = None
     """The user's limit in bytes; without one, the machine's applies."""
     folder: Path | None = None
-    """The user's folder, for a job that runs there."""
+    """The copy of the user's folder, for a job that runs there."""
+    linked: tuple[Path, ...] = ()
+    """The parts of the user's folder to which that copy only has links."""
     new_process: bool = False
     """Whether it needs an address layout of its own, which a fork of a waiting supervisor does not have."""
 

@@ -143,8 +143,8 @@ def _settings(client: Any, image_id: str, python: str, job: Job) -> dict[str, An
     folders = {path.parent: f"/onnx-matrix/in{n}" for n, path in enumerate(job.inputs.values())}
     job.write(lambda path: f"{folders[path.parent]}/{path.name}")
     volumes = {str(folder): {"bind": place, "mode": "ro"} for folder, place in folders.items()}
-    if job.folder:  # Under its own path, so that the paths in the user's command stay right.
-        volumes[str(job.folder)] = {"bind": str(job.folder), "mode": "rw"}
+    for path in filter(None, (job.folder, *job.linked)):  # Under their own paths, so that links stay right.
+        volumes[str(path)] = {"bind": str(path), "mode": "rw"}
     volumes[str(WORKER)] = {"bind": "/onnx-matrix/worker", "mode": "ro"}
     volumes[str(job.work)] = {"bind": "/onnx-matrix/work", "mode": "rw"}
     # Under a rootless engine the container's root already is the user.

@@ -12,14 +12,16 @@ from pathlib import Path
 from harness import process
 from harness.cache import Cache
 from harness.checks.measured import Measured
-from harness.engine import cell_results, stage_steps
+from harness.engine import cell_results, journal, stage_steps, workplace
 from harness.engine.execution import InputLost
+from harness.engine.journal import Journal
 from harness.engine.local import LocalScheduler, Scheduler
 from harness.engine.references import Earlier, References
 from harness.engine.sources import Sources
 from harness.engine.steps import Step, Steps
 from harness.engine.store import MODEL, Store
 from harness.engine.trace import Trace
+from harness.engine.workplace import OwnFiles, Snapshot
 from harness.envs import projects, relations, workers
 from harness.envs.base import Say
 from harness.envs.compiler import Compiler
@@ -32,12 +34,14 @@ from harness.index.catalogue import Index
 from harness.judges.speed import sampling
 from harness.once import Once
 from harness.pipeline.cell_run import Pipeline
+from harness.pipeline.context import CellRun
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.results.format import EnvironmentInfo
 from harness.spec.pins import Pin, as_version
 from harness.spec.releases import Release
+from harness.spec.user_test import UserTest
 from harness.stages import registry
 from harness.stages.base import PassList, Role, Stage
 
@@ -55,10 +59,13 @@ class Settings:
     """Ignore stored outcomes."""
     build: tuple[str, ...] = ()
     """The packages that may be built from their sdists although they have compiled wheels."""
+    job: str = ""
+    """Names what was asked for, so that the same job goes on after a stop. Empty if it must not."""
+    own_files: OwnFiles = lambda folder, names: ()
 
 
 @contextlib.contextmanager
-def open_engine(settings: Settings, say: Say) -> Iterator["Engine"]:
+def open_engine(settings: Settings, say: Say, announce: Say = lambda _: None) -> Iterator["Engine"]:
     process.cancelled.clear()
     with settings.cache.lease() as scratch, contextlib.ExitStack() as stack:
         stack.callback(workers.close)
@@ -69,23 +76,33 @@ def open_engine(settings: Settings, say: Say) -> Iterator["Engine"]:
             scheduler = stack.enter_context(contextlib.closing(DaskScheduler(settings.scheduler, say)))
         elif not settings.dry:
             scheduler = LocalScheduler(settings.jobs, say)
-        yield Engine(settings, scratch, scheduler, say)
+        kept = stack.enter_context(journal.opened(settings.cache, settings.job)) if settings.job else None
+        yield Engine(settings, scratch, scheduler, kept, say, announce)
 
 
 class Engine:
     """The real `Prober`."""
 
-    def __init__(self, settings: Settings, scratch: Path, scheduler: Scheduler | None, say: Say) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        scratch: Path,
+        scheduler: Scheduler | None,
+        kept: Journal | None,
+        say: Say,
+        announce: Say,
+    ) -> None:
         self.settings = settings
         self.started = time.time()
         self.scratch = scratch
-        self._say = say
+        self._say, self._announce = say, announce
         self.width = settings.jobs
         cache, uv = settings.cache, Uv(index_config.discover(settings.build), settings.offline)
         self._uv = uv
         self._projects: Once[Pin] = Once()
+        self._snapshots: Once[Snapshot] = Once()
         self.index = Index(uv.index, cache, settings.offline)
-        self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun)
+        self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun, kept)
         self.sources = Sources(self.steps, scratch)
         compiler = Compiler(uv, cache, scratch, settings.refresh or settings.rerun)
         self.provider = Provider(uv, self.index, cache, scratch, compiler, not settings.dry, say)
@@ -104,7 +121,9 @@ class Engine:
         self._references = References(self.provider, cells, preferred, earlier)
 
     def check_files(self, cells: Sequence[Cell]) -> None:
-        """Refuse a bad model or inputs file before any environment is built."""
+        """Refuse a bad model or inputs file before any environment is built, and copy a command's folder."""
+        for test in {cell.model.test for cell in cells if cell.model.test}:
+            self._snapshot(test)
         first = {
             cell.model.name: cell for cell in reversed(cells) if cell.model.path and not cell.model.missing
         }
@@ -121,6 +140,13 @@ class Engine:
                     raise InputError(f"{model.where}: {error}") from None
                 except InputLost:
                     continue
+
+    def _snapshot(self, test: UserTest) -> Snapshot:
+        parts = test.folder, test.shared, self.scratch, self.settings.cache.root, self.settings.own_files
+        return self._snapshots.get((test.folder, test.shared), lambda: workplace.take_snapshot(*parts))
+
+    def announce(self, words: str) -> None:
+        self._announce(words)
 
     def say(self, words: str) -> None:
         self._say(words)
@@ -174,12 +200,18 @@ class Engine:
         step = Step(tool, pass_list.action, environment, given, options, f"list the passes of {tool}")
         return dict(self.steps.outcome(step).details.get("passes", {}))
 
+    def _pipeline(self, cell: Cell, priority: int, fresh: bool, as_peer: bool = False) -> Pipeline:
+        def peer(other: Cell) -> Pipeline:
+            return self._pipeline(other, priority, fresh=False, as_peer=True)
+
+        parts = self.provider, self.steps, self.sources, self._references, self._snapshot
+        return Pipeline(CellRun(*parts, peer, cell, priority, fresh, as_peer))
+
     def trace(self, cell: Cell, priority: int = 0, fresh: bool = False) -> Trace:
         for _ in range(4):
             process.check_cancelled()
             with contextlib.suppress(InputLost):
-                parts = self.provider, self.steps, self.sources, self._references
-                trace = Pipeline(*parts, cell, priority, fresh).run()
+                trace = self._pipeline(cell, priority, fresh).run()
                 self.environments.update((x.id, x.info) for x in trace.environments)
                 return trace
         raise MachineError(f"files of {cell.model.name} keep changing or vanishing while they are used")
@@ -195,10 +227,7 @@ class Engine:
         found: dict[Hashable, Measured] = {}
 
         def conclude(trace: Trace) -> None:
-            seconds = sum(stage_run.outcome.seconds for stage_run in trace.stage_runs)
-            measured = Measured(
-                trace.cell, cell_results.judge(trace), self.environments, seconds, trace.passed
-            )
+            measured = cell_results.measured(trace, self.environments)
             with lock:
                 self.measured[measured.id] = found[trace.cell.key] = measured
                 done(measured)

@@ -1,7 +1,7 @@
 """A cell: one model under one set of versions."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from harness.spec.options import Options
 from harness.spec.pins import SKIP
 from harness.spec.setup import Setup
 from harness.stages import registry
-from harness.stages.base import Role, Runtime, Stage, Tool
+from harness.stages.base import Remedy, Role, Runtime, Stage, Tool
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Cell:
     slot: str = ""
     position: int = 0
     repeat: Repeat | None = None
+    first: "Cell | None" = None
+    """For a repeat: the cell that it repeats."""
     origin: str = ""
     """For a probe or a repeat: a hash of what was asked for, by which merged shards find it again."""
     baselines: tuple["Cell", ...] = ()
@@ -52,7 +54,8 @@ class Cell:
         parts = [self.model.name, self.model.variant, sides, [stage.name for stage in self.asked], given]
         repeat = [self.repeat] if self.repeat else []
         baselines = [] if self.slot else [x.id for x in self.baselines]  # As a matrix grows, its ids stay.
-        return files.digest([*parts, *repeat, *baselines])[:10]
+        only = self.model.test.only if self.model.test else ()
+        return files.digest([*parts, *repeat, *baselines, *only])[:10]
 
     @functools.cached_property
     def key(self) -> Hashable:
@@ -125,9 +128,20 @@ class Cell:
     def with_options(self, extra: Options) -> "Cell":
         return replace(self, model=replace(self.model, options=options.merge(self.model.options, extra)))
 
-    def with_stage_before(self, new: Stage, name: str) -> "Cell":
-        at = [stage.name for stage in self.asked].index(name)
-        return replace(self, asked=registry.chain([*self.asked[:at], new, *self.asked[at:]]))
+    def with_remedy(self, remedy: Remedy) -> "Cell":
+        if not remedy.inserts:
+            return replace(self.with_options({remedy.stage: remedy.options}), slot="")
+        at = [stage.name for stage in self.asked].index(remedy.stage)
+        asked = registry.chain([*self.asked[:at], remedy.inserts, *self.asked[at:]])
+        return replace(self, asked=asked, slot="")
+
+    def with_only(self, tests: Sequence[str]) -> "Cell":
+        """The cell with only these of pytest's tests, functions or files, and the stages that they need."""
+        assert self.model.test is not None
+        model = replace(self.model, test=replace(self.model.test, only=tuple(tests)))
+        first = self.first or self
+        origin = files.digest([first.origin or first.id, tests])[:16]
+        return replace(first.up_to(registry.TEST.name), model=model, baselines=(), slot="", origin=origin)
 
     def up_to(self, name: str) -> "Cell":
         """The cell with only the named stage and those that lead to it."""
@@ -141,12 +155,25 @@ class Cell:
         origin = files.digest([x.origin or x.id for x in (self, *baselines)])[:16]
         return replace(self, baselines=baselines, origin=origin, slot="")
 
-    def untimed(self) -> "Cell":
+    def for_search_of(self, stage: str) -> "Cell":
+        """Timing is dear, so a search leaves it out unless that is what the search is about."""
+        if stage == registry.BENCHMARK.name:
+            return self
         return replace(self, asked=tuple(x for x in self.asked if x is not registry.BENCHMARK), baselines=())
 
+    def repeats(self, count: int, stages: tuple[str, ...], until: str) -> list["Cell"]:
+        """Further executions. Those of a repeat are numbered on from it."""
+        start = 1 + (self.repeat.number if self.repeat else 0)
+        return [self.repeated(Repeat(number, stages, until)) for number in range(start, start + count)]
+
+    def test_again(self, number: int) -> "Cell":
+        """A further execution of the user's command alone."""
+        return self.repeated(Repeat(number, (registry.TEST.name,), registry.TEST.name))
+
     def repeated(self, repeat: Repeat) -> "Cell":
-        origin = files.digest([self.origin or self.id, repeat])[:16]
-        return replace(self, repeat=repeat, origin=origin, slot="")
+        first = self.first or self
+        origin = files.digest([first.origin or first.id, repeat])[:16]
+        return replace(self, repeat=repeat, first=first, origin=origin, slot="")
 
 
 @functools.lru_cache(maxsize=4096)

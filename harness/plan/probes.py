@@ -1,12 +1,12 @@
 """Turn `Versions` into a cell that asks for exactly them."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from harness import files
 from harness.plan.cells import Cell
-from harness.plan.versions import MODEL, PYTHON, Change, StageVersions, Versions
+from harness.plan.versions import ABSENT, MODEL, PYTHON, Change, StageVersions, Versions
 from harness.spec.matrix import Model
 from harness.spec.pins import SKIP, Pin, fulfils, pin_of
 from harness.spec.setup import Setup, StagePins
@@ -66,6 +66,25 @@ class Template:
             preferred=tuple(pin for pin in pins if (name, pin.package) not in firm),
             extras=tuple(sorted(stage.extras.values())),
         )
+
+
+def with_versions(
+    cell: Cell, versions: Versions, labels: Mapping[str, str | None], stages: Collection[str] | None = None
+) -> Cell:
+    """A probe like `cell` under `versions`, with some packages moved. The others may give way to those.
+
+    A package moves in each of `stages` that has it, and one that no stage has is added. A label of None
+    keeps the package firmly at its version.
+    """
+    base = versions.filled_from(versions)
+    changes = [
+        Change(name, stage.labels.get(name, ABSENT), label or stage.labels[name], (x,))
+        for x, stage in base.stages.items()
+        for name, label in labels.items()
+        if (stages is None or x in stages)
+        and (name in stage.labels or (label not in (ABSENT, None) and not versions.labels_of(name)))
+    ]
+    return Template([cell], {}).probe(base.apply(changes), changes)
 
 
 def _in_common(ends: list[Setup]) -> Setup:

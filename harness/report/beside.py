@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -53,6 +53,13 @@ def earlier_logs(out: Path) -> list[Path]:
     """The logs of the results that are in the folder now."""
     keys = owned.earlier_results(out).get("step_details", {})
     return [path for path in (out / LOGS).glob("*.log") if path.stem in keys]
+
+
+def own_files(folder: Path, names: Collection[str]) -> list[Path]:
+    """The files of a report that we wrote to the folder. `names` are those of its entries."""
+    if "results.json" not in names or not owned.is_ours(folder / "results.json"):
+        return []
+    return [*owned.written_to(folder), *earlier_logs(folder)]
 
 
 def copy_logs(results: Results, out: Path, log_of: Callable[[str], Path]) -> None:

@@ -123,7 +123,12 @@ def _context(results: Results, beside: Beside) -> dict[str, Any]:
 
 def _data(results: Results, beside: Beside) -> str:
     """What the scripts draw a cell's panel from: a part of the results, and what is derived from them."""
-    stored = results.model_dump_json(include={"job", "cells", "probes", "environments", "step_details"})
+    lists = {"__all__": {"stages": {"__all__": {"passed", "left_out"}}}}
+    has_lists = bool(results.test)  # Leaving them out takes time, and only a test has them.
+    stored = results.model_dump_json(
+        include={"job", "cells", "probes", "environments", "step_details"},
+        exclude={"cells": lists, "probes": lists} if has_lists else None,
+    )
     derived = {
         "escape": terminal.ESCAPE.pattern,
         "onlyTests": {cell.model: "your test" for cell in results.cells if legend.is_only_a_test(cell)},

@@ -20,6 +20,7 @@ KINDS: dict[Kind, str] = {
     "ambiguous": "the cause is not settled",
     "never_worked": "it fails in every version tried",
     "flaky": "it fails only at times",
+    "suspected": "not yet confirmed",
 }
 SUSPECTS: dict[SuspectVerdict, str] = {
     "culprit": "the cause",

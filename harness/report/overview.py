@@ -19,7 +19,7 @@ class Headline:
 def headline(results: Results) -> Headline:
     statuses = {cell.status for cell in results.cells}
     if results.job == "upgrade":
-        broken = any(finding.kind != "flaky" for finding in results.findings)
+        broken = results.exit_code == 1 or any(finding.kind != "flaky" for finding in results.findings)
         return Headline(results.verdict, "ng" if broken else "ok" if results.recommendation else "na")
     if results.findings:
         return Headline(results.findings[0].summary, "ng", is_finding=True)

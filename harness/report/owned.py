@@ -51,6 +51,12 @@ def earlier_results(out: Path) -> dict[str, Any]:
     return {}
 
 
+def written_to(out: Path) -> list[Path]:
+    """The page, the results in their formats, and the files that we copied there."""
+    known = [out / name for name in _SIGNS if is_ours(out / name)]
+    return [*known, *[out / RECORD] * (out / RECORD).exists(), *_recorded(out, "")]
+
+
 def refuse(out: Path, foreign: Iterable[Path]) -> None:
     if names := sorted(path.relative_to(out).as_posix() for path in foreign):
         raise InputError(

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from harness.axes.releases import rank
 from harness.report import legend, pivot, timings
 from harness.results.format import CellResult, Interval, Results
-from harness.search.lines import rank
 from harness.stages.benchmark import LATENCY, MEMORY, Metric
 
 WIDTH, HEIGHT = 440, 250

@@ -40,10 +40,14 @@ class Progress:
                 self._status = stack.enter_context(Console(stderr=True).status("planning"))
             yield self
 
-    def end(self) -> None:
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
         """Take the live line away, so that results can be printed."""
         if self._status:
             self._status.stop()
+        yield
+        if self._status:
+            self._status.start()
 
     def say(self, words: str) -> None:
         """Show what begins."""

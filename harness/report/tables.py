@@ -3,11 +3,9 @@
 import csv
 import io
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.errors import InputError
-from harness.results.format import Results, load_results
+from harness.results.format import Results
 from harness.stages.benchmark import METRICS
 
 if TYPE_CHECKING:
@@ -60,11 +58,8 @@ def as_csv(results: Results) -> str:
     return output.getvalue()
 
 
-def read_frame(path: str) -> "pandas.DataFrame":
+def as_frame(results: Results) -> "pandas.DataFrame":
     import pandas
 
-    try:
-        header, rows = _rows(load_results(Path(path)))
-    except InputError as error:
-        raise ValueError(str(error)) from None
+    header, rows = _rows(results)
     return pandas.DataFrame(rows, columns=header)

@@ -66,6 +66,11 @@ def render(results: Results) -> str:
     return harmless("\n\n".join(filter(None, blocks)))
 
 
+def tables(results: Results) -> str:
+    """What `render` begins with for a matrix."""
+    return harmless("\n\n".join(filter(None, _tables(results))))
+
+
 def why_untested(results: Results) -> list[str]:
     reasons = Counter(headline(cell.message) for cell in results.cells if cell.status == "N/A")
     return [f"N/A in {counted(number, 'cell')}: {reason}" for reason, number in reasons.items()]

@@ -16,12 +16,19 @@ ChangeKind = Literal[
     "newly broken", "no longer known", "fixed", "still broken", "newly untestable", "tested again",
     "known no longer fails", "reference changed", "new baseline",
 ]  # fmt: skip
-Kind = Literal["introduced", "fixed", "together", "ambiguous", "never_worked", "flaky"]
+GateState = Literal["lost", "not measured", "known", "flaky", "old failure"]
+Kind = Literal["introduced", "fixed", "together", "ambiguous", "never_worked", "flaky", "suspected"]
 
 IMPORT, WRONG_NUMPY = CANNOT_IMPORT = "import", "numpy"
 """The kinds of a stage that is N/A because a package does not import."""
 UNDECIDED = "undecided"
 """The kind of a benchmark that is N/A because of the noise."""
+NO_TESTS = "no tests"
+"""The kind of a test stage that is N/A because pytest left out every test."""
+LEFT_OUT = "LeftOut"
+"""The kind of a test that is NG because it passed before, and is now skipped, xfailed or not collected."""
+CHANGED_OUTPUT = "ChangedOutput"
+"""The kind of a command that is NG because it prints or writes something else than before."""
 
 Interval = tuple[float, float]
 
@@ -78,6 +85,10 @@ class StageResult(Record):
     known: bool = _absent_if_empty(default=False)
     variables: str | None = _absent_if_empty()
     """A hash of the environment variables that the step ran under."""
+    passed: list[str] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """At the stage test: the ids of pytest's tests that passed. None if they were not stored."""
+    left_out: dict[str, str] = _mapping()
+    """The same for the tests and files that were skipped or xfailed, each with the reason."""
 
     @property
     def cannot_import(self) -> bool:
@@ -142,6 +153,8 @@ class CellResult(Record):
     environments: dict[str, str] = {}
     """By stage, the environment's id. Stages that were never reached have one too."""
     stages: list[StageResult] = []
+    only: list[str] = _items()
+    """The tests or files to which pytest was limited. Empty if it ran all."""
     declared: dict[str, list[int | str]] = _mapping()
     """The inputs' declared dimensions, where several shapes ran."""
     source: str | None = _absent_if_empty()
@@ -150,6 +163,8 @@ class CellResult(Record):
     reference_environment: str | None = _absent_if_empty()
     model_file: str | None = _absent_if_empty()
     """With --keep-models: the final model, relative to the results."""
+    written: str | None = _absent_if_empty()
+    """With --keep-models: the folder with the files that the command wrote, relative to the results."""
     metrics: dict[str, int | float] = _mapping()
     intervals: dict[str, Interval] = _mapping()
     """For each metric that is sampled, an interval around its median."""
@@ -227,7 +242,15 @@ class Finding(Record):
     at_import: bool = _absent_if_empty(default=False)
     """The stage's tool does not import on the bad side, whose cells are therefore N/A."""
     tests: list[str] = _items()
-    """The ids of pytest's tests that pass on the good side and fail so on the bad."""
+    """The ids of pytest's tests that pass on the good side and not on the bad."""
+    differences: list[str] = _items()
+    """For a changed output: the further differences that come with the same release."""
+    unsteady: bool = _absent_if_empty(default=False)
+    """The check fails only at times, so the finding rests on how often it does on each side."""
+    excused: bool = _absent_if_empty(default=False)
+    """For `flaky`: the bad side is not taken to be worse than the good one."""
+    measured_with: dict[str, str] = _mapping()
+    """The packages that had to move to a version which neither end has, for the evidence to install."""
     searched_on: str | None = _absent_if_empty()
     """The model that a bisection searched; the others only confirmed its boundary."""
     bisected_on: str | None = _absent_if_empty()
@@ -413,6 +436,20 @@ class HostResults(Record):
     statuses: dict[str, Status]
 
 
+class GateCheck(Record):
+    model: str
+    name: str
+    state: GateState
+    message: str = ""
+
+
+class Gate(Record):
+    passed: int = 0
+    """How many checks passed under both --from and --to."""
+    checks: list[GateCheck] = []
+    """All the others."""
+
+
 class StepCounts(Record):
     executed: int = 0
     cached: int = 0
@@ -447,6 +484,11 @@ class Results(Record):
     findings: list[Finding] = []
     steps: StepCounts = Field(default_factory=StepCounts)
     verdict: str = ""
+    exit_code: int | None = None
+    """That of the job which wrote the results."""
+    gate: Gate | None = _absent_if_empty()
+    folder: str = Field(default="", exclude=True)
+    """Where a job has just written the results. It is not stored."""
     notes: list[str] = []
     unused: list[str] = []
     probes: list[CellResult] = []

@@ -5,12 +5,13 @@ their `Scope`.
 """
 
 import datetime
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.checks.measured import OK, Measured, Pair
-from harness.judges.speed import timing
-from harness.plan.versions import INTERPRETER, MODEL, PYTHON, TOOL, Change
+from harness.checks.check import OK
+from harness.checks.pair import Pair
+from harness.plan.versions import ABSENT, INTERPRETER, MODEL, PYTHON, TOOL, Change
 from harness.results.format import Bisection
 from harness.search import claims, culprits
 from harness.search.claims import Claim, Edge
@@ -24,7 +25,6 @@ from harness.spec.pins import SKIP, Pin, label_order
 
 # A boundary may turn out to be another package's, whose releases are then searched too.
 _MOST_LINES_IN_A_ROW = 3
-_MOST_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,19 @@ class Scope:
     """Releases after this day count as not yet published."""
     images: Sequence[Pin] = ()
     """All the values of the axes that have images on them, in order."""
+    fixes: bool = True
+    """Whether to look among the later releases for one that is fixed."""
 
 
 @dataclass
-class Answer:
+class SearchResult:
     claims: list[Claim] = field(default_factory=list)
     bisections: list[Bisection] = field(default_factory=list)
+
+    def __add__(self, other: "SearchResult") -> "SearchResult":
+        return SearchResult(
+            claims.merge([*self.claims, *other.claims]), [*self.bisections, *other.bisections]
+        )
 
 
 def within_matrix(measurements: Measurements, pair: Pair, edge: Edge | None) -> Claim:
@@ -49,52 +56,18 @@ def within_matrix(measurements: Measurements, pair: Pair, edge: Edge | None) -> 
     unpinned are told apart from it: where the user states several differences, `bisect` separates them.
     """
     mixer = Mixer(measurements, pair)
-    if len(mixer.stated) > 1 or INTERPRETER in mixer.stated:
+    if len(mixer.packages.stated) > 1 or INTERPRETER in mixer.packages.stated:
         return claims.ambiguous(pair)
     return _Search(Scope(), None).at_boundary(mixer, edge, lines_left=0)[0]
 
 
-def bisect(measurements: Measurements, pair: Pair, scope: Scope) -> Answer:
-    return (_in_steps if pair.failure.is_timed else _bisect)(measurements, pair, scope)
-
-
-def _in_steps(measurements: Measurements, first: Pair, scope: Scope) -> Answer:
-    """After each slowdown, the search goes on with its first bad release as the baseline."""
-    whole = Answer()
-    pair: Pair | None = first
-    for _ in range(_MOST_STEPS):
-        if not pair:
-            break
-        answer = _bisect(measurements, pair, scope)
-        undecided = _undecided(measurements, answer, pair)
-        if undecided and (nearer := timing.worsening(measurements, replace(pair, good=undecided))):
-            pair = nearer
-            continue
-        whole = Answer(claims.merge([*whole.claims, *answer.claims]), [*whole.bisections, *answer.bisections])
-        step = next(
-            (x for x in answer.claims if x.asked_about and x.kind in ("introduced", "together")), None
-        )
-        pair = timing.worsening(measurements, replace(pair, good=step.pairs[0].bad)) if step else None
-    return whole if whole.claims else Answer([claims.ambiguous(first)])
-
-
-def _undecided(measurements: Measurements, answer: Answer, pair: Pair) -> Measured | None:
-    """The last release inside a boundary that was too near the limit to be OK or NG."""
-    inside = {(x.package, label) for claim in answer.claims for x in claim.edges for label in x.untested}
-    keys = {
-        x.cell for line in answer.bisections for x in line.releases if (line.package, x.version) in inside
-    }
-    found = [x for x in measurements if x.id in keys and timing.is_undecided(x, pair.check)]
-    order = [x.cell for line in answer.bisections for x in line.releases]
-    return max(found, key=lambda x: order.index(x.id), default=None)
-
-
-def _bisect(measurements: Measurements, pair: Pair, scope: Scope) -> Answer:
+def bisect(measurements: Measurements, pair: Pair, scope: Scope) -> SearchResult:
     mixer = Mixer(measurements, pair, scope.images)
-    search = _Search(scope, mixer.stated[0] if len(mixer.stated) == 1 else None)
+    search = _Search(scope, mixer.packages.stated[0] if len(mixer.packages.stated) == 1 else None)
     found = culprits.all_causes(mixer)
     made = [x for cause in found.causes for x in search.follow(mixer, cause, None, _MOST_LINES_IN_A_ROW)]
     made = claims.merge(made or [claims.ambiguous(pair)])
+    made = [replace(x, measured_with={**x.measured_with, **_at_neither_end(x, pair)}) for x in made]
     failing = [x.bad for x in made if x.failure.same_as(pair.failure)]
     suspects = culprits.suspects(
         mixer, replace(found, cleared=culprits.not_made_in(mixer, found.cleared, failing))
@@ -117,18 +90,37 @@ def _bisect(measurements: Measurements, pair: Pair, scope: Scope) -> Answer:
         )
         for number, line in enumerate(search.lines or [None])
     ]
-    return Answer([*asked, *(x for x in made if not x.failure.same_as(pair.failure))], bisections)
+    return SearchResult([*asked, *(x for x in made if not x.failure.same_as(pair.failure))], bisections)
 
 
-def on_another_model(measurements: Measurements, found: Claim, pair: Pair, scope: Scope) -> Claim | None:
-    """The same claim for the model of `pair`, if that behaves alike on both sides of each boundary."""
+def _at_neither_end(claim: Claim, ends: Pair) -> dict[str, str]:
+    """The packages that the claim's bad cell has in a third version, as they had to give way."""
+    moves = ends.good.versions.diff(claim.bad.versions)
+    unasked = (
+        x for x in moves if x.name not in claim.blamed and x.bad not in ends.bad.versions.labels_of(x.name)
+    )
+    return {x.name: x.bad for x in unasked if x.bad != ABSENT and x not in claim.moved}
+
+
+def on_another_model(
+    measurements: Measurements, found: Sequence[Claim], pair: Pair, scope: Scope
+) -> list[Claim]:
+    """The same claims for the model of `pair`. None unless that behaves alike at every boundary."""
+    if pair.good.versions.model != pair.bad.versions.model:
+        return []
+    measurements.prober.say(f"trying the same two releases on {pair.bad.model}")
+    same = list(itertools.takewhile(bool, (_on_model(measurements, x, pair, scope) for x in found)))
+    return list(filter(None, same)) if len(same) == len(found) else []
+
+
+def _on_model(measurements: Measurements, found: Claim, pair: Pair, scope: Scope) -> Claim | None:
     mixer = Mixer(measurements, pair, scope.images)
     changes = {x.name: x for x in mixer.changes if x.name != MODEL}
     if not found.edges or not all(edge.package in changes for edge in found.edges):
         return None
     at_bad = [changes[edge.package].to(edge.bad) for edge in found.edges]
     at_good = [[x.to(edge.good) if x.name == edge.package else x for x in at_bad] for edge in found.edges]
-    bad, *goods = measurements.measure([mixer.cell(x) for x in (at_bad, *at_good)])
+    bad, *goods = measurements.measure([mixer.packages.cell(x) for x in (at_bad, *at_good)])
     if not bad.fails_like(found.failure, pair.check):
         return None
     edges = [
@@ -146,6 +138,7 @@ def on_another_model(measurements: Measurements, found: Claim, pair: Pair, scope
         models=(bad.model,),
         cells=(bad.id,),
         pairs=edges[-1].pairs,
+        tests=pair.tests,
         edges=tuple(edges),
     )
 
@@ -177,9 +170,11 @@ class _Search:
         if not found and change.good == SKIP:
             found = [replace(claims.about(pair, "never_worked"), simplifier=change.name)]
         found = found or [claims.of_edges([_between(mixer.measurements, change, pair)], pair)]
-        # The change could not be tried without these, and they may have a part in the failure.
-        beside = {x.name: [x.bad] for x in cause.pair.changes if x != change}
-        return [replace(x, only_with={k: v for k, v in beside.items() if k not in x.blamed}) for x in found]
+        # The change could not be installed without these. Nothing shows whether the failure needs them.
+        beside = {x.name: x.bad for x in cause.pair.changes if x != change}
+        return [
+            replace(x, measured_with={k: v for k, v in beside.items() if k not in x.blamed}) for x in found
+        ]
 
     def _inseparable(self, mixer: Mixer, known: Edge | None, lines_left: int) -> list[Claim]:
         """The changes could only be installed together. Releases in between may come apart."""
@@ -202,7 +197,7 @@ class _Search:
         if not line:
             return []
         upwards = change.good == SKIP or line.labels.index(change.good) < line.labels.index(change.bad)
-        newest = look_for_fix(line, change.bad) if upwards else None
+        newest = look_for_fix(line, change.bad) if upwards and self.scope.fixes else None
         found = []
         for boundary in sorted(line.boundaries(), key=lambda x: x.is_fix == upwards):
             if self.scope.every_release or line.in_window(boundary, change.bad):
@@ -259,4 +254,4 @@ def _between(measurements: Measurements, change: Change, pair: Pair) -> Edge:
     if change.name == MODEL or not good or not bad:
         return Edge(change.name, change.good, change.bad, (pair,))
     days = {} if change.name == PYTHON else measurements.days(change.name, [change.good, change.bad])
-    return Boundary(good > bad, change.good, change.bad, pair).as_edge(change.name, days)
+    return Boundary(good[0] > bad[0], change.good, change.bad, pair).as_edge(change.name, days)

@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from harness.checks.measured import Measured, Pair
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
 from harness.checks.signatures import Failure
 from harness.plan.versions import Change
 from harness.results.format import Comparison, Cure, Kind, Newest, Window
 from harness.spec.pins import label_order
+from harness.stages.benchmark import BENCHMARK
 
 T = TypeVar("T")
 
@@ -28,6 +30,10 @@ class Edge:
     masked: tuple[str, ...] = ()
     window: Window | None = None
     dates: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.package} {label}".strip() for label in (self.good, self.bad)]
 
     def is_about(self, change: Change) -> bool:
         return (change.name, change.good, change.bad) == (self.package, self.good, self.bad)
@@ -64,6 +70,26 @@ class Claim:
     cures: tuple[Cure, ...] = ()
     comparison: Comparison | None = None
     """For a confirmed claim at the stage benchmark: its bad side set against its good side."""
+    tests: tuple[str, ...] = ()
+    """The ids of pytest's tests that it accounts for."""
+    answers: tuple[Pair, ...] = ()
+    """The lost checks between the two ends that it accounts for, with the one that was searched first."""
+    as_suspected: "Claim | None" = None
+    """For a blame that could not be confirmed: that blame."""
+    rates: tuple[float, float] | None = None
+    """For an unsteady check: how often it fails at the good end, and at the bad."""
+    excused: bool = False
+    """For `flaky`: the bad side is not taken to be worse than the good one."""
+    measured_with: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def sides(self) -> Sequence[Edge]:
+        """The edges, or for a claim without any, one between its good and its bad cell."""
+        return self.edges or ([Edge("", "the good side", "the bad side", self.pairs)] if self.pairs else [])
+
+    @property
+    def is_blame(self) -> bool:
+        return self.kind in ("introduced", "fixed", "together")
 
     @property
     def blamed(self) -> set[str]:
@@ -74,12 +100,14 @@ class Claim:
     def identity(self) -> Hashable:
         edges = tuple((x.package, x.good, x.bad, x.untested, x.masked) for x in self.edges)
         suspects = frozenset((x.name, x.bad) for x in self.suspects)
-        own_ratio = self.models if self.failure.is_timed else ()
-        return self.kind, self.failure.signature, edges, suspects, self.simplifier, self.side, own_ratio
+        # Each model has its own ratio to its baseline, and its own rates of failing.
+        models = self.models if self.rates or self.failure.stage == BENCHMARK.name else ()
+        about = self.failure.signature, self.tests, models
+        return self.kind, about, edges, suspects, self.simplifier, self.side, self.excused
 
 
 def about(pair: Pair, kind: Kind) -> Claim:
-    return Claim(kind, pair.bad, pair.failure, (pair.bad.model,), (pair.bad.id,), (pair,))
+    return Claim(kind, pair.bad, pair.failure, (pair.bad.model,), (pair.bad.id,), (pair,), tests=pair.tests)
 
 
 def of_edges(edges: Sequence[Edge], pair: Pair) -> Claim:
@@ -89,6 +117,20 @@ def of_edges(edges: Sequence[Edge], pair: Pair) -> Claim:
 
 def ambiguous(pair: Pair) -> Claim:
     return replace(about(pair, "ambiguous"), suspects=tuple(pair.changes))
+
+
+def without_blame(claim: Claim, kind: Kind, **fields: Any) -> Claim:
+    """The claim as one that names no release."""
+    plain = Claim(kind, claim.bad, claim.failure, claim.models, claim.cells, claim.pairs, tests=claim.tests)
+    return replace(plain, asked_about=claim.asked_about, answers=claim.answers, **fields)
+
+
+def unconfirmed(claim: Claim, counts: Mapping[str, dict[str, int]]) -> Claim:
+    suspects = [Change(x.package, x.good, x.bad) for x in claim.edges] or claim.pairs[0].changes
+    doubt = without_blame(claim, "ambiguous", suspects=tuple(suspects), counts=counts, unconfirmed=True)
+    return replace(
+        doubt, as_suspected=replace(claim, kind="suspected") if claim.kind == "introduced" else None
+    )
 
 
 def merge(claims: Iterable[Claim]) -> list[Claim]:
@@ -111,6 +153,7 @@ def _joined(old: Claim, new: Claim) -> Claim:
         models=_union(old.models, new.models),
         cells=_union(old.cells, new.cells),
         pairs=_union(old.pairs, new.pairs),
+        answers=_union(old.answers, new.answers),
         edges=tuple(edges),
         cleared=tuple(name for name in old.cleared if name in new.cleared),
         only_with={

@@ -10,10 +10,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from harness.checks.measured import OK, Check, Measured, Pair
-from harness.judges.speed import timing
-from harness.plan.cells import Repeat
-from harness.plan.versions import Change
+from harness.checks.check import OK, Check
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
+from harness.plan.cells import Cell, Repeat
+from harness.search import claims
 from harness.search.claims import Claim, Edge
 from harness.search.crossing import with_stage_at_fault
 from harness.search.prober import Measurements
@@ -30,34 +31,44 @@ class _Evidence:
     enough: bool
 
 
-def confirm(measurements: Measurements, claims: Sequence[Claim], pool_models: bool = True) -> list[Claim]:
+def confirm(
+    measurements: Measurements, found: Sequence[Claim], pool_models: bool = True, earlier: int = 0
+) -> list[Claim]:
     """The claims with their counts. One that does not repeat becomes `flaky`.
 
     Call it inside `Measurements.settled`. With `pool_models`, all of a claim's models count as evidence.
+    `earlier` is the number of claims that the job has made before these.
     """
-    pairs = [
-        pair
-        for claim in claims
-        if not claim.failure.is_timed
-        for edge in _edges(claim)
-        for pair in edge.pairs
-    ]
-    measurements.refresh([pair.good, pair.bad] for pair in pairs if not _comparable(pair))
+    for pair in (pair for claim in found for edge in claim.sides for pair in edge.pairs):
+        if not comparable(pair):
+            measurements.need_same_variables([pair.good, pair.bad])
     # Every claim is one more chance for a coincidence, and each further pair makes up for four times as many.
-    needed = LEAST_PAIRS + math.ceil(math.log2(max(len(claims) / _CLAIMS_AT_LEAST_PAIRS, 1)) / 2)
+    chances = earlier + len({replace(claim, tests=()).identity for claim in found})
+    needed = LEAST_PAIRS + math.ceil(math.log2(max(chances / _CLAIMS_AT_LEAST_PAIRS, 1)) / 2)
+    if not measurements.stale:
+        _start_side_by_side(measurements, found, needed, pool_models)
     checked: list[Claim] = []
-    for claim in claims:
-        moot = claim.kind == "flaky" or any(_casts_doubt(other, claim) for other in checked)
+    for claim in found:
+        moot = measurements.stale or claim.kind == "flaky" or any(_casts_doubt(x, claim) for x in checked)
         checked.append(claim if moot else _confirmed(measurements, claim, needed, pool_models))
     return [with_stage_at_fault(measurements, claim) for claim in _with_doubted_folded_in(checked)]
 
 
-def _casts_doubt(flaky: Claim, other: Claim) -> bool:
-    """Where a model's failure has come and gone, no other boundary of that failure can be trusted.
+def _start_side_by_side(
+    measurements: Measurements, found: Sequence[Claim], needed: int, pool_models: bool
+) -> None:
+    """The first repeats of each model's first claim are needed whatever they show, so they run together."""
+    firsts = {x.bad.model: x.sides[0] for x in reversed(found) if x.sides and x.kind != "flaky"}
+    cells = []
+    for edge in firsts.values() if len(firsts) > 1 else ():
+        rounds = max(math.ceil(needed - _at_hand(measurements, edge, pool_models)[1]), 0)
+        cells += [x for side in _repeat_cells(edge.pairs[0], min(rounds, _REPEATS_WHEN_FLAKY)) for x in side]
+    measurements.measure(cells)
 
-    A ratio near the limit can come and go, and that says nothing of another ratio.
-    """
-    shared = not set(flaky.models).isdisjoint(other.models) and not flaky.failure.is_timed
+
+def _casts_doubt(flaky: Claim, other: Claim) -> bool:
+    """Where a failure has come and gone, no other boundary of it can be trusted. Other tests' can."""
+    shared = not set(flaky.models).isdisjoint(other.models) and flaky.tests == other.tests
     return flaky.kind == "flaky" and shared and flaky.failure.same_as(other.failure)
 
 
@@ -75,55 +86,20 @@ def _with_doubted_folded_in(claims: list[Claim]) -> list[Claim]:
     return sorted(kept, key=lambda claim: claim.kind == "flaky")
 
 
-def _edges(claim: Claim) -> Sequence[Edge]:
-    return claim.edges or ([Edge("", "the good side", "the bad side", claim.pairs)] if claim.pairs else [])
-
-
 def _confirmed(measurements: Measurements, claim: Claim, needed: int, pool_models: bool) -> Claim:
     counts: dict[str, dict[str, int]] = {}
     enough = True
     if not claim.pairs:
         return _after_time_out(measurements, claim)
-    if claim.failure.is_timed:
-        return _timed(measurements, claim)
-    for edge in _edges(claim):
+    for edge in claim.sides:
         evidence = _evidence(measurements, edge, needed, pool_models)
         if not evidence.steady:
-            return _flaky(claim, evidence.counts)
+            return claims.without_blame(claim, "flaky", counts=evidence.counts)
         counts |= evidence.counts
         enough &= evidence.enough
     if enough or claim.kind == "ambiguous":
         return replace(claim, counts=counts if enough else {})
-    return _unconfirmed(claim, counts)
-
-
-def _unconfirmed(claim: Claim, counts: dict[str, dict[str, int]]) -> Claim:
-    suspects = [Change(x.package, x.good, x.bad) for x in claim.edges] or claim.pairs[0].changes
-    doubtful = Claim("ambiguous", claim.bad, claim.failure, claim.models, claim.cells, claim.pairs)
-    return replace(doubtful, suspects=tuple(suspects), counts=counts, unconfirmed=True)
-
-
-def _flaky(claim: Claim, counts: dict[str, dict[str, int]]) -> Claim:
-    return Claim("flaky", claim.bad, claim.failure, claim.models, claim.cells, claim.pairs, counts=counts)
-
-
-def _timed(measurements: Measurements, claim: Claim) -> Claim:
-    """The bad side of each edge must be worse than its good side directly, and must be so again."""
-    for pair in (edge.pairs[0] for edge in _edges(claim)):
-        direct = timing.directly(measurements, pair)
-        wider = pair if timing.holds(direct) else timing.with_own_baseline(measurements, pair)
-        if wider.good.id != pair.good.id:
-            gradual = replace(
-                claim, kind="ambiguous", edges=(), suspects=tuple(wider.changes), pairs=(wider,)
-            )
-            return _timed(measurements, replace(gradual, newest=None))
-        cells = [direct.bad, *timing.again(measurements, direct, LEAST_PAIRS)]
-        if any(x.verdict(pair.check) == OK for x in cells):
-            return _flaky(claim, {})
-        if not all(timing.holds(replace(direct, bad=x)) for x in cells):
-            return _unconfirmed(claim, {})
-    found = timing.comparison(direct.bad, direct.check)
-    return replace(claim, failure=direct.failure, pairs=(direct,), comparison=found)
+    return claims.unconfirmed(claim, counts)
 
 
 def _after_time_out(measurements: Measurements, claim: Claim) -> Claim:
@@ -132,7 +108,7 @@ def _after_time_out(measurements: Measurements, claim: Claim) -> Claim:
     if any((x.stage, x.kind) == (stage, "Timeout") for x in claim.bad.result.stages):
         again = measurements.one(claim.bad.cell.repeated(Repeat(1, (stage,), stage)))
         if again.verdict(Check(stage, must_reach=True)) == OK:
-            return _flaky(claim, {"the same versions": {"NG": 1, "OK": 1}})
+            return claims.without_blame(claim, "flaky", counts={"the same versions": {"NG": 1, "OK": 1}})
     return claim
 
 
@@ -140,7 +116,7 @@ def _evidence(measurements: Measurements, edge: Edge, needed: int, pool_models: 
     pair = edge.pairs[0]
     executions, worth = _at_hand(measurements, edge, pool_models)
     rounds = max(math.ceil(needed - worth), 0)
-    names = [f"{edge.package} {label}".strip() for label in (edge.good, edge.bad)]
+    names = edge.names
     for number in (min(rounds, _REPEATS_WHEN_FLAKY), rounds):
         goods, bads = _repeats(measurements, pair, number)
         if not _steady(pair, goods, bads):
@@ -149,23 +125,19 @@ def _evidence(measurements: Measurements, edge: Edge, needed: int, pool_models: 
                 _count(pair, [first, *more]) for first, more in zip((pair.good, pair.bad), sides, strict=True)
             )
             return _Evidence(dict(zip(names, counted, strict=True)), steady=False, enough=False)
-    measurements.refresh([] if _comparable(pair, [*goods, *bads]) else [[pair.good, pair.bad, *goods, *bads]])
+    if not comparable(pair, [*goods, *bads]):
+        measurements.need_same_variables([pair.good, pair.bad, *goods, *bads])
     passed, failed = _count(pair, goods).get("OK", 0), _count(pair, bads).get("NG", 0)
     status = "N/A" if pair.failure.at_import else "NG"
     counts = {names[0]: {"OK": executions + passed}, names[1]: {status: executions + failed}}
     repeated = min(passed, failed) if goods else failed
-    enough = worth + repeated >= LEAST_PAIRS and _comparable(pair, [*goods, *bads])
-    return _Evidence(counts, steady=True, enough=enough and all(map(_comparable, edge.pairs)))
+    enough = worth + repeated >= LEAST_PAIRS and comparable(pair, [*goods, *bads])
+    return _Evidence(counts, steady=True, enough=enough and all(map(comparable, edge.pairs)))
 
 
-def _differing(pair: Pair) -> tuple[str, ...]:
-    """The stages whose executions can be what tells the two cells apart."""
-    return tuple(x for x in pair.suspect_stages if pair.good.steps(x) != pair.bad.steps(x))
-
-
-def _comparable(pair: Pair, repeats: Sequence[Measured] = ()) -> bool:
+def comparable(pair: Pair, repeats: Sequence[Measured] = ()) -> bool:
     """Whether all the executions that tell the two sides apart ran under the same environment variables."""
-    stages = _differing(pair)
+    stages = pair.differing_stages
     cells = (pair.good, pair.bad, *repeats)
     return len({x.variables for cell in cells for x in cell.result.stages if x.stage in stages} - {None}) < 2
 
@@ -176,7 +148,7 @@ def _at_hand(measurements: Measurements, edge: Edge, pool_models: bool) -> tuple
     Models that were picked from a larger number because they fit are worth less than their count.
     """
     first = edge.pairs[0]
-    alike = [pair for pair in edge.pairs if _differing(pair) == _differing(first)]
+    alike = [pair for pair in edge.pairs if pair.differing_stages == first.differing_stages]
     if len(alike) == 1:
         return 1, 1
     cells = [x for x in measurements if not x.cell.repeat and x.result.status != "N/A"]
@@ -196,34 +168,33 @@ def _executions(pairs: Sequence[Pair]) -> int:
     """Cells can share an execution, so it is the steps that are counted."""
     sides = [x.good for x in pairs], [x.bad for x in pairs]
     distinct = (
-        {cell.steps(stage) for cell in side} - {()} for stage in _differing(pairs[0]) for side in sides
+        {cell.steps(stage) for cell in side} - {()} for stage in pairs[0].differing_stages for side in sides
     )
     return min(filter(None, map(len, distinct)), default=1)
 
 
-def _repeats(measurements: Measurements, pair: Pair, rounds: int) -> tuple[list[Measured], list[Measured]]:
+def _repeat_cells(pair: Pair, rounds: int) -> tuple[list[Cell], list[Cell]]:
     """Further executions of both sides. A good side that has none of the differing stages gets none."""
-    stages = _differing(pair)
-    repeats = [Repeat(number, stages, pair.failure.stage) for number in range(1, rounds + 1)]
-    goods = [pair.good.cell.repeated(x) for x in repeats if any(map(pair.good.steps, stages))]
-    bads = [pair.bad.cell.repeated(x) for x in repeats]
+    stages = pair.differing_stages
+    goods, bads = (x.cell.repeats(rounds, stages, pair.failure.stage) for x in (pair.good, pair.bad))
+    return goods if any(map(pair.good.steps, stages)) else [], bads
+
+
+def _repeats(measurements: Measurements, pair: Pair, rounds: int) -> tuple[list[Measured], list[Measured]]:
+    goods, bads = _repeat_cells(pair, rounds)
     if not all(cell in measurements for cell in bads):
         measurements.prober.say(f"running {pair.bad.model} again under both versions, to rule out chance")
     measured = measurements.measure([*goods, *bads])
     return measured[: len(goods)], measured[len(goods) :]
 
 
-def _up_to_failure(pair: Pair) -> Check:
-    return replace(pair.check, end=pair.failure.stage, must_reach=False)
-
-
 def _steady(pair: Pair, goods: Sequence[Measured], bads: Sequence[Measured]) -> bool:
     """A repeat that the machine cut short shows nothing either way."""
-    check = _up_to_failure(pair)
+    check = pair.check_up_to_failure
     same = (x.verdict(check) is None or x.fails_like(pair.failure, check) for x in bads)
     return all(x.verdict(check) in (OK, None) for x in goods) and all(same)
 
 
 def _count(pair: Pair, cells: Sequence[Measured]) -> dict[str, int]:
-    verdicts = (cell.verdict(_up_to_failure(pair)) for cell in cells)
+    verdicts = (cell.verdict(pair.check_up_to_failure) for cell in cells)
     return dict(Counter("OK" if verdict == OK else "NG" if verdict else "N/A" for verdict in verdicts))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.checks.measured import OK
+from harness.checks.check import OK
 from harness.search.claims import Claim
 from harness.search.mixing import Mixer
 from harness.search.prober import Measurements
@@ -19,7 +19,9 @@ def with_stage_at_fault(measurements: Measurements, claim: Claim) -> Claim:
     if len(alone) == 1:  # The other stage comes after the failure, or writes the same bytes under both.
         return replace(claim, at_fault=tuple(alone))
     mixer, others = Mixer(measurements, pair), [x for x in pair.changes if x not in own]
-    cells = measurements.measure([mixer.cell([*others, change]) for change in alone.values()], aside=True)
+    cells = measurements.measure(
+        [mixer.packages.cell([*others, change]) for change in alone.values()], aside=True
+    )
     crossed = dict(zip(alone, cells, strict=True))
     failing = tuple(stage for stage, cell in crossed.items() if cell.fails_like(pair.failure, pair.check))
     is_settled = all(stage in failing or cell.verdict(pair.check) == OK for stage, cell in crossed.items())

@@ -7,11 +7,15 @@ that the probes really ran under.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from harness.checks.measured import OK, Measured, Pair
+from harness.checks.check import OK
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
+from harness.parts.packages import is_likely
+from harness.plan.cells import Cell
 from harness.plan.versions import Change
 from harness.results.format import Suspect, SuspectVerdict
-from harness.search import subsets
-from harness.search.mixing import Mixer, is_likely
+from harness.search.minimising import minimise
+from harness.search.mixing import Mixer
 from harness.words import listed
 
 _TRIED_ALONE = 3
@@ -76,9 +80,9 @@ def _cause(mixer: Mixer, among: list[Change]) -> Cause | None:
     if not enough:
         if not among or not mixer.fails(among):
             return None
-        enough = subsets.smallest(among, mixer.fails)
+        enough = minimise(mixer.packages, mixer.has_failure, among)
     pair = _nearest(mixer, mixer.pair_of(mixer.measure([]), mixer.measure(enough)))
-    changes = mixer.in_order(pair.changes)
+    changes = mixer.packages.in_order(pair.changes)
     needed = {change: alone for change in changes if (alone := _without(mixer, pair, change))}
     return Cause(pair, needed)
 
@@ -105,12 +109,11 @@ def _independent(mixer: Mixer, among: list[Change]) -> list[Change]:
     """Of these changes, those that can be made while all the other packages keep their good versions."""
     kept_back = [x for x in mixer.changes if x not in among]
 
-    def drags(chosen: Sequence[Change]) -> bool:
-        made = mixer.made(mixer.measurements.prober.resolve(mixer.cell(chosen)))
-        return any(x.overlaps(y) for x in kept_back for y in made if y.stages)
+    def drags(cell: Cell) -> bool:
+        return any(x.overlaps(y) for y in mixer.would_make(cell) if y.stages for x in kept_back)
 
-    while among and drags(among):
-        dragging = subsets.smallest(among, drags)
+    while among and drags(mixer.packages.cell(among)):
+        dragging = minimise(mixer.packages, drags, among)
         among = [change for change in among if change not in dragging]
     return among
 
@@ -132,17 +135,22 @@ def suspects(mixer: Mixer, found: Culprits) -> list[Suspect]:
 def _verdict_on(change: Change, mixer: Mixer, found: Culprits) -> tuple[SuspectVerdict, str, str | None]:
     for cause in found.causes:
         if any(map(change.overlaps, cause.needed)):
-            others = listed(x.name for x in cause.pair.changes if not x.overlaps(change))
-            words = f"This change gives the failure only together with that of {others}."
-            return "culprit", words if others else "This change alone gives the failure.", cause.pair.bad.id
+            return "culprit", _evidence(change, cause), cause.pair.bad.id
     if found.cleared_by and change in found.cleared:
-        kept_back = listed(dict.fromkeys(x.name for x in mixer.changes if x not in found.cleared))
-        return (
-            "cleared",
-            f"The result is OK with this and all other changes but that of {kept_back}.",
-            found.cleared_by.id,
-        )
+        kept = listed(dict.fromkeys(f"{x.name} {x.good}" for x in mixer.changes if x not in found.cleared))
+        return "cleared", f"With these changed and {kept}, the failure is gone.", found.cleared_by.id
     return "undecided", "It may have a part: nothing that was tried with this change was OK.", None
+
+
+def _evidence(change: Change, cause: Cause) -> str:
+    others = [x for x in cause.pair.changes if not x.overlaps(change)]
+    needed = listed(x.name for x in others if x in cause.needed)
+    brought = listed(f"{x.name} {x.bad}" for x in others if x not in cause.needed)
+    words = [
+        f"The failure needs both this change and that of {needed}." if needed else "",
+        f"It could only be installed with {brought}, which is OK without it." if brought else "",
+    ]
+    return " ".join(filter(None, words)) or "This change alone gives the failure."
 
 
 def _unsuspected(pair: Pair) -> list[Suspect]:

@@ -1,13 +1,14 @@
 """Find the upgrades of other packages that make a claim's bad side OK, with the blamed release kept."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from harness.checks.measured import OK, Check, Measured
+from harness.checks.check import OK, Check
+from harness.checks.measured import Measured
 from harness.plan.cells import Cell
-from harness.plan.probes import Template
-from harness.plan.versions import PYTHON, Change
+from harness.plan.probes import with_versions
+from harness.plan.versions import PYTHON
 from harness.results.format import Cure
 from harness.search import halving
 from harness.search.claims import Claim
@@ -18,16 +19,12 @@ _MOST_PACKAGES = 8
 _TRIES_FOR_THE_NEWEST = 4
 
 
-def with_cures(
-    measurements: Measurements, claims: Sequence[Claim], horizon: datetime.date | None = None
-) -> list[Claim]:
-    return [replace(x, cures=_cures(measurements, x, horizon)) if _is_curable(x) else x for x in claims]
-
-
-def _is_curable(claim: Claim) -> bool:
-    if claim.kind != "introduced" or not claim.asked_about or claim.failure.is_timed:
-        return False
-    return claim.edges[0].package != PYTHON and bool(as_version(claim.edges[0].bad))
+def with_cures(measurements: Measurements, claim: Claim, horizon: datetime.date | None = None) -> Claim:
+    """One execution cannot show that an unsteady failure is gone, so that gets no cure."""
+    is_curable = claim.kind == "introduced" and claim.asked_about and not claim.rates
+    if is_curable and claim.edges[0].package != PYTHON and as_version(claim.edges[0].bad):
+        return replace(claim, cures=_cures(measurements, claim, horizon))
+    return claim
 
 
 def _cures(measurements: Measurements, claim: Claim, horizon: datetime.date | None) -> tuple[Cure, ...]:
@@ -37,7 +34,7 @@ def _cures(measurements: Measurements, claim: Claim, horizon: datetime.date | No
     side = _BadSide(
         measurements, claim.asked_about, claim, pair.check, blamed, tuple({*own, *pair.suspect_stages})
     )
-    related = measurements.prober.related(side.cell([]), side.bad, blamed)[:_MOST_PACKAGES]
+    related = measurements.prober.related(side.cell({}), side.bad, blamed)[:_MOST_PACKAGES]
     return tuple(filter(None, (side.cure(name, horizon) for name in related)))
 
 
@@ -51,20 +48,13 @@ class _BadSide:
     stages: tuple[str, ...]
     """The stages in which a package may be upgraded."""
 
-    def _present(self, name: str) -> list[Change]:
-        """A change that changes nothing yet, for each stage that has the package."""
-        stages = self.bad.versions.stages.items()
-        return [Change(name, v, v, (x,)) for x, s in stages if x in self.stages and (v := s.labels.get(name))]
-
-    def cell(self, changes: Sequence[Change]) -> Cell:
-        versions = self.bad.versions.filled_from(self.bad.versions).apply(changes)
-        return Template([self.bad.cell.untimed()], {}).probe(
-            versions, [*changes, *self._present(self.blamed)]
-        )
+    def cell(self, labels: Mapping[str, str]) -> Cell:
+        like = self.bad.cell.for_search_of(self.check.stage)
+        return with_versions(like, self.bad.versions, {**labels, self.blamed: None}, self.stages)
 
     def cure(self, name: str, horizon: datetime.date | None) -> Cure | None:
-        present = self._present(name)
-        installed = [version for x in present if (version := as_version(x.good))]
+        stages = (stage for x, stage in self.bad.versions.stages.items() if x in self.stages)
+        installed = [version for stage in stages if (version := as_version(stage.labels.get(name, "")))]
         later = [
             x.version
             for x in (self.measurements.prober.releases(name, horizon) if installed else ())
@@ -73,12 +63,12 @@ class _BadSide:
         ]
 
         def measure(at: int) -> Measured:
-            cell = self.cell([x.to(later[at]) for x in present])
+            cell = self.cell({name: later[at]})
             if cell not in self.measurements:
                 self.measurements.prober.say(f"looking for a cure: the bad side with {name} {later[at]}")
             return self.measurements.one(cell, aside=True)
 
-        def token(at: int) -> halving.Verdict:
+        def token(at: int) -> halving.Mark:
             verdict = measure(at).verdict(self.check)
             return None if verdict is None else OK if verdict == OK else "NG"
 

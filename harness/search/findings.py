@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from harness.checks.measured import OK, Check
 from harness.plan.versions import Change
-from harness.results.format import Finding
+from harness.results.format import CHANGED_OUTPUT, Finding
 from harness.search.claims import Claim
-from harness.stages import registry
-from harness.stages.base import Role
 
+_MOST_DIFFERENCES = 20
 _OF_COMPARISON = {"metric", "ratio", "interval", "against"}
 
 
@@ -31,21 +29,19 @@ def as_finding(claim: Claim) -> Finding:
         at_fault=list(claim.at_fault),
         cures=list(claim.cures),
         at_import=claim.failure.at_import,
-        tests=_tests(claim),
+        tests=list(claim.tests),
+        differences=[
+            x.failure.message for x in claim.answers[1:_MOST_DIFFERENCES] if x.failure.kind == CHANGED_OUTPUT
+        ],
+        unsteady=bool(claim.rates),
+        excused=claim.excused,
+        measured_with=dict(claim.measured_with),
         searched_on=claim.searched_on,
         pairs=[(pair.good.id, pair.bad.id) for pair in claim.pairs],
         cells=list(claim.cells),
         **_blame(claim),
         **(claim.comparison.model_dump(include=_OF_COMPARISON) if claim.comparison else {}),
     )
-
-
-def _tests(claim: Claim) -> list[str]:
-    if registry.role_of(claim.failure.stage) is not Role.TEST:
-        return []
-    alike = [x for x in claim.bad.failures if x.case and x.same_as(claim.failure)]
-    goods = [pair.good for pair in claim.pairs[:1]]
-    return [x.case for x in alike if all(good.verdict(Check(x.stage, x.case)) == OK for good in goods)]
 
 
 def _blame(claim: Claim) -> dict[str, Any]:

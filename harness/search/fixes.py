@@ -1,6 +1,6 @@
 """Find out whether the newest release is fixed, and from which release on."""
 
-from harness.checks.measured import OK, Verdict
+from harness.checks.check import OK, Verdict
 from harness.results.format import Newest, Status
 from harness.search.releases import Line
 
@@ -8,9 +8,10 @@ _TRIES = 4
 
 
 def look_for_fix(line: Line, bad: str) -> Newest | None:
-    if not line.listing:
+    released = {label for label, build in line.builds.items() if build.pythons is not None}
+    if not released:
         return None
-    later = [x for x in line.labels[line.labels.index(bad) :] if x in line.listing or x == bad]
+    later = [x for x in line.labels[line.labels.index(bad) :] if x in released or x == bad]
     newest = _newest_testable(line, later) or bad
     which = "release" if newest == later[-1] else f"that can be tested under Python {line.python}"
     here, status = f"{line.package} {newest}, the newest {which}", _status(line.verdict(newest))
@@ -45,7 +46,7 @@ def _first_good(line: Line, bad: str) -> str | None:
 def _under_another_python(line: Line, later: list[str], tested: str, so_far: str) -> Newest:
     """`tested` is the newest release that has a wheel for the line's own Python, and it fails."""
     last = later[-1]
-    pythons = sorted(line.listing[last].wheels, key=lambda python: int(python[2:]))
+    pythons = sorted(line.builds[last].pythons or (), key=lambda python: int(python[2:]))
     python = next(filter(line.mixer.measurements.prober.has_python, pythons), None)
     if not python:
         need = f"needs Python {pythons[0]}, which is not installed" if pythons else "has no wheel"

@@ -1,12 +1,14 @@
 """One model's cells under one runtime, as points in a space of versions."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from harness.checks.measured import OK, Check, Measured
+from harness.axes.releases import ReleaseDays, rank
+from harness.checks.check import OK, Check
+from harness.checks.measured import Measured
 from harness.search import lines
 from harness.search.lines import Boundary, Point
-from harness.search.prober import ReleaseDays
 from harness.spec.pins import SKIP
 from harness.stages import registry
 
@@ -24,11 +26,15 @@ Place = dict[Dimension, str]
 
 
 def grids(cells: Sequence[Measured], days: Mapping[str, ReleaseDays]) -> Iterator["Grid"]:
-    """The grids that have a failure."""
+    """The grids that have a failure, or a command, which can lose a check without one."""
     groups: dict[tuple[str, str | None], list[Measured]] = {}
     for cell in cells:
         groups.setdefault((cell.model, cell.result.runtime), []).append(cell)
-    return (Grid(group, days) for group in groups.values() if any(cell.faults for cell in group))
+    return (
+        Grid(group, days)
+        for group in groups.values()
+        if any(x.faults or x.steps(registry.TEST.name) for x in group)
+    )
 
 
 class Grid:
@@ -62,7 +68,7 @@ class Grid:
 
     def lines(self, axis: Dimension, check: Check) -> list[list[Point]]:
         """The lines of cells that differ only on this axis, each in the order of its releases."""
-        ranks = {x: lines.rank(x, self.days(axis)) for x in {place[axis] for place in self.place.values()}}
+        ranks = {x: rank(x, self.days(axis)) for x in {place[axis] for place in self.place.values()}}
         by_line: dict[tuple[str, ...], dict[str, Measured]] = {}
         for cell, place in self.place.items():
             if ranks[place[axis]] is not None:
@@ -71,6 +77,30 @@ class Grid:
                     line[place[axis]] = cell
         ordered = (sorted(line.items(), key=lambda point: ranks[point[0]]) for line in by_line.values())
         return [line for line in ordered if len(line) > 1]
+
+    @functools.cached_property
+    def _numbers(self) -> dict[Measured, list[int | None]]:
+        """For each cell, the number of its release on each axis. A label such as `skip` has none."""
+        order = {}
+        for axis in self.axes:
+            ranks = {x[axis]: rank(x[axis], self.days(axis)) for x in self.place.values()}
+            labels = sorted((x for x in ranks if ranks[x] is not None), key=ranks.__getitem__)
+            order[axis] = {label: number for number, label in enumerate(labels)}
+        return {cell: [order[x].get(place[x]) for x in self.axes] for cell, place in self.place.items()}
+
+    def before(self, cell: Measured) -> list[Measured]:
+        """The cells that differ from this one only in having earlier releases, with the earliest first."""
+        ours = self._numbers[cell]
+        earlier = (
+            other
+            for other, theirs in self._numbers.items()
+            if theirs != ours
+            and all(
+                x == y or (x is not None and y is not None and x < y)
+                for x, y in zip(theirs, ours, strict=True)
+            )
+        )
+        return sorted(earlier, key=lambda other: sum(filter(None, self._numbers[other])))
 
     def differences(self, one: Measured, other: Measured) -> list[Dimension]:
         return [axis for axis in self.axes if self.place[one][axis] != self.place[other][axis]]

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 OK = "OK"
-Verdict = str | None
+Mark = str | None
 """`OK`, a failure's signature, or None for a release that cannot be tested."""
 
-Probe = Callable[[Sequence[int]], Sequence[Verdict]]
+Probe = Callable[[Sequence[int]], Sequence[Mark]]
 _FILL_IN = 12
 
 
-def open_gap(known: Mapping[int, Verdict]) -> list[int]:
+def open_gap(known: Mapping[int, Mark]) -> list[int]:
     """The releases that could still move a boundary.
 
     Only the failures after the last OK count. The first release with each signature needs a tested
@@ -35,11 +35,11 @@ def probes_left(gap: Sequence[int]) -> int:
 
 
 def narrow(
-    known: Mapping[int, Verdict],
+    known: Mapping[int, Mark],
     probe: Probe,
     width: int = 1,
     progress: Callable[[Sequence[int]], None] = lambda gap: None,
-) -> dict[int, Verdict]:
+) -> dict[int, Mark]:
     """Probe until no gap is open.
 
     `known` has the good end as its lowest key and the bad end as its highest. `width` releases are

@@ -3,15 +3,15 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from harness.axes.releases import ReleaseDays, rank
 from harness.checks import signatures
-from harness.checks.measured import OK, Check, Measured, Pair
+from harness.checks.check import OK, Check
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
 from harness.checks.signatures import Failure
 from harness.results.format import Window
 from harness.search.claims import Edge
-from harness.search.prober import ReleaseDays
-from harness.spec.pins import label_order
 
 Point = tuple[str, Measured]
 
@@ -44,13 +44,6 @@ class Boundary:
             window=self.window or Window(first_bad=self.bad, last_bad=self.bad),
             dates={label: day for label in (self.good, self.bad) if (day := days.get(label))},
         )
-
-
-def rank(label: str, days: ReleaseDays) -> Any:
-    """A key that sorts labels, or None for one that has no place on the axis, such as `skip`."""
-    if any(label_order(known) is None for known in days):  # Images have only their listed order.
-        return list(days).index(label) if label in days else None
-    return label_order(label)
 
 
 def boundaries(points: Sequence[Point], check: Check) -> list[Boundary]:

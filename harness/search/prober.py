@@ -1,20 +1,22 @@
 """What a search needs of the world, and the record of what it has measured."""
 
-import contextlib
 import datetime
+import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
+from harness.axes.releases import ReleaseDays, days_of
+from harness.checks.check import Check
 from harness.checks.measured import Measured
+from harness.checks.pair import Pair
+from harness.checks.signatures import Failure
 from harness.errors import MachineError
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.spec.pins import label_order
-from harness.spec.releases import Release, as_installed
+from harness.spec.releases import Release
 
 T = TypeVar("T")
-ReleaseDays = dict[str, str | None]
-"""A package's labels in order, each with the day of its release."""
 
 
 class Prober(Protocol):
@@ -45,9 +47,8 @@ class Prober(Protocol):
     def say(self, words: str) -> None:
         """Tell the user what begins."""
 
-
-class _Outdated(Exception):
-    """Some cells were executed again, so all that was concluded from them has to be concluded anew."""
+    def announce(self, words: str) -> None:
+        """Tell the user an early answer."""
 
 
 class Measurements:
@@ -59,7 +60,12 @@ class Measurements:
         """The lists of releases that the job has looked at."""
         self._measured: dict[Hashable, Measured] = {}
         self._aside: set[Hashable] = set()
+        self._repeats: dict[Hashable, list[Hashable]] = {}
         self._refreshed: set[Hashable] = set()
+        self._lost: dict[str, dict[Check, set[str]]] = {}
+        self._lock = threading.Lock()
+        self.stale: list[Sequence[Measured]] = []
+        """Groups of cells that have to be executed again before anything is concluded from them."""
 
     def __iter__(self) -> Iterator[Measured]:
         return iter(list(self._measured.values()))
@@ -85,34 +91,56 @@ class Measurements:
             if new:
                 self.prober.measure(list(new.values()), done=note)
         finally:  # Ctrl-C must not lose what has ended.
-            self._measured |= {key: finished[key] for key in new if key in finished}
-            self._aside.update(new if aside else ())
+            with self._lock:  # Searches that run side by side may ask for the same cell.
+                for key in (x for x in new if x in finished and x not in self._measured):
+                    self._measured[key] = finished[key]
+                    self._aside.update([key] * aside)
+                    if first := new[key].first:
+                        self._repeats.setdefault(first.key, []).append(key)
         return [self._measured[cell.key] for cell in cells]
 
     def one(self, cell: Cell, aside: bool = False) -> Measured:
         return self.measure([cell], aside)[0]
 
-    def refresh(self, groups: Iterable[Sequence[Measured]]) -> None:
-        """Have each group's cells measured under the same variables, and start `settled`'s work again.
+    def executions(self, measured: Measured) -> list[Measured]:
+        """The cell's first execution, and all its repeats so far."""
+        key = (measured.cell.first or measured.cell).key
+        return (
+            [self._measured[x] for x in (key, *self._repeats.get(key, ()))]
+            if key in self._measured
+            else [measured]
+        )
 
-        It returns only if that was tried before.
-        """
-        waiting = [group for group in groups if any(x.cell.key not in self._refreshed for x in group)]
-        if not waiting:
-            return
-        self.prober.say("running again what was stored under other environment variables")
-        for group in waiting:
-            self._refreshed.update(x.cell.key for x in group)
-            self.prober.measure([x.cell for x in group], fresh=True)
-        # Other cells may share the steps that were executed.
-        self._measured = {x.cell.key: x for x in self.prober.measure([x.cell for x in self])}
-        raise _Outdated
+    def note_lost(self, pair: Pair) -> None:
+        """Have `marked` show a failure that is one only by comparison with the pair's good cell."""
+        if pair.failure.is_relative:
+            self._lost.setdefault(pair.bad.model, {}).setdefault(pair.check, set()).add(pair.bad.id)
+
+    def marked(self, cell: Measured) -> Measured:
+        """The cell as it is shown. One of a matrix loses a check only against the cells before it."""
+        checks = (
+            x for x, ids in self._lost.get(cell.model, {}).items() if not cell.result.slot or cell.id in ids
+        )
+        failures = [x for x in map(cell.verdict, checks) if isinstance(x, Failure)]
+        return cell.with_failures(failures) if failures else cell
+
+    def need_same_variables(self, group: Sequence[Measured]) -> None:
+        """Have `settled` execute the cells again under the present variables, unless it has done so."""
+        self.stale += [group] if any(x.cell.key not in self._refreshed for x in group) else []
 
     def settled(self, work: Callable[[], T]) -> T:
-        """The result of `work`, which is begun again whenever it has had cells refreshed."""
-        while True:
-            with contextlib.suppress(_Outdated):
-                return work()
+        """The result of `work`, which is done again whenever it has met cells that were stale."""
+        result = work()
+        while self.stale:
+            self.prober.say("running again what was stored under other environment variables")
+            for group in self.stale:
+                self._refreshed.update(x.cell.key for x in group)
+                self.prober.measure([x.cell for x in group], fresh=True)
+            # Other cells may share the steps that were executed.
+            self._measured = {x.cell.key: x for x in self.prober.measure([x.cell for x in self])}
+            self.stale = []
+            result = work()
+        return result
 
     def days(self, package: str, labels: Iterable[str] = ()) -> ReleaseDays:
         """The package's releases, with `labels` among them. Other pre-releases are left out."""
@@ -123,12 +151,6 @@ class Measurements:
             listing = self.prober.releases(package, datetime.date.min)
         except MachineError:  # A fork's wheels need no index, and the list only adds to the words.
             listing = []
-        installed = {x.version for x in as_installed(listing) if not x.prerelease}
-        found = dict.fromkeys(labels) | {
-            x.version: str(x.day) if x.day else None
-            for x in listing
-            if x.version in installed or x.version in labels
-        }
-        days = {label: found[label] for label in sorted(found, key=lambda label: label_order(label) or ())}
+        days = days_of(listing, labels)
         self.release_days.setdefault(package, days)
         return days

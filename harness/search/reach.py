@@ -29,7 +29,10 @@ def on_bad_side(finding: Finding, cell: Measured) -> bool:
             return not labels
         if package == MODEL or not (edge := label_order(bad)):  # A hash or an image has no order.
             return good not in labels
-        return any(beyond(order, edge) for order in map(label_order, labels) if order)
+        other_end = label_order(good or "")
+        if other_end and other_end[0] != edge[0]:  # The bad side may be the older one, as of Python.
+            beyond = operator.ge if other_end < edge else operator.le
+        return any(beyond(order[0], edge[0]) for order in map(label_order, labels - {good or ""}) if order)
 
     if finding.package and finding.first_bad:
         return has(finding.package, finding.first_bad, operator.ge, finding.last_good)

@@ -4,11 +4,11 @@ import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from harness.axes.releases import ReleaseDays
 from harness.checks.measured import Measured
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.results.format import CellResult
-from harness.search.prober import ReleaseDays
 from harness.spec.pins import label_order
 from harness.spec.releases import Release
 
@@ -57,6 +57,8 @@ class Replay:
 
     def say(self, words: str) -> None:
         pass
+
+    announce = say
 
 
 def _name(cell: Cell) -> str:

@@ -1,60 +1,49 @@
 """The claims that a matrix's cells support. The grid chooses the pairs, and `search` judges each of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from harness.axes.releases import rank
 from harness.checks import signatures
-from harness.checks.measured import OK, Check, Measured, Pair
+from harness.checks.check import OK, Check
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
 from harness.checks.signatures import Failure
-from harness.judges.speed import slowdowns
-from harness.results.format import WRONG_NUMPY
-from harness.search import bisection, claims, lines
+from harness.search import bisection, claims
 from harness.search.claims import Claim
-from harness.search.grid import Dimension, Grid, grids
+from harness.search.grid import Dimension, Grid
 from harness.search.lines import Boundary
-from harness.search.prober import Measurements, ReleaseDays
+from harness.search.prober import Measurements
 from harness.spec.pins import SKIP
 from harness.stages import registry
 
+Failing = Sequence[tuple[Measured, Check, Failure]]
+"""The checks that a grid's cells do not pass."""
 Region = dict[Dimension, set[str]]
 """The part of a grid that a claim accounts for: on each of these axes, these values."""
 
 
-def study(
-    measurements: Measurements, cells: Sequence[Measured], days: Mapping[str, ReleaseDays]
-) -> list[Claim]:
-    """The claims are not confirmed yet. `days` has the releases of each axis."""
-    failures = [x for bug in _bugs(measurements, cells, days) for x in bug.claims()]
-    timed = (x for grid in grids(cells, days) for x in slowdowns.in_grid(measurements, grid))
-    return claims.merge([*failures, *timed])
+def claims_in(measurements: Measurements, grid: Grid, failing: Failing) -> list[Claim]:
+    """They are not confirmed yet."""
+    return [claim for bug in _bugs(measurements, grid, failing) for claim in bug.claims()]
 
 
-def every_boundary(
-    measurements: Measurements, cells: Sequence[Measured], days: Mapping[str, ReleaseDays]
-) -> Iterator[Claim]:
+def every_boundary(measurements: Measurements, grid: Grid, failing: Failing) -> Iterator[Claim]:
     """A claim for each line's boundary by itself. A shard needs that, as it cannot know which one counts."""
-    for bug in _bugs(measurements, cells, days):
+    for bug in _bugs(measurements, grid, failing):
         for front in bug.fronts:
             yield from (bug.judge(front.axis, x) for x in (*front.boundaries, *front.wider))
 
 
-def _bugs(
-    measurements: Measurements, cells: Sequence[Measured], days: Mapping[str, ReleaseDays]
-) -> Iterator["_Bug"]:
-    for grid in grids(cells, days):
-        kinds = signatures.kinds(failure for cell in grid.cells for failure in cell.faults)
-        groups: dict[tuple[Check, str], dict[Measured, Failure]] = {}
-        for cell in grid.cells:
-            # That a release was built for another numpy says only that the matrix pairs them badly.
-            mismatched = {x.signature for x in cell.result.stages if x.kind == WRONG_NUMPY}
-            for failure in (x for x in cell.faults if x.signature not in mismatched and not x.is_timed):
-                check = cell.check_of(failure, lambda check: bool(grid.good(check)))  # noqa: B023
-                if grid.good(check) or not failure.at_import:
-                    groups.setdefault((check, kinds[failure.signature]), {}).setdefault(cell, failure)
-        found = {x: {axis: grid.boundaries(axis, x) for axis in grid.axes} for x in {x for x, _ in groups}}
-        for (check, _), failing in groups.items():
-            yield _Bug(measurements, grid, check, failing, found[check])
+def _bugs(measurements: Measurements, grid: Grid, failing: Failing) -> Iterator["_Bug"]:
+    kinds = signatures.kinds(failure for _, _, failure in failing)
+    groups: dict[tuple[Check, str], dict[Measured, Failure]] = {}
+    for cell, check, failure in failing:
+        groups.setdefault((check, kinds[failure.signature]), {}).setdefault(cell, failure)
+    found = {x: {axis: grid.boundaries(axis, x) for axis in grid.axes} for x in {x for x, _ in groups}}
+    for (check, _), cells in groups.items():
+        yield _Bug(measurements, grid, check, cells, found[check])
 
 
 @dataclass(eq=False)
@@ -82,7 +71,7 @@ class _Bug:
         failing: dict[Measured, Failure],
         boundaries: dict[Dimension, list[Boundary]],
     ) -> None:
-        self._measurements, self._grid, self._aspect, self._failing = measurements, grid, check, failing
+        self._measurements, self._grid, self._check, self._failing = measurements, grid, check, failing
         self._good = grid.good(check)
         self.fronts = [
             front
@@ -94,7 +83,7 @@ class _Bug:
         alike: dict[tuple[bool, str, str], _Front] = {}
         for x in boundaries:
             alike.setdefault((x.is_fix, x.good, x.bad), _Front(axis)).boundaries.append(x)
-        spans = {key: sorted(lines.rank(label, self._grid.days(axis)) for label in key[1:]) for key in alike}
+        spans = {key: sorted(rank(label, self._grid.days(axis)) for label in key[1:]) for key in alike}
         for key, (low, high) in spans.items():
             inner = (
                 x for x in alike if x != key and x[0] == key[0] and low <= spans[x][0] <= spans[x][1] <= high
@@ -157,19 +146,21 @@ class _Bug:
         back = place[corner] | {front.axis: front.boundaries[0].good for front in group}
         beside = (x.pair.good for x in (*first.boundaries, *first.wider) if corner in dict(x.run).values())
         good = next((cell for cell in self._good if place[cell] == back), None) or next(beside)
-        return claims.of_edges([claim.edges[0] for claim in group.values()], Pair(good, corner, self._aspect))
+        return claims.of_edges([claim.edges[0] for claim in group.values()], Pair(good, corner, self._check))
 
     def _claim_without_ok_neighbour(self, bad: Measured) -> tuple[Claim, Region]:
         """The claim for a failing cell that no line of the grid joins to an OK cell."""
         grid, here = self._grid, self._grid.place[bad]
         if not self._good:
-            return Claim("never_worked", bad, self._failing[bad], (bad.model,), (bad.id,)), {}
+            failure = self._failing[bad]
+            tests = (failure.case,) * (self._check.is_of_tests and bool(failure.case))
+            return Claim("never_worked", bad, failure, (bad.model,), (bad.id,), tests=tests), {}
         simplifying = [
             x for x in grid.axes if x.package in registry.SIMPLIFIERS and here[x] not in (SKIP, "")
         ]
         alike = [x for x in self._good if any(grid.place[x][axis] not in (SKIP, "") for axis in simplifying)]
         good = min(alike or self._good, key=lambda cell: len(grid.differences(cell, bad)))
-        claim = bisection.within_matrix(self._measurements, Pair(good, bad, self._aspect), None)
+        claim = bisection.within_matrix(self._measurements, Pair(good, bad, self._check), None)
         if claim.simplifier and simplifying:
             return claim, {
                 simplifying[0]: {place[simplifying[0]] for place in grid.place.values()} - {SKIP, ""}
@@ -183,7 +174,7 @@ class _Bug:
         cleared, only_with = [], {}
         for axis in (axis for axis in self._grid.axes if region and axis not in region):
             failing = dict.fromkeys(place[x][axis] for x in inside if x in self._failing)
-            if {place[x][axis] for x in inside if x.verdict(self._aspect) == OK} - failing.keys():
+            if {place[x][axis] for x in inside if x.verdict(self._check) == OK} - failing.keys():
                 only_with[str(axis)] = list(failing)
             elif (
                 axis not in suspected

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from harness.checks.measured import failure_of
+from harness.checks.signatures import kind_in
 from harness.plan.versions import ABSENT, MODEL
-from harness.results.format import CellResult, Finding, Results, ShapeResult
+from harness.results.format import CHANGED_OUTPUT, LEFT_OUT, CellResult, Finding, Results, ShapeResult
 from harness.search import reach
 from harness.spec import user_test
 from harness.spec.pins import label_order
@@ -24,6 +25,7 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
             ["Only a part of the matrix was run, and other cells may be OK."]
             * (never_worked and not results.whole)
         ),
+        *(f"Also, {words}" for words in finding.differences),
         *_ends(finding, by_id.values()),
         *_good_side(finding, by_id),
         *_other_packages(finding),
@@ -35,6 +37,7 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
         *([_SEARCHED.format(finding.searched_on)] if finding.searched_on and len(finding.models) > 1 else []),
         *([f"This was searched on the night {x}, and not since."] if (x := finding.bisected_on) else []),
         *(f"Another way out, tried and OK: upgrade {_upgrades(cure.versions)}." for cure in finding.cures),
+        *_tried_on_the_first(finding),
         *(
             [f"{counted(len(finding.tests), 'test')} affected: {listed(finding.tests)}."]
             * bool(finding.tests)
@@ -44,6 +47,12 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
             * (finding.models != [user_test.NAME] or not all(x.runtime is None for x in cells))
         ),
     ]
+
+
+def _tried_on_the_first(finding: Finding) -> list[str]:
+    first = finding.tests[0] if finding.tests else "the first of these differences"
+    is_partial = (finding.newest or finding.cures) and (finding.tests[1:] or finding.differences)
+    return [f"Later releases and other upgrades were tried only on {first}."] if is_partial else []
 
 
 def _upgrades(versions: dict[str, str]) -> str:
@@ -68,19 +77,34 @@ def summary(finding: Finding) -> str:
     failure = f"a failing import at {finding.stage}" if finding.at_import else failure
     if registry.role_of(finding.stage or "") is Role.BENCHMARK:
         failure = _rise(finding)
+    if kind_in(finding.signature) == LEFT_OUT:
+        failure = "the loss of a test that passed"
+    elif kind_in(finding.signature) == CHANGED_OUTPUT:
+        failure = "a change in the output"
+    elif finding.unsteady:
+        failure = f"an unsteady failure at {finding.stage}"
+    if finding.kind == "suspected":
+        named = listed(f"{name} {label}" for name, label in finding.packages.items())
+        ends = named or f"{finding.package}, last good {finding.last_good}, first bad {finding.first_bad}"
+        return f"Suspected of {failure}, but not yet confirmed: {ends}. No release is blamed."
     if finding.kind in ("introduced", "fixed"):
         return _boundary(finding, failure)
     suspects = listed(f"{name} {label}" for name, label in finding.packages.items())
     if finding.kind == "together":
         return f"It takes {suspects} together to cause {failure}."
     if finding.kind == "flaky":
-        return (
-            f"The result at {finding.stage} is flaky: the same versions gave different results. No "
-            "release is blamed."
-        )
+        return _flaky(finding)
     if finding.kind == "ambiguous":
         return _ambiguous(finding, failure, suspects)
     return _no_good_cell(finding, failure)
+
+
+def _flaky(finding: Finding) -> str:
+    subject = listed(finding.tests, 3) or f"The result at {finding.stage}"
+    words = f"{subject} is flaky: the same versions gave different results. No release is blamed."
+    if finding.unsteady and not finding.excused:
+        return f"{words} It counts as lost, since it was not shown to fail as often under the good versions."
+    return words
 
 
 def _rise(finding: Finding) -> str:
@@ -116,6 +140,8 @@ def _boundary(finding: Finding, failure: str) -> str:
         )
     ends = f"last good {finding.last_good}, first bad {finding.first_bad}"
     subject = "A change of the model file" if finding.package == MODEL else finding.package
+    if kind_in(finding.signature) == CHANGED_OUTPUT:
+        return f"{subject} changed the output: {ends}.{masked}"
     return f"{subject} introduced {failure}: {ends}.{masked}"
 
 
@@ -146,6 +172,13 @@ def _no_good_cell(finding: Finding, failure: str) -> str:
             f"{models} last worked on the night {finding.last_ok_on}, and {have} {failure} under all the "
             "versions that were tried tonight. No release is blamed."
         )
+    if finding.models == [user_test.NAME] and finding.stage == registry.TEST.name:
+        subject = (
+            f"{listed(finding.tests, 3)} {'fail' if finding.tests[1:] else 'fails'}"
+            if finding.tests
+            else "Your test fails"
+        )
+        return f"{subject} under every version that was tried. No release is blamed."
     return f"{models} {have} {failure}, and no versions that were tried are OK. No release is blamed."
 
 
@@ -183,6 +216,8 @@ def _good_side(finding: Finding, by_id: dict[str, CellResult]) -> list[str]:
     good = next((by_id[key] for key, _ in finding.pairs if key in by_id), None)
     if not good or good.status == "OK":
         return []
+    if finding.tests:
+        return ["Other tests fail under the good versions too."] * (good.status == "NG")
     return [f"Under the good versions it does not have this failure, but is {good.status} at {good.stage}."]
 
 
@@ -209,6 +244,10 @@ def _other_packages(finding: Finding) -> list[str]:
     if finding.unused:
         words.append(f"No stage up to the failure uses {listed(finding.unused)}.")
     words += [f"Seen only with {axis} {listed(values)}." for axis, values in finding.only_with.items()]
+    if third := listed(f"{name} {label}" for name, label in finding.measured_with.items()):
+        words.append(
+            f"The bad release could only be installed with {third}. Whether that has a part was not tried."
+        )
     moves = listed(f"{name} {good} → {bad}" for name, (good, bad) in finding.moved.items())
     if moves and finding.package:
         words.append(f"These could only be changed together with it, and may be the cause: {moves}.")

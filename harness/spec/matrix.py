@@ -78,8 +78,11 @@ class Known:
             return False
         return all(_admits(wanted, versions.get(package, "")) for package, wanted in self.when.items())
 
-    def describes(self, stage: str | None, message: str) -> bool:
-        return self.stage in ("", stage) and " ".join(self.message.split()) in " ".join(message.split())
+    def describes(self, stage: str | None, message: str, test: str = "") -> bool:
+        """The entry has a part of the failure's message, or the id of the test, its function or its file."""
+        is_named = "." in self.message and f"{test}::".startswith((f"{self.message}::", f"{self.message}["))
+        is_quoted = " ".join(self.message.split()) in " ".join(message.split())
+        return self.stage in ("", stage) and (is_named or is_quoted)
 
 
 def _admits(wanted: str, label: str) -> bool:

@@ -63,8 +63,8 @@ def test_alone(given: Options, where: str) -> Model:
 
 def with_test(model: Model, command: Sequence[str], folder: Path, where: str) -> Model:
     redaction.redact_command(command)  # So that its secrets are masked in what it prints.
-    globs = model.options.get(registry.TEST.name, {}).get("files")
-    return replace(model, test=user_test.read_test(command, folder, globs, where))
+    given = model.options.get(registry.TEST.name, {})
+    return replace(model, test=user_test.read_test(command, folder, given, where))
 
 
 def stages_for(model: Model, listed: Sequence[Stage], where: str) -> tuple[Stage, ...]:

@@ -134,7 +134,7 @@ class EnvironmentEntry(Section):
 
 class KnownEntry(Section):
     message: str | None = None
-    """Text that the failure's message contains."""
+    """Text that the failure's message contains, or the id of one of pytest's tests or files."""
     stage: str | None = None
     model: Many[str] = []
     when: dict[str, str] = {}

@@ -1,14 +1,16 @@
 """The user's own test: its command, and what its script declares and reads."""
 
+import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from harness import files, toml
 from harness.errors import InputError
-from harness.spec import pins
+from harness.spec import notebooks, pins
 from harness.spec.text import read_text, shown
 
 NAME = "test"
@@ -16,7 +18,9 @@ NAME = "test"
 
 _SCRIPT_LIMIT = 16 << 20
 _HEADER = re.compile(r"^# /// script\s*?\n((?:#(?: .*)?\n)*?)# ///\s*$", re.MULTILINE)
-_SHELL_WORDS = {"&&", "||", "|", ";", ">", ">>", "<", "2>&1"}
+_SHELL_SYNTAX = re.compile(r"[\s&|;<>$`*(]")
+
+Compared = Literal["nothing", "numbers", "everything"]
 
 
 @dataclass(frozen=True)
@@ -27,32 +31,59 @@ class UserTest:
     """From the script's PEP 723 header."""
     reads: str | None = None
     """A hash of the script and of the `files`. None if the user does not say what the command reads."""
-    to_the_end: bool = False
-    """Whether pytest is made to go on after a failure, whatever its options say."""
+    only: tuple[str, ...] = ()
+    """The ids of the tests, functions or files that pytest is to run. Empty for all."""
+    shared: tuple[Path, ...] = ()
+    """The parts of the folder that are used in place, and not copied."""
+    cells: notebooks.Cells | None = None
+    """For a notebook, its code."""
+    compared: Compared = "nothing"
+    """What counts as a check, of all that the command prints and writes."""
 
 
 def split_command(given: str | Sequence[str], where: str) -> list[str]:
-    """The words of a matrix's `test`, which is one text or a list."""
+    """The words of a matrix's `test`, which is one text or a list. A text that needs a shell stays whole."""
     try:
         words = shlex.split(given) if isinstance(given, str) else list(given)
     except ValueError as error:
         raise InputError(f"{where}: the test's command cannot be split into words: {error}") from None
     if not words:
         raise InputError(f"{where}: the test has no command", "write it as `test: python check.py`")
-    if isinstance(given, str) and (_SHELL_WORDS.intersection(words) or re.match(r"\w+=", words[0])):
-        hint = "put the commands into a script, or write `test: [sh, -c, COMMANDS]`"
-        raise InputError(f"{where}: the test's command is not run by a shell", hint)
+    if isinstance(given, str):
+        unquoted = re.sub(r"""'[^']*'|"(\\.|[^"\\])*"|\\.""", "", given.strip())
+        if re.search(r"[&|;<>\n]", unquoted) or re.match(r"\w+=", words[0]):
+            return ["sh", "-ec" if "\n" in unquoted else "-c", given]
     return words
 
 
-def read_test(command: Sequence[str], folder: Path, globs: Sequence[str] | None, where: str) -> UserTest:
-    """`where` is the place of the `files` option."""
-    scripts = [path for word in command if word.endswith(".py") and (path := folder / word).is_file()][:1]
+def read_test(command: Sequence[str], folder: Path, options: Mapping[str, Any], where: str) -> UserTest:
+    """`options` are the test stage's, and `where` is their place."""
+    if len(command) == 1 and _SHELL_SYNTAX.search(command[0]) and not os.path.isfile(folder / command[0]):
+        command = ["sh", "-c", command[0]]
+    is_notebook = len(command) == 1 and command[0].endswith(".ipynb")
+    words = [*command, *(command[2].split() if command[0] == "sh" and len(command) == 3 else ())]
+    scripts = [path for x in words if x.endswith(".py") and os.path.isfile(path := folder / x)]
+    scripts = list(dict.fromkeys(scripts))[: None if command[0] == "sh" else 1]
     reads = None
-    if globs is not None:
+    if (globs := options.get("files")) is not None:
         paths = sorted({*scripts, *(path for pattern in globs for path in _matches(pattern, folder, where))})
         reads = files.digest([(str(x).removeprefix(str(folder)), files.file_digest(x)) for x in paths])
-    return UserTest(tuple(command), folder, tuple(x for path in scripts for x in _header(path)), reads)
+    return UserTest(
+        tuple(command),
+        folder,
+        tuple(x for path in scripts for x in _header(path)),
+        reads,
+        shared=tuple(_shared(name, folder, where) for name in options.get("share", ())),
+        cells=notebooks.read_cells(folder / command[0]) if is_notebook else None,
+        compared="everything" if options.get("compare_output") else "nothing",
+    )
+
+
+def _shared(name: str, folder: Path, where: str) -> Path:
+    path = Path(os.path.normpath(folder / name))
+    if not os.path.lexists(path):
+        raise InputError(f"{where}: {name}, which `share` lists, does not exist", f"looked in {folder}")
+    return path
 
 
 def _matches(pattern: str, folder: Path, where: str) -> list[Path]:

@@ -9,7 +9,7 @@ from harness.stages.options import Section, Tolerance
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
-_TOLERANCES = {"rtol": 1e-3, "atol": 1e-4}
+TOLERANCES = {"rtol": 1e-3, "atol": 1e-4}
 _SCRIPT = """\
 plain = onnxruntime.SessionOptions()
 plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -46,7 +46,7 @@ class Comparer(Tool):
         return {key: value for key, value in given.items() if key in Measures.model_fields}
 
     def call(self, options: Values) -> Snippet:
-        return Snippet(_SCRIPT.format(**{**_TOLERANCES, **options}), ("numpy", "onnxruntime"))
+        return Snippet(_SCRIPT.format(**{**TOLERANCES, **options}), ("numpy", "onnxruntime"))
 
 
 COMPARE = Stage("compare", Role.COMPARE, (Comparer(),), memory_per_byte=4, brings="run", by_default=True)

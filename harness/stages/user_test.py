@@ -9,6 +9,10 @@ class TestOptions(Limits):
     """Let several cells run the command at the same time."""
     files: Many[str] | None = None
     """Globs for all that the command reads. With them, a later job reuses its outcome."""
+    share: Many[str] | None = None
+    """Files and folders that the command uses in place. The rest of its folder is copied."""
+    compare_output: bool | None = None
+    """Whether what the command prints and writes is compared. By default only bisect and upgrade do that."""
 
 
 class Command(Tool):

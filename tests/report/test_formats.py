@@ -8,7 +8,7 @@ import pytest
 from conftest import Tool
 from graphs import PINS
 
-import harness
+import onnx_matrix
 
 NAME = "=1+1<script>alert(1)</script>|`x`"
 MARKUP = "</script><img src=x onerror=alert(2)> \x1b[31m ]]> ``` <!--"
@@ -44,11 +44,11 @@ def test_the_other_formats_keep_text_as_text(done):
 
 
 def test_read_results_gives_a_row_a_cell(done):
-    frame = harness.read_results(done.folder / "results.json")
+    frame = onnx_matrix.read_results(done.folder / "results.json")
     assert list(frame["status"]) == done.statuses()
     assert list(frame["onnxsim"][:2]) == ["0.4.30", "0.4.31"]
     with pytest.raises(ValueError, match="broken JSON"):
-        harness.read_results(done.folder / "summary.md")
+        onnx_matrix.read_results(done.folder / "summary.md")
 
 
 def test_results_with_only_the_contracts_fields_can_be_drawn(tool):

@@ -14,9 +14,9 @@ from timed_tables import TimedTable
 from written_results import cell, finding
 
 from benchmarks.planted import commands
-from harness.jobs.run import merging
-from harness.jobs.run.matrix_run import Selection
-from harness.jobs.upgrade import gate
+from harness.jobs.report import merging
+from harness.jobs.shared.matrix_run import Selection
+from harness.jobs.upgrade.job import between
 from harness.results.format import Night, NightTiming, load_results
 
 SAMPLE = Path(__file__).parents[2] / "reports" / "sample"
@@ -369,15 +369,14 @@ def test_a_chain_shows_its_stages_their_tools_and_its_runtimes(visit):
     expect(open_cell(page, "bad").locator("tr", has_text="openvino 2025.1")).to_contain_text("loadNG")
 
 
-def test_an_upgrade_shows_what_moves_and_what_stays_back(visit, monkeypatch):
+def test_an_upgrade_shows_what_moves_and_what_stays_back(visit):
     engine = PlantedEngine({"a": 5, "b": 5}, fault("it broke", b=range(3, 5)))
     old, new = (
         commands.job_of(engine, commands.matrix_of(engine.world, {"a": [x], "b": [x]})).cells[0]
         for x in (0, 4)
     )
     ends = old.with_setup(environment="from"), new.with_setup(environment="to")
-    monkeypatch.setattr(gate, "_ends", lambda *states: ([ends], []))
-    upgrade = gate.upgrade(engine, [], None, None, []).results
+    upgrade = between(engine, [ends], [], [])
     page = visit(upgrade)
     assert page.inner_text("h1") == upgrade.verdict
     assert rows(page.locator("#upgrade")) == [

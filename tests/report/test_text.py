@@ -7,8 +7,8 @@ import written_results as written
 from conftest import Tool
 from planted_jobs import PlantedEngine, fault
 
-from harness.jobs.run import gathering, merging
-from harness.jobs.run.matrix_run import Selection
+from harness.jobs.report import gathering, merging
+from harness.jobs.shared.matrix_run import Selection
 from harness.report import markdown, overview, terminal
 from harness.results.format import load_results
 

@@ -68,7 +68,8 @@ def test_a_package_that_had_to_move_along_is_not_cleared():
         {"front": 0, "back": 0},
         {"front": 3, "back": 3},
     )
-    assert (finding.package, finding.cleared, finding.only_with) == ("front", [], {"back": ["1.3"]})
+    assert (finding.package, finding.cleared, finding.only_with) == ("front", [], {})
+    assert finding.measured_with == {"back": "1.3"}
 
 
 def test_ends_that_only_install_together_come_apart_at_a_release_between_them():

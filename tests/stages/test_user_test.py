@@ -7,6 +7,7 @@ import textwrap
 
 import graphs
 import pytest
+import uv
 from graphs import PINS
 from helpers import ends, night, python_of, script
 
@@ -51,23 +52,86 @@ def test_a_command_that_does_not_exist_is_not_tested(tool, command):
     assert (done.code, done.statuses(), "does not exist" in done.cells[0]["message"]) == (3, ["N/A"], True)
 
 
-def test_it_runs_in_the_matrix_folder_one_at_a_time_and_leaves_nothing_there(tool, lib):
+def test_it_runs_in_a_copy_of_the_matrix_folder_one_at_a_time(tool, lib):
     home = tool.folder / "project"
     home.mkdir()
-    (home / "helper.py").write_text("import os, time\nos.mkdir('busy'); time.sleep(0.5); os.rmdir('busy')")
+    (home / "helper.py").write_text("import os, time\nos.mkdir('busy'); time.sleep(0.3); os.rmdir('busy')")
     (home / "check.py").write_text(
-        "import helper, shutil, sys\nassert shutil.which('python') == sys.executable"
+        f"import os, shutil, sys\nopen('left', 'x'); os.chdir({str(tool.folder)!r})\n"
+        "import helper\nassert shutil.which('python') == sys.executable"
     )
     matrix = tool.write("project/m.yaml", test="python check.py", packages={"lib": ["1.0", "2.0", "3.0"]})
     assert tool("run", matrix, "--jobs", "3").statuses() == ["OK"] * 3
     assert sorted(x.name for x in home.iterdir()) == ["check.py", "helper.py", "m.yaml"]
 
 
-def test_parallel_lifts_that(tool, lib):
-    meet = "open(f'here{lib.N}', 'w')\nwhile len(glob.glob('here*')) < 2: time.sleep(0.05)"
+def test_parallel_lifts_that_and_share_uses_a_folder_in_place(tool, lib):
+    (tool.folder / "met").mkdir()
+    meet = "open('own', 'x'); open(f'met/{lib.N}', 'w')\nwhile len(glob.glob('met/*')) < 2: time.sleep(0.05)"
     matrix = {"test": script(tool, f"import glob, lib, time\n{meet}"), "packages": {"lib": ["1.0", "2.0"]}}
-    done = tool.run("--jobs", "2", options={"test": {"parallel": True, "timeout": 60}}, **matrix)
-    assert done.statuses() == ["OK", "OK"]
+    done = tool.run(
+        "--jobs", "2", options={"test": {"parallel": True, "timeout": 60, "share": "met"}}, **matrix
+    )
+    assert (done.statuses(), len([*tool.folder.glob("met/*")])) == (["OK", "OK"], 2)
+
+
+def test_a_script_that_exports_only_once_is_judged_each_time_and_overwrites_nothing(tool, lib):
+    (tool.folder / "model.txt").write_text("mine")
+    source = """
+        import lib, os, sys
+        if not os.path.exists("made"):
+            open("made", "w").write(str(lib.N))
+        open(os.path.join(os.path.dirname(__file__), "model.txt"), "w").write(f"of {lib.N}")
+        open(os.environ["RESULT"], "w")
+        assert int(open("made").read()) < 3
+    """
+    script(tool, textwrap.dedent(source))
+    tool.env["RESULT"] = str(tool.folder / "result")
+    test = ["python", str(tool.folder / "check.py")]
+    done = tool.run("--keep-models", test=test, packages={"lib": ["1.0", "2.0", "3.0"]})
+    assert (done.statuses(), (tool.folder / "model.txt").read_text()) == (["OK", "OK", "NG"], "mine")
+    assert [(done.folder / x["written"] / "model.txt").read_text() for x in done.cells] == [
+        "of 1",
+        "of 2",
+        "of 3",
+    ]
+    assert not (tool.folder / "result").exists()
+
+
+@pytest.mark.parametrize("name", ["DATA_DIR", "MAX_TOKENS", "PYTEST_ADDOPTS"])
+def test_an_outcome_is_not_reused_under_other_variables(tool, name):
+    matrix = {
+        "test": script(tool, f"import os\nassert os.environ[{name!r}] == 'first value'"),
+        "options": {"test": {"files": "check.py"}},
+    }
+    tool.env[name] = "first value"
+    assert tool.run(**matrix).statuses() == ["OK"]
+    tool.env[name] = "other value"
+    assert tool.run(**matrix).statuses() == ["NG"]
+
+
+@pytest.mark.parametrize("line", ["uv run check.py || true", f"{sys.executable} -c 'import lib' || true"])
+def test_another_environment_inside_a_shell_script_is_refused(tool, lib, line):
+    tool.env["PATH"] = os.pathsep.join([os.path.dirname(uv.find_uv_bin()), tool.env["PATH"]])
+    (tool.folder / "run.sh").write_text(line)
+    done = tool.run(test="sh run.sh", packages={"lib": "1.0"})
+    assert (done.code, "has packages of its own" in done.err) == (2, True)
+
+
+def test_a_notebook_runs_with_its_magics_and_gives_the_real_exception(tool, lib):
+    cells = [
+        "!pip install -q lib==1.0\n%matplotlib inline\nimport lib",
+        "%%writefile helper.py\nLIMIT = 2",
+        "%%time\nfrom helper import LIMIT\nwords = !echo {LIMIT}\n"
+        "%time value = dict.fromkeys(range(int(words[0])))",
+        "text = '''\n%unknown\n'''\nvalue[lib.N]",
+    ]
+    notebook = {"cells": [{"cell_type": "code", "source": x.splitlines(True)} for x in cells]}
+    (tool.folder / "repro.ipynb").write_text(json.dumps(notebook))
+    done = tool("bisect", "--good=lib==1.0", "--bad=lib==2.0", "--python=3.10", "--", "repro.ipynb")
+    assert [(ends(x), x["message"]) for x in done.findings] == [
+        (("introduced", "lib", "1.0", "2.0"), "KeyError: 2")
+    ]
 
 
 def test_an_outcome_is_reused_only_while_its_files_stay_the_same(tool):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness.worker.tracebacks import last_failure
+from harness.worker.command.tracebacks import last_failure
 
 HANDLE = "try: {}['k']\nexcept KeyError as error:\n    "
 LOGGED = "import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()\n"

@@ -4,7 +4,8 @@ import datetime
 from collections.abc import Iterator
 
 from harness.index.catalogue import today
-from harness.jobs import single
+from harness.jobs.shared import single
+from harness.jobs.shared.subjects import Subject
 from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
 from harness.spec.pins import required_name
@@ -12,15 +13,15 @@ from harness.spec.pins import required_name
 _DAYS_BACK = (14, 45, 120, 240, 365, 550, 730, 1095, 1460)
 
 
-def earlier_cells(engine: Engine, question: single.Question, bad: Cell) -> Iterator[Cell]:
+def earlier_cells(engine: Engine, subject: Subject, bad: Cell) -> Iterator[Cell]:
     """It counts back from the bad end's date, or from the newest release that it pins."""
     setup = bad.setup
     stated = [
-        x for x in (*setup.pins, *setup.frozen) if x.package not in question.common.values and not x.image
+        x for x in (*setup.pins, *setup.frozen) if x.package not in subject.common.values and not x.image
     ]
     releases = (engine.index.release(pin.package, pin.version) for pin in stated if not pin.wheel)
     start = setup.as_of or max((x.day for x in releases if x and x.day), default=today())
-    asked_for = {required_name(text) for text in question.common.unpinned}
+    asked_for = {required_name(text) for text in subject.common.unpinned}
 
     def existed(text: str, day: datetime.date) -> bool:
         releases = engine.releases(required_name(text), day)
@@ -29,7 +30,7 @@ def earlier_cells(engine: Engine, question: single.Question, bad: Cell) -> Itera
     for days in _DAYS_BACK:
         day = start - datetime.timedelta(days=days)
         engine.say(f"looking for a good date: trying {day}")
-        cell = single.unpinned(bad, question, day)
+        cell = single.unpinned(bad, subject, day)
         # A freeze file also lists what only later releases brought along.
         wanted = tuple(x for x in cell.setup.for_test if required_name(x) in asked_for or existed(x, day))
         yield cell.with_setup(for_test=wanted, environment=str(day))

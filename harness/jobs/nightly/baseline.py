@@ -9,7 +9,7 @@ from harness import files
 from harness.checks.measured import Measured
 from harness.jobs.nightly.changes import NightChanges
 from harness.jobs.nightly.past import Past
-from harness.jobs.run import sharding
+from harness.jobs.shared import sharding
 from harness.search.prober import Measurements
 from harness.spec.matrix import Model
 

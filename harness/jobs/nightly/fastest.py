@@ -27,7 +27,7 @@ def with_earlier_nights(plan: Plan, past: Past) -> Plan:
 
 
 def _earlier(cell: Cell, past: Past) -> Iterator[Cell]:
-    unmeasured = cell_results.judge(Trace(cell))
+    unmeasured = cell_results.result_of(Trace(cell))
     for night in filter(None, (past.watch.fastest.get(cell.slot), past.good_night(unmeasured))):
         if not _has_later_release(night.cell, unmeasured):
             yield past.as_on(night, replace(cell, baselines=()), night.cell.source)

@@ -3,27 +3,20 @@
 from collections.abc import Collection, Iterator
 
 from harness.jobs.nightly.past import Past
-from harness.jobs.run import recommendation
+from harness.jobs.shared import recommendation
+from harness.jobs.shared.recommendation import faults
 from harness.plan.versions import Environments
 from harness.report.constraints import measured_with
 from harness.results.format import CellResult, PinSet, Recommendation
 
 
 def better_of(tonight: Recommendation | None, past: Past, models: Collection[str]) -> Recommendation | None:
-    earlier = min(_earlier_sets(past, models), key=_faults, default=None)
+    earlier = min(_earlier_sets(past, models), key=faults, default=None)
     if not earlier or (
-        tonight and (not tonight.sets[0].breaks or _faults(tonight.sets[0]) <= _faults(earlier))
+        tonight and (not tonight.sets[0].breaks or faults(tonight.sets[0]) <= faults(earlier))
     ):
         return tonight
-    pins = recommendation.in_words(earlier.pins)
-    which = "under which every model was OK" if _faults(earlier) == (0, 0) else "that had fewer failures"
-    return Recommendation(
-        words=f"The last set {which}, on the night {earlier.night}: {pins}.", sets=[earlier]
-    )
-
-
-def _faults(pins: PinSet) -> tuple[int, int]:
-    return len(pins.breaks) + len(pins.untested), pins.failing_stages or len(pins.breaks)
+    return recommendation.of_sets([earlier])
 
 
 def _earlier_sets(past: Past, models: Collection[str]) -> Iterator[PinSet]:

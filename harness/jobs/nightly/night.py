@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 
 from harness.engine.store import MODEL, Store
 from harness.errors import MachineError
-from harness.jobs import interruption
-from harness.jobs.bisect import newest_set
 from harness.jobs.nightly import baseline, changes, fastest, history, last_ok_set, references, search
 from harness.jobs.nightly.past import Past
 from harness.jobs.nightly.search import Inquiry
-from harness.jobs.run import known
-from harness.jobs.run.matrix_run import MatrixRun, plan_matrix
+from harness.jobs.shared import interruption, known, newest_set
+from harness.jobs.shared.matrix_run import MatrixRun, plan_matrix
 from harness.pipeline.session import Engine
 from harness.results.format import NightChange, Results
 from harness.results.nights import Watch

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from harness.checks.measured import Measured
 from harness.plan.cells import Cell
-from harness.plan.probes import Template
+from harness.plan.probes import with_versions
 from harness.results.format import CellResult, Results
 from harness.results.nights import GoodNight, Watch
 from harness.spec.matrix import Model
@@ -104,7 +104,7 @@ class Past:
         as_of = datetime.date.fromisoformat(night.as_of) if night.as_of else None
         setup, loader = (x and replace(x, constraints=(), as_of=as_of) for x in (cell.setup, cell.loader))
         like = replace(cell, model=model, setup=setup or cell.setup, loader=loader)
-        return Template([like], {}).probe(versions.filled_from(versions))
+        return with_versions(like, versions, {})
 
 
 def identity_without_versions(cell: CellResult) -> str:

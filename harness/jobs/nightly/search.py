@@ -1,23 +1,26 @@
 """Bisect what broke tonight against the night on which it last worked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.checks.measured import Measured
+from harness.checks.pair import Pair
 from harness.checks.signatures import Failure
-from harness.jobs.bisect import states
-from harness.jobs.bisect.matrix import Narrower, in_grid
 from harness.jobs.nightly import baseline, changes
 from harness.jobs.nightly.changes import NightChanges
 from harness.jobs.nightly.past import Past
-from harness.jobs.run.matrix_run import MatrixRun
+from harness.jobs.shared import narrowing
+from harness.jobs.shared.matrix_run import MatrixRun
+from harness.judges import rule
+from harness.judges.command import printed
+from harness.judges.investigation import Investigation
 from harness.results.format import Bisection, Finding
 from harness.results.nights import GoodNight
-from harness.search import claims, reach
+from harness.search import reach
+from harness.search.bisection import SearchResult
 from harness.search.claims import Claim
-from harness.search.confirmation import confirm
-from harness.search.cures import with_cures
 from harness.search.findings import as_finding
+from harness.search.prober import Measurements
 
 
 @dataclass(frozen=True)
@@ -36,48 +39,80 @@ class Inquiry:
 
 
 def inquire(job: MatrixRun, past: Past, given: dict[str, str]) -> Inquiry:
+    investigation = narrowing.investigation_of(job, horizon=job.plan.matrix.as_of)
+
     def work() -> Inquiry:
         of_grid, cells = job.claims(), job.measure()
-        comparison = changes.compare(job.stored(cells), past)
-        baseline.set_new_baselines(job.measurements, cells, comparison, past, given)
-        narrower = Narrower(job, horizon=job.plan.matrix.as_of)
-        found = _bisect_broken(job, narrower, cells, comparison, past)
-        flaky = [claim for claim in of_grid if claim.kind == "flaky"]
-        confirmed = confirm(job.measurements, claims.merge([*flaky, *found]))
-        confirmed = with_cures(job.measurements, confirmed, job.plan.matrix.as_of)
-        searched = [in_grid(as_finding(claim), cells) for claim in confirmed]
-        lasting = [x for x in _lasting(past, cells, comparison) if not any(_repeats(y, x) for y in searched)]
-        unsearched = _unsearched(past, cells, list(map(as_finding, of_grid)), [*searched, *lasting])
+        for cell in cells:
+            _note_lost_without_failing(job.measurements, cell, past)
+        comparison, marked = changes.compare(job.stored(cells), past), job.marked()
+        baseline.set_new_baselines(job.measurements, marked, comparison, past, given)
+        flaky = SearchResult([claim for claim in of_grid if claim.kind == "flaky"])
+        found = investigation.confirmed(flaky + _bisect_broken(investigation, cells, comparison, past))
+        searched = [narrowing.in_grid(claim, marked) for claim in found.claims]
+        lasting = [x for x in _lasting(past, marked, comparison) if not any(_repeats(y, x) for y in searched)]
+        unsearched = _unsearched(past, marked, list(map(as_finding, of_grid)), [*searched, *lasting])
         pictures = [x for x in past.watch.bisections if any(_shows(x, finding) for finding in lasting)]
         return Inquiry(
-            comparison, confirmed, searched, lasting, unsearched, [*narrower.bisections, *pictures]
+            comparison, found.claims, searched, lasting, unsearched, [*found.bisections, *pictures]
         )
 
-    return job.measurements.settled(work)
+    return investigation.conclude(work)
+
+
+def _nights_before(cell: Measured, past: Past) -> Iterator[GoodNight]:
+    """The last night on which the cell was OK. If it has a lasting failure besides, last night may do."""
+    return filter(None, (past.good_night(cell.result), past.last_night(cell.result)))
+
+
+def _may_have_lost(measurements: Measurements, then: Measured, cell: Measured) -> bool:
+    """A night stores which tests passed, but not what the command printed."""
+    skips = (
+        x
+        for x in rule.verdicts(measurements, then, cell).values()
+        if isinstance(x, Failure) and x.is_relative
+    )
+    return bool(then.versions.diff(cell.versions)) and (printed.is_compared(cell) or any(skips))
+
+
+def _note_lost_without_failing(measurements: Measurements, cell: Measured, past: Past) -> None:
+    """The earlier versions are measured again, since the user may have edited the tests."""
+    for night in _nights_before(cell, past) if cell.cell.model.test else ():
+        if _may_have_lost(measurements, past.stored(night), cell):
+            rule.lost(measurements, measurements.one(past.again(cell, night)), cell)
 
 
 def _bisect_broken(
-    job: MatrixRun, narrower: Narrower, cells: Sequence[Measured], comparison: NightChanges, past: Past
-) -> list[Claim]:
+    investigation: Investigation, cells: Sequence[Measured], comparison: NightChanges, past: Past
+) -> SearchResult:
     """One search serves all the cells that crossed the boundary that it found. Any other gets its own."""
-    answers: list[list[Claim]] = []
+    measurements, answers = investigation.measurements, list[SearchResult]()
     for cell in sorted(cells, key=lambda cell: cell.seconds):
         for failure in comparison.new_failures.get(cell.id, ()):
-            if not (night := _night_without(failure, cell, past)):
-                continue
-            then = past.stored(night)
-            leads = [found for found in answers if any(_crossed(x, failure, then, cell) for x in found)]
-            if any(cell.model in found[0].models for found in leads):
-                continue
-            if pair := states.pair_for(job.measurements.one(past.again(cell, night)), cell, failure):
-                answers.append(narrower.answer(pair, leads))
-    return [claim for found in answers for claim in found]
+            for night in _nights_before(cell, past):
+                then = past.stored(night)
+                if not (
+                    _may_have_lost(measurements, then, cell)
+                    if failure.is_relative
+                    else _pair(measurements, then, cell, failure)
+                ):
+                    continue
+                leads = [
+                    x for x in answers if any(_crossed(claim, failure, then, cell) for claim in x.claims)
+                ]
+                if not any(cell.model in x.claims[0].models for x in leads):
+                    pair = _pair(measurements, measurements.one(past.again(cell, night)), cell, failure)
+                    answers += [narrowing.answer(investigation, pair, leads)] if pair else []
+                break
+    return sum(answers, SearchResult())
 
 
-def _night_without(failure: Failure, cell: Measured, past: Past) -> GoodNight | None:
-    """The last night on which the cell was OK. If it has a lasting failure besides, last night may do."""
-    nights = filter(None, (past.good_night(cell.result), past.last_night(cell.result)))
-    return next((x for x in nights if states.pair_for(past.stored(x), cell, failure)), None)
+def _pair(measurements: Measurements, then: Measured, now: Measured, failure: Failure) -> Pair | None:
+    """Of the checks that the failure loses, its own if it has one."""
+    pairs = (x for x in rule.lost(measurements, then, now) if x.failure.same_as(failure))
+    return min(
+        pairs, key=lambda x: (x.failure.case != failure.case, x.check.case != failure.case), default=None
+    )
 
 
 def _crossed(claim: Claim, failure: Failure, then: Measured, now: Measured) -> bool:
@@ -85,6 +120,7 @@ def _crossed(claim: Claim, failure: Failure, then: Measured, now: Measured) -> b
     finding = as_finding(claim)
     return (
         failure.same_as(claim.failure)
+        and (not claim.tests or failure.case in claim.tests)
         and reach.on_bad_side(finding, now)
         and not reach.on_bad_side(finding, then)
     )

@@ -1,9 +1,10 @@
 """Finish a run with hints on the models that failed, and a workaround if no set of pins is OK for all."""
 
 from harness.diagnosis.workarounds import Diagnosis, as_workaround
-from harness.jobs import interruption
-from harness.jobs.run import hints, recommendation
-from harness.jobs.run.matrix_run import MatrixRun
+from harness.jobs.run import hints
+from harness.jobs.shared import interruption, recommendation
+from harness.jobs.shared.matrix_run import MatrixRun
+from harness.judges.registry import judge_of
 from harness.pipeline.session import Engine
 from harness.results.format import Recommendation, Results
 from harness.search.claims import Claim
@@ -20,7 +21,7 @@ def advise(engine: Engine, job: MatrixRun, claims: list[Claim]) -> Results:
 
 
 def _with_workaround(engine: Engine, job: MatrixRun, claims: list[Claim]) -> Recommendation | None:
-    cells = {x.id: x for x in job.measure()}
+    cells = {x.id: x for x in job.marked()}
     results, days = [x.result for x in cells.values()], job.axis_days()
     advice = recommendation.recommend(results, days)
     if not advice or not advice.sets[0].breaks or advice.sets[0].untested:
@@ -30,16 +31,15 @@ def _with_workaround(engine: Engine, job: MatrixRun, claims: list[Claim]) -> Rec
     # Trying options on a hang or a flood of memory would multiply the cost of the whole run, and an
     # option that seems to cure a flaky step would do so by chance.
     costly = any(x.kind in ("Timeout", "OutOfMemory") for cell in broken for x in cell.result.stages)
-    costly |= broken[0].failures[0].is_timed  # Each option would have to be timed; `explain` does that.
+    costly |= broken[0].failures[0].is_relative or judge_of(broken[0].failures[0]).is_costly
     if costly or any(x.kind == "flaky" and broken[0].model in x.models for x in claims):
         return advice
     diagnosis = Diagnosis(job.measurements, broken[0], broken[0].failures[0], engine.pass_names)
     if coarse := diagnosis.locate():
         diagnosis.refine(coarse.stage, None, lambda: not diagnosis.culprits)
     for remedy, measured in diagnosis.ranked():
-        tried = job.measurements.measure([diagnosis.applied(remedy, x.cell) for x in column], aside=True)
+        tried = job.measurements.measure([x.cell.with_remedy(remedy) for x in column], aside=True)
         if all(x.result.status == "OK" for x in tried):
             best = advice.sets[0].model_copy(update={"workaround": as_workaround(remedy, measured)})
-            words = f"The first is OK for every model with a workaround that was tried: {remedy.words}."
-            return Recommendation(words=f"{advice.words} {words}", sets=[best, *advice.sets[1:]])
+            return recommendation.of_sets([best, *advice.sets[1:]])
     return advice

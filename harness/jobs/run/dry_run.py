@@ -21,6 +21,7 @@ class Forecast:
     """A cell's status counts only if none of its steps is to run."""
     steps: dict[str, tuple[str, bool]]
     """By key, the title and whether it is cached."""
+    notes: Sequence[str]
 
     def state(self, cell: CellResult) -> str:
         waiting = [x.stage for x in cell.stages if x.step and not self.steps[x.step][1]]
@@ -48,9 +49,9 @@ class Forecast:
         ]
 
 
-def forecast(engine: Engine, cells: Sequence[Cell]) -> Forecast:
+def forecast(engine: Engine, cells: Sequence[Cell], notes: Sequence[str]) -> Forecast:
     engine.check_files(cells)
     results = [measured.result for measured in engine.measure(cells)]
     steps = engine.steps
     in_order = dict.fromkeys([*(x.step for cell in results for x in cell.stages if x.step), *steps.titles])
-    return Forecast(results, {key: (steps.titles[key], key not in steps.planned) for key in in_order})
+    return Forecast(results, {key: (steps.titles[key], key not in steps.planned) for key in in_order}, notes)

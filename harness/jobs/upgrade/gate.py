@@ -1,143 +1,179 @@
-"""Measure an upgrade, and write down what it breaks and how far it can go."""
+"""Judge a set of versions: every check that passed under --from has to be seen to pass under it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from harness.checks.measured import Measured, failure_of
+from harness.checks.check import OK, Check, Verdict
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
 from harness.checks.signatures import Failure
-from harness.index.catalogue import today
-from harness.jobs import assembly, conclusions, interruption, single
-from harness.jobs.bisect import refusal
-from harness.jobs.run import known
-from harness.jobs.upgrade import holding_back
-from harness.jobs.upgrade.holding_back import Outcome
-from harness.pipeline.session import Engine
-from harness.plan.baselines import as_bad_end
+from harness.judges import rule
+from harness.judges.investigation import Investigation
 from harness.plan.cells import Cell
-from harness.plan.versions import PYTHON
-from harness.results.format import PinSet, Recommendation, Results
-from harness.search.cures import with_cures
-from harness.search.findings import as_finding
+from harness.results.format import Gate, GateCheck, GateState
+from harness.search.bisection import SearchResult
 from harness.search.prober import Measurements
+from harness.search.unsteady import MOST_EXECUTIONS
 from harness.spec.matrix import Known
-from harness.spec.states import State
 from harness.stages import registry
-from harness.stages.base import Product
-from harness.words import counted, headline, listed
 
-_MOST_OLD_FAILURES = 15
-
-
-@dataclass(frozen=True)
-class Verdict:
-    results: Results
-    code: int
+_TEST = registry.TEST.name
+_MOST_BATCHES = 8
 
 
-def upgrade(
-    engine: Engine,
-    questions: Sequence[single.Question],
-    old: State,
-    new: State | None,
-    entries: Sequence[Known],
-) -> Verdict:
-    """There is a question for each model. Without `new`, each package goes to its newest release."""
-    ends, notes = _ends(engine, questions, old, new)
-    engine.check_files([cell for cell, _ in ends])
-    engine.use_references([x for pair in ends for x in pair], {cell.model.name: cell for cell, _ in ends})
-    measurements = Measurements(engine)
+def baselines(measurements: Measurements, old: Measured, new: Measured) -> list[Measured]:
+    """`old`, and the further executions under --from that pass a test which failed at both ends."""
+    if not old.steps(_TEST) or old.result.status != "NG":
+        return [old]
+    failing = [x for x in old.suite.failed if x and new.verdict(Check(_TEST, x, must_reach=True)) != OK]
+    batches = filter(None, (failing[at::_MOST_BATCHES] for at in range(_MOST_BATCHES)))
+    alone = measurements.measure([old.cell.with_only(tests) for tests in batches], aside=True)
+    whole = [measurements.one(old.cell.test_again(1))] if "" in old.suite.failed else []
+    gaining = (
+        x
+        for x in (*alone, *whole)
+        if x.result.status == "OK" or x.suite.passed.keys() - old.suite.passed.keys()
+    )
+    return [old, *gaining]
 
-    def is_known(cell: Measured, failure: Failure) -> bool:
-        stages = known.marked(cell.result, entries, "").stages
-        return any(x.known and failure_of(cell.result, x) == failure for x in stages)
 
-    def results(verdict: str, found: Outcome, advice: Recommendation | None = None) -> Results:
-        about = {"job": "upgrade", "name": "upgrade", "verdict": verdict, "notes": list(dict.fromkeys(notes))}
-        measured = assembly.of_search(engine, measurements, bisections=found.bisections, **about)
-        return conclusions.with_findings(measured, map(as_finding, found.claims), recommendation=advice)
+@dataclass
+class _Comparison:
+    """The executions of one cell against one baseline."""
 
-    with interruption.keeping(lambda: results("The upgrade was not measured to its end.", Outcome())):
-        olds = measurements.measure([cell for cell, _ in ends])
-        notes += _old_failures(olds)
-        if not any(map(_has_something_ok, olds)):
-            words = (
-                f"Nothing is OK under --from, so the upgrade cannot be judged: it is {refusal.seen(olds[0])}."
-            )
-            return Verdict(results(f"{words} {refusal.about_missing_module(olds[0])}".strip(), Outcome()), 3)
-        found = measurements.settled(lambda: holding_back.find(measurements, ends, is_known))
-        # A package that breaks something else is not called innocent.
-        blamed = {name for claim in found.claims for name in claim.blamed}
-        found.claims = [
-            replace(claim, cleared=tuple(x for x in claim.cleared if x not in blamed))
-            for claim in with_cures(measurements, found.claims)
+    baseline: Measured
+    cell: Cell
+    verdicts: dict[Check, Verdict] = field(default_factory=dict)
+    """A check that has passed once is OK here."""
+    states: dict[Check, tuple[GateState, str]] = field(default_factory=dict)
+    """The checks that are settled although they did not pass."""
+    excused: set[tuple[str, str]] = field(default_factory=set)
+    why_untested: str = ""
+
+    def settle(self, pair: Pair, state: GateState) -> None:
+        """The stages after one that fails have its failure too."""
+        stages = [x for x, verdict in self.verdicts.items() if verdict == pair.failure and not x.is_of_tests]
+        self.states |= dict.fromkeys(
+            stages if state == "lost" and stages else [pair.check], (state, pair.failure.message)
+        )
+        self.excused.add((pair.failure.case, pair.failure.signature))
+        if state == "flaky":  # The repeats that passed ran no stage after the one that fails.
+            self.states |= dict.fromkeys(stages, (state, pair.failure.message))
+
+    @property
+    def unseen(self) -> list[Check]:
+        return [x for x, verdict in self.verdicts.items() if verdict != OK and x not in self.states]
+
+
+@dataclass
+class Judgement:
+    comparisons: list[_Comparison]
+    found: SearchResult = field(default_factory=SearchResult)
+
+    @property
+    def is_broken(self) -> bool:
+        return any(claim.asked_about and not claim.excused for claim in self.found.claims)
+
+    @property
+    def is_ok(self) -> bool:
+        return not self.is_broken and not any(x.unseen for x in self.comparisons)
+
+    def record(self) -> Gate:
+        checks = {
+            (x.model, x.name): x for comparison in reversed(self.comparisons) for x in _not_passed(comparison)
+        }
+        passed = {(x.baseline.model, check.name) for x in self.comparisons for check in x.verdicts}
+        for old in (x.baseline for x in self.comparisons if not x.baseline.cell.origin):
+            for stage in (x for x in old.result.stages if x.status != "OK"):
+                name = Check(stage.stage, stage.case).name
+                if (old.model, name) not in passed:
+                    checks[old.model, name] = GateCheck(
+                        model=old.model, name=name, state="old failure", message=stage.message
+                    )
+        return Gate(passed=len(passed - checks.keys()), checks=list(checks.values()))
+
+
+def _not_passed(comparison: _Comparison) -> Iterator[GateCheck]:
+    unseen: tuple[GateState, str] = "not measured", comparison.why_untested
+    for check, (state, message) in {**dict.fromkeys(comparison.unseen, unseen), **comparison.states}.items():
+        yield GateCheck(model=comparison.baseline.model, name=check.name, state=state, message=message)
+
+
+def judge(
+    investigation: Investigation,
+    olds: Sequence[Sequence[Measured]],
+    cells: Sequence[Cell],
+    known: Sequence[Known],
+    executions: int,
+) -> Judgement:
+    """`olds` has each cell's baselines. A command that loses nothing runs `executions` times or more."""
+    measurements = investigation.measurements
+    judgement = Judgement(
+        [
+            _Comparison(old, cell.with_only(old.result.only) if old.result.only else cell)
+            for cell, own in zip(cells, olds, strict=True)
+            for old in own
         ]
-    olds, news = (measurements.measure(cells) for cells in zip(*ends, strict=True))
-    broken = any(claim.kind != "flaky" for claim in found.claims)
-    if not broken and not found.newest:
-        untested = next((x for x in news if x.result.status == "N/A"), news[0])
-        return Verdict(results(f"The upgrade could not be tested: it is {refusal.seen(untested)}.", found), 3)
-    moved = counted(len(_moves(olds, news)), "package")
-    words = f"The upgrade of {moved} breaks {'something' if broken else 'nothing'} that was OK before."
-    return Verdict(results(words, found, _advice(olds, news, found)), int(broken))
+    )
+    waiting = judgement.comparisons
+    for number in range(MOST_EXECUTIONS):
+        nows = measurements.measure([x.cell.test_again(number) if number else x.cell for x in waiting])
+        pairs = {
+            pair: x
+            for x, now in zip(waiting, nows, strict=True)
+            for pair in _lost(measurements, x, now, known)
+        }
+        found = investigation.regressions(list(pairs))
+        judgement.found += found
+        for claim in found.claims:
+            # What a flaky crash kept from running has still to be seen.
+            for pair in claim.answers[: 1 if claim.excused else None]:
+                pairs[pair].settle(pair, "flaky" if claim.excused else "lost")
+        waiting = [x for x in waiting if x.cell.model.test and _needs_another(x, number + 1, executions)]
+        if judgement.is_broken or not waiting:
+            break
+    return judgement
 
 
-def _ends(
-    engine: Engine, questions: Sequence[single.Question], old: State, new: State | None
-) -> tuple[list[tuple[Cell, Cell]], list[str]]:
-    ends, notes = [], list[str]()
-    for question in questions:
-        before, said = single.single_cell(engine, question, old)
-        after, more = single.single_cell(engine, question, new) if new else (_newest(before, question), ())
-        before = before.with_setup(environment="from")
-        ends.append((before, as_bad_end(after.with_setup(environment="to"), before)))
-        notes += [*said, *more]
-    return ends, notes
+def _needs_another(comparison: _Comparison, done: int, least: int) -> bool:
+    unseen = [comparison.verdicts[x] for x in comparison.unseen if x.stage == _TEST]
+    has_checks = any(x.stage == _TEST for x in comparison.verdicts)
+    return (has_checks and done < least) or any(unseen) or (bool(unseen) and done < 2)
 
 
-def _newest(cell: Cell, question: single.Question) -> Cell:
-    """The lower limits keep the resolver from making room for one package by taking another back."""
-    free = single.unpinned(cell, question, question.as_of or today())
-    floors = [
-        f"{x.package}>={x.version}" for x in (*cell.setup.pins, *cell.setup.frozen) if x.label == x.version
-    ]
-    return free.with_setup(constraints=(*free.setup.constraints, *(x for x in floors if "+" not in x)))
+def _lost(
+    measurements: Measurements, comparison: _Comparison, now: Measured, known: Sequence[Known]
+) -> Iterator[Pair]:
+    """Note an execution's verdicts, and give the lost checks that are neither known nor excused."""
+    baseline = comparison.baseline
+    # A repeat, and a part of the suite, have only the stages that the command needs.
+    is_whole = not (now.cell.repeat or baseline.cell.repeat or baseline.result.only)
+    entries = [x for x in known if x.covers(now.model, now.result.pins | _labels(now))]
+    for check, verdict in rule.verdicts(measurements, baseline, now).items():
+        if (is_whole or check.stage == _TEST) and comparison.verdicts.get(check) != OK:
+            comparison.verdicts[check] = verdict
+            if isinstance(verdict, Failure) and _is_known(entries, check, verdict):
+                comparison.states[check] = "known", verdict.message
+    comparison.why_untested = next(
+        (x.message for x in now.result.stages if x.status != "OK"), now.result.message
+    )
+    for pair in rule.lost(measurements, baseline, now):
+        is_new = (pair.failure.case, pair.failure.signature) not in comparison.excused
+        if (
+            is_new
+            and (is_whole or pair.failure.stage == _TEST)
+            and not _is_known(entries, pair.check, pair.failure)
+        ):
+            yield pair
 
 
-def _has_something_ok(cell: Measured) -> bool:
-    verdicts = (x for x in cell.result.stages if registry.role_of(x.stage).makes is Product.VERDICT)
-    return cell.result.status == "OK" or any(x.status == "OK" for x in verdicts)
+def _labels(cell: Measured) -> dict[str, str]:
+    return {
+        x: label for stage in cell.versions.stages.values() for x, label in stage.labels.items()
+    } | cell.result.versions
 
 
-def _old_failures(olds: Sequence[Measured]) -> list[str]:
-    words = [
-        f"{x.case or cell.model} was already {x.status} at {x.stage} under --from: {headline(x.message)}"
-        for cell in olds
-        for x in cell.result.stages
-        if x.status != "OK"
-    ]
-    more = len(words) - _MOST_OLD_FAILURES
-    return [*words[:_MOST_OLD_FAILURES], *[f"{more} more failed already under --from"] * (more > 0)]
-
-
-def _moves(olds: Sequence[Measured], news: Sequence[Measured]) -> dict[str, str]:
-    sides = zip(olds, news, strict=True)
-    return {x.name: x.bad for old, new in sides for x in old.versions.diff(new.versions)}
-
-
-def _advice(olds: Sequence[Measured], news: Sequence[Measured], found: Outcome) -> Recommendation:
-    cells = found.newest or olds
-    # A later stage's version wins, since a recipe pins its own.
-    pins = {
-        x: label
-        for cell in cells
-        for stage in cell.versions.stages.values()
-        for x, label in stage.labels.items()
-    }
-    back = listed((f"{name} {label}" for name, label in _moves(news, cells).items()), 20)
-    if not found.newest:
-        words = "No newer set was measured OK, so constraints.txt has the versions of --from."
-    else:
-        kept = f"keeps {back}, and upgrades the rest" if back else "upgrades everything"
-        words = f"The newest set that was measured OK {kept}. constraints.txt has it."
-    ordered = dict(sorted(pins.items(), key=lambda pin: (pin[0] != PYTHON, pin[0])))
-    return Recommendation(words=words, sets=[PinSet(cell=cells[0].id, pins=ordered)])
+def _is_known(entries: Sequence[Known], check: Check, failure: Failure) -> bool:
+    """Parameters whose ids are gone are accepted by their function, or by all their ids."""
+    tests = check.renamed.passed if check.renamed else [check.case]
+    return all(any(x.describes(failure.stage, failure.message, test) for x in entries) for test in tests)

@@ -1,85 +1,84 @@
-"""Find every culprit of an upgrade, by keeping each one back and measuring the rest again."""
+"""Find every culprit of an upgrade, by keeping each one back and judging the rest again."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from harness.checks.measured import Measured, Pair
-from harness.checks.signatures import Failure
-from harness.jobs.bisect.states import regressions
+from harness.checks.measured import Measured
+from harness.jobs.upgrade import gate
+from harness.judges.investigation import Investigation
+from harness.judges.registry import judge_of
 from harness.plan.cells import Cell
-from harness.plan.probes import Template
-from harness.plan.versions import ABSENT, Change
-from harness.results.format import Bisection
-from harness.search import bisection, claims
+from harness.plan.probes import with_versions
+from harness.results.format import Gate
+from harness.search import unsteady
+from harness.search.bisection import SearchResult
 from harness.search.claims import Claim
-from harness.search.confirmation import confirm
 from harness.search.prober import Measurements
+from harness.spec.matrix import Known
 from harness.spec.pins import SKIP
 
-IsKnown = Callable[[Measured, Failure], bool]
+# A fault that shows in four executions of five passes one by chance in 20% of upgrades, and two in 4%.
+_EXECUTIONS_OF_THE_UPGRADE = 2
 
 
-@dataclass
-class Outcome:
-    claims: list[Claim] = field(default_factory=list)
-    bisections: list[Bisection] = field(default_factory=list)
-    kept_back: dict[str, str] = field(default_factory=dict)
-    newest: list[Measured] = field(default_factory=list)
-    """For each model, the newest cell that has no new failure. Empty if none was found."""
+@dataclass(frozen=True)
+class Upgrade:
+    exit_code: int
+    gate: Gate
+    found: SearchResult
+    newest: list[Measured]
+    """For each model, the newest cell that was measured OK. Empty if there is none."""
 
 
-def find(measurements: Measurements, ends: Sequence[tuple[Cell, Cell]], is_known: IsKnown) -> Outcome:
-    """`ends` has each model's cell before and after the upgrade. Call it inside `Measurements.settled`."""
-    olds, news = (measurements.measure(cells) for cells in zip(*ends, strict=True))
-    found, current = Outcome(), news
-
-    def is_excused(cell: Measured, failure: Failure) -> bool:
-        flaky = (x for x in found.claims if x.kind == "flaky" and cell.model in x.models)
-        return is_known(cell, failure) or any(x.failure.same_as(failure) for x in flaky)
-
-    def new_failures() -> list[Pair]:
-        sides = zip(olds, current, strict=True)
-        return [
-            x
-            for old, new in sides
-            for x in regressions(old, new, (f for f in new.faults if not is_excused(new, f)))
-        ]
-
-    tried: list[dict[str, str]] = [{}]
-    while pairs := new_failures():
-        answers = [bisection.bisect(measurements, pair, bisection.Scope()) for pair in pairs]
-        confirmed = confirm(measurements, claims.merge(x for answer in answers for x in answer.claims))
-        found.claims = claims.merge([*found.claims, *confirmed])
-        found.bisections += [x for answer in answers for x in answer.bisections]
-        kept_back = found.kept_back | {x: y for claim in confirmed for x, y in _way_back(claim).items()}
-        if kept_back in tried:  # Only a failure that turned out to be flaky lets the search go on.
-            return found if new_failures() else replace(found, newest=current)
-        tried.append(kept_back)
-        found.kept_back = kept_back
-        measurements.prober.say("testing the upgrade with the culprits kept back")
-        current = measurements.measure([_with_versions(new, kept_back) for new in news])
-    untested = any(
-        x.result.status == "N/A" != old.result.status for old, x in zip(olds, current, strict=True)
-    )
-    return found if untested else replace(found, newest=current)
-
-
-def _way_back(claim: Claim) -> dict[str, str]:
-    """Of packages that only fail together, one is enough. Of those that were not told apart, all go back."""
-    if claim.kind == "flaky" or not claim.asked_about:
-        return {}
-    if claim.edges:
-        return {claim.edges[0].package: claim.edges[0].good}
-    return {x.name: x.good for x in claim.suspects or claim.pairs[0].changes}
-
-
-def _with_versions(new: Measured, labels: dict[str, str]) -> Cell:
-    """The other packages keep their new versions as far as they can."""
-    versions = new.versions.filled_from(new.versions)
-    changes = [
-        Change(name, stage.labels.get(name, ABSENT), label, (x,))
-        for x, stage in versions.stages.items()
-        for name, label in labels.items()
-        if label != SKIP and (name in stage.labels or (label != ABSENT and not new.versions.labels_of(name)))
+def measure(
+    investigation: Investigation, ends: Sequence[tuple[Cell, Cell]], known: Sequence[Known]
+) -> Upgrade:
+    """`ends` has each model's cell before and after the upgrade."""
+    upgrade = investigation.conclude(lambda: _measure(investigation, ends, known))
+    # A package that breaks something else is not called innocent.
+    blamed = {name for claim in upgrade.found.claims for name in claim.blamed}
+    claims = [
+        replace(x, cleared=tuple(y for y in x.cleared if y not in blamed)) for x in upgrade.found.claims
     ]
-    return Template([new.cell], {}).probe(versions.apply(changes), changes)
+    return replace(upgrade, found=replace(upgrade.found, claims=claims))
+
+
+def _measure(
+    investigation: Investigation, ends: Sequence[tuple[Cell, Cell]], known: Sequence[Known]
+) -> Upgrade:
+    measurements = investigation.measurements
+    olds, news = (measurements.measure(cells) for cells in zip(*ends, strict=True))
+    baselines = [gate.baselines(measurements, old, new) for old, new in zip(olds, news, strict=True)]
+    cells = [x.cell for x in news]
+    first = last = gate.judge(investigation, baselines, cells, known, _EXECUTIONS_OF_THE_UPGRADE)
+    found, tried = first.found, [dict[str, str]()]
+    while last.is_broken and (kept_back := tried[-1] | _ways_back(last.found.claims)) not in tried:
+        tried.append(kept_back)
+        measurements.prober.say("testing the upgrade with the culprits kept back")
+        cells = [with_versions(new.cell, new.versions, kept_back) for new in news]
+        last = gate.judge(investigation, baselines, cells, known, executions=1)
+        found += last.found
+    is_ok = last.is_ok and all(
+        _is_cured(measurements, x, cells) for x in found.claims if x.rates and x.is_blame
+    )
+    code = 1 if first.is_broken else 0 if first.is_ok else 3
+    return Upgrade(code, first.record(), found, measurements.measure(cells) if is_ok else [])
+
+
+def _ways_back(claims: Sequence[Claim]) -> dict[str, str]:
+    """Of packages that only fail together, one is enough. Of those that were not told apart, all go back."""
+    found: dict[str, str] = {}
+    for claim in (x for x in claims if x.kind != "flaky" and x.asked_about):
+        suspects = claim.suspects or claim.pairs[0].changes
+        back = {x.package: x.good for x in claim.edges[:1]} or {x.name: x.good for x in suspects}
+        found = back | found  # A claim about the release that fixes it comes after that about the culprit.
+    return {name: label for name, label in found.items() if label != SKIP}
+
+
+def _is_cured(measurements: Measurements, claim: Claim, cells: Sequence[Cell]) -> bool:
+    """One execution cannot show that an unsteady failure is gone."""
+    own = (x for x in cells if x.model.name in claim.models)
+    narrowed = (
+        judge_of(claim.failure).narrowed(x, claim.pairs[:1]) if claim.bad.result.only else x for x in own
+    )
+    return all(unsteady.is_cured(measurements, claim, cell) for cell in narrowed)

@@ -8,10 +8,10 @@ from harness.engine.store import Outcome
 from harness.engine.trace import StageRun, Timing, Trace
 from harness.judges.speed import ratios
 from harness.judges.speed.ratios import Limit, Ratio
+from harness.parts.packages import is_likely
 from harness.plan.cells import Cell
 from harness.plan.versions import Change
 from harness.results.format import UNDECIDED, Comparison
-from harness.search.mixing import is_likely
 from harness.stages.benchmark import BENCHMARK, LATENCY, METRICS, WHOLE_COMMAND_FLOOR_MS, Metric
 from harness.words import counted, listed
 

@@ -8,7 +8,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.checks.measured import OK, Check, Measured, Pair
+from harness.checks.check import OK, Check
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
 from harness.judges.speed import timing
 from harness.results.format import Window
 from harness.search import bisection, claims
@@ -16,10 +18,12 @@ from harness.search.claims import Claim
 from harness.search.grid import Dimension, Grid
 from harness.search.lines import Boundary, Point
 from harness.search.prober import Measurements
+from harness.stages.benchmark import BENCHMARK
 
 
 def in_grid(measurements: Measurements, grid: Grid) -> Iterator[Claim]:
-    checks = (cell.check_of(x, lambda _: True) for cell in grid.cells for x in cell.failures if x.is_timed)
+    failures = (x for cell in grid.cells for x in cell.failures if x.stage == BENCHMARK.name)
+    checks = (Check(x.stage, x.case, must_reach=True) for x in failures)
     for check in dict.fromkeys(checks):
         yield from _Metric(measurements, grid, check).claims()
 

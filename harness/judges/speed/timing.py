@@ -7,7 +7,9 @@ the last good one directly, since many small steps can also add up to a large on
 import math
 from dataclasses import replace
 
-from harness.checks.measured import OK, Check, Measured, Pair
+from harness.checks.check import OK, Check
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
 from harness.checks.signatures import Failure
 from harness.plan.cells import Repeat
 from harness.results.format import UNDECIDED, Comparison
@@ -53,7 +55,11 @@ def worsening(measurements: Measurements, pair: Pair) -> Pair | None:
 
 def holds(pair: Pair) -> bool:
     verdict = pair.bad.verdict(pair.check)
-    return pair.good.verdict(pair.check) == OK and isinstance(verdict, Failure) and verdict.is_timed
+    return (
+        pair.good.verdict(pair.check) == OK
+        and isinstance(verdict, Failure)
+        and verdict.stage == pair.check.stage
+    )
 
 
 def with_own_baseline(measurements: Measurements, pair: Pair) -> Pair:
@@ -69,7 +75,7 @@ def again(measurements: Measurements, direct: Pair, executions: int) -> list[Mea
     A sampled metric needs a second contest. The others follow from the model, so the stages that make it
     are executed that often on both sides.
     """
-    found, name = comparison(direct.bad, direct.check), direct.check.end
+    found, name = comparison(direct.bad, direct.check), direct.check.stage
     good, bad = direct.good.cell, direct.bad.cell
     if not found or found.status != "NG":
         return []

@@ -1,9 +1,13 @@
 """Bisections with the user's own command, of failing imports, and their cures."""
 
+import json
+
 import graphs
 import pytest
 from graphs import DATED
-from helpers import ends, night, script
+from helpers import ends, night, script, wait_for
+
+import onnx_matrix
 
 
 def bisect(tool, good, bad, command, *flags):
@@ -57,7 +61,7 @@ def test_good_auto_steps_back_until_it_passes(tool, lib):
     [
         ("import yaml", "No module named 'yaml'). The module yaml is not installed: add the package"),
         ("raise ValueError('always')", "(ValueError: always). Try an older date"),
-        ("pass", "under --bad it is OK. The failure does not show here"),
+        ("pass", "what it printed (0 lines) and the files that it wrote (none) were compared"),
     ],
 )
 def test_ends_that_do_not_differ_get_advice(tool, lib, source, advice):
@@ -65,10 +69,63 @@ def test_ends_that_do_not_differ_get_advice(tool, lib, source, advice):
     assert (done.code, done.findings, advice in done.words) == (1, [], True), done.out
 
 
-def test_one_word_after_the_dashes_is_still_a_model(tool, lib):
-    model = graphs.recipe(tool.folder, "assert v(lib) < (2,)", ["lib"])
-    done = bisect(tool, "lib==1.0", "lib==2.0", [model], "--stages", "export", "--as-of", "2024-12-04")
-    assert [(x["models"], x["stage"]) for x in done.findings] == [([model], "export")]
+def test_two_steps_in_one_word_run_in_a_shell(tool, lib):
+    (tool.folder / "export.py").write_text("import lib\nopen('made', 'w').write(str(lib.N))")
+    (tool.folder / "load.py").write_text("if int(open('made').read()) > 1: raise ValueError('unreadable')")
+    (found,) = bisect(tool, "lib==1.0", "lib==2.0", ["python export.py && python load.py"]).findings
+    assert (ends(found), found["message"]) == (("introduced", "lib", "1.0", "2.0"), "ValueError: unreadable")
+
+
+def test_each_change_of_the_output_has_its_own_boundary_and_noise_has_none(tool, lib):
+    source = """
+import json, lib, random, tempfile, time
+print("lib", f"{lib.N}.0", object(), tempfile.mkdtemp(), time.time(), random.random())
+print("a warning" if lib.N > 1 else "a notice")
+json.dump({"score": 0.5 if lib.N < 4 else 0.75, "at": time.time()}, open("scores.json", "w"))
+"""
+    done = bisect(tool, "lib==1.0", "lib==6.0", script(tool, source))
+    assert [(ends(x), x["message"]) for x in done.findings] == [
+        (("introduced", "lib", "3.0", "4.0"), "scores.json changed: `score: 0.5` became `score: 0.75`"),
+        (("introduced", "lib", "1.0", "2.0"), "the output changed: `a notice` became `a warning`"),
+    ]
+    assert (done.code, done.statuses()[:2], "lib changed the output" in done.words) == (0, ["OK", "NG"], True)
+
+
+def test_a_stopped_search_keeps_its_suspect_and_goes_on_from_there(tool, lib, tmp_path_factory):
+    log = tmp_path_factory.mktemp("outside") / "runs"
+    source = f"""
+import lib, time
+open({str(log)!r}, "a").write("x")
+while len(open({str(log)!r}).read()) == 6: time.sleep(0.05)
+assert lib.N < 6
+"""
+    words = "bisect", "--good=lib==5.0", "--bad=lib==6.0", "--python=3.10", "--", *script(tool, source)
+    with tool.start(*words) as child:
+        wait_for(lambda: log.exists() and len(log.read_text()) == 6)
+        child.terminate()
+        assert "Suspected, not yet confirmed: lib, last good 5.0, first bad 6.0" in child.communicate()[1]
+    (found,) = json.loads((tool.folder / "out/results.json").read_text())["findings"]
+    assert ends(found) == ("suspected", "lib", "5.0", "6.0")
+    done = tool(*words)
+    assert ([x["kind"] for x in done.findings], len(log.read_text())) == (["introduced"], 12 + 1)
+    assert tool(*words).results["steps"]["executed"] == 12
+
+
+def test_a_bisection_from_python(tool, lib, monkeypatch, capfd):
+    monkeypatch.chdir(tool.folder)
+    for name, value in tool.env.items():
+        monkeypatch.setenv(name, value)
+    given = {
+        "python": "3.10",
+        "command": script(tool, "import lib\nassert lib.N < 6"),
+        "cache_dir": tool.cache,
+    }
+    found = onnx_matrix.bisect(good="lib==5.0", bad="lib==6.0", **given)
+    assert (found.exit_code, found.findings[0].first_bad, [*found.cells.status]) == (0, "6.0", ["OK", "NG"])
+    assert onnx_matrix.upgrade(from_="lib==4.0", to="lib==5.0", **given).exit_code == 0
+    assert (capfd.readouterr().out, (tool.folder / "reports").exists()) == ("", False)
+    with pytest.raises(ValueError, match="did you mean with_"):
+        onnx_matrix.explain("model.onnx", with_s="onnx")
 
 
 def test_a_real_import_that_breaks_is_blamed_at_our_own_stage_and_the_cell_stays_untested(tool):

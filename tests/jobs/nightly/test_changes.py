@@ -6,7 +6,7 @@ import graphs
 from graphs import EXPORT
 from helpers import night
 
-from harness.jobs.run import known
+from harness.jobs.shared import known
 from harness.results.format import CellResult, StageResult
 from harness.spec.matrix import Known
 

@@ -1,5 +1,7 @@
 """`upgrade`, on made-up packages and the real pytest."""
 
+from xml.etree import ElementTree
+
 import graphs
 import pytest
 from helpers import ends, pinned, script
@@ -21,6 +23,10 @@ def upgrade(tool, *words):
 
 def ours(done):
     return [line for line in pinned(done) if line[:2] in ("aa", "bb", "cc")]
+
+
+def failures_in_junit(done):
+    return int(ElementTree.parse(done.folder / "junit.xml").getroot().get("failures"))
 
 
 def test_a_harmless_upgrade_passes(tool, packages):
@@ -54,12 +60,13 @@ def test_an_old_failure_hides_no_new_one_with_the_same_message(tool, packages):
         ["test_it.py::test_new", "test_it.py::test_also"],
         "KeyError: 'new'",
     )
-    assert (ours(done), "test_it.py::test_old was already NG" in done.words) == (
+    assert (ours(done), "test_it.py::test_old did not pass under --from either" in done.words) == (
         ["aa==2.0", "bb==4.0", "cc==4.0"],
         True,
     )
     (tool.folder / "new.txt").write_text("aa==2.0\nbb==4.0\ncc==1.0\n")
-    assert upgrade(tool, "--to", "new.txt", *PYTEST).code == 0
+    passing = upgrade(tool, "--to", "new.txt", *PYTEST)
+    assert (passing.code, failures_in_junit(passing)) == (0, 0)
 
 
 def test_a_file_that_can_no_longer_be_collected_is_broken(tool, packages):
@@ -68,6 +75,30 @@ def test_a_file_that_can_no_longer_be_collected_is_broken(tool, packages):
     (found,) = upgrade(tool, *PYTEST).findings
     assert (ends(found), found["tests"]) == (("introduced", "cc", "3.0", "4.0"), ["test_a.py"])
     assert found["message"].startswith("ImportError: cannot import name 'gone'")
+
+
+def test_a_crash_beside_an_old_failure_is_searched_on_one_test(tool, packages):
+    (tool.folder / "src").mkdir()
+    (tool.folder / "src/mine.py").write_text("import aa, os\ndef work(): aa.N < 4 or os.abort()")
+    (tool.folder / "test_it.py").write_text(
+        "import mine\ndef test_old(): 1 / 0\ndef test_work(): mine.work()\ndef test_after(): pass"
+    )
+    (tool.folder / "old.txt").write_text("aa==3.0")
+    done = upgrade(tool, "--with", "pytest==8.3.4", "--", "sh", "-c", "PYTHONPATH=src pytest -x")
+    (found,) = done.findings
+    assert (done.code, ends(found), found["tests"]) == (
+        1,
+        ("introduced", "aa", "3.0", "4.0"),
+        ["test_it.py::test_work"],
+    )
+    assert (ours(done), failures_in_junit(done) > 0) == (["aa==3.0"], True)
+
+
+def test_a_printed_number_counts_and_a_word_does_not(tool, packages):
+    test = script(tool, "import aa, bb\nprint('score', 0.5 if aa.N < 4 else 0.6)\nprint('a' * bb.N)")
+    done = upgrade(tool, "--to", "aa==4.0,bb==2.0,cc==1.0", "--", *test)
+    assert (done.code, [ends(x) for x in done.findings]) == (1, [("introduced", "aa", "3.0", "4.0")])
+    assert "this does not count, but the output changed: `a` became `aa`" in done.words
 
 
 def test_with_nothing_ok_before_it_cannot_judge(tool, packages):
@@ -79,11 +110,13 @@ def test_with_nothing_ok_before_it_cannot_judge(tool, packages):
     )
 
 
-def test_a_test_that_fails_once_does_not_fail_the_gate(tool, packages):
+def test_a_test_that_fails_once_does_not_fail_the_gate(tool, packages, tmp_path_factory):
     once = (
         "import aa, os\nif aa.N == 4 and not os.path.exists('seen'): open('seen', 'w'); raise OSError('once')"
     )
-    done = upgrade(tool, "--", *script(tool, once))
+    done = upgrade(
+        tool, "--", *script(tool, once.replace("seen", f"{tmp_path_factory.mktemp('outside')}/seen"))
+    )
     assert (done.code, [x["kind"] for x in done.findings]) == (0, ["flaky"])
 
 

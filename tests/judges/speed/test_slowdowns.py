@@ -8,6 +8,7 @@ from timed_tables import TimedTable
 from benchmarks.planted import commands
 from benchmarks.planted.world import label, number
 from harness.jobs.bisect import states
+from harness.judges.investigation import Investigation
 from harness.plan.baselines import as_bad_end
 from harness.search import wording
 from harness.search.bisection import Scope
@@ -36,7 +37,9 @@ def between(table, good, bad):
     first = first.against(first)
     return [
         as_finding(x)
-        for x in states.between(job.measurements, first, as_bad_end(last, first), Scope()).claims
+        for x in states.between(
+            Investigation(job.measurements, Scope()), first, as_bad_end(last, first)
+        ).claims
     ]
 
 

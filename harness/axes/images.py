@@ -1,0 +1,13 @@
+"""Container images, which have only the order in which the user lists them."""
+
+from collections.abc import Sequence
+
+from harness.axes.base import Build, Sources
+
+
+class Images:
+    def between(self, package: str, ends: Sequence[str], sources: Sources) -> list[Build] | None:
+        listed = [pin for pin in sources.pins if pin.package == package]
+        if not any(pin.image and pin.label in ends for pin in listed):
+            return None
+        return list(map(Build, dict.fromkeys([*(pin.label for pin in listed), *ends])))

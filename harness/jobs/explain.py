@@ -1,0 +1,39 @@
+"""The job `explain`: the stage and the pass behind a failure, a reduced model, and workarounds."""
+
+from harness.errors import InputError
+from harness.jobs import requests
+from harness.jobs.shared import explaining, matrix_run, session, single, subjects
+from harness.results.format import Results
+from harness.spec.states import State, read_state
+from harness.stages.base import Role
+
+
+def explain(request: requests.Explain) -> Results:
+    matrix = (
+        subjects.matrix_in_place_of_model(request, "a model takes no --cell", True) if request.cell else None
+    )
+    subject = None if matrix else subjects.read_subject(request)
+    with session.opened(request, None) as job:
+        engine = job.engine
+        if subject:
+            cell, notes = single.single_cell(engine, subject, State())
+            engine.use_references([cell])
+        else:
+            assert matrix is not None
+            plan = matrix_run.plan_matrix(engine, matrix)
+            cell, notes = (
+                matrix_run.select(plan, matrix_run.Selection(cells=[request.cell or ""]))[0],
+                plan.notes,
+            )
+        if request.good:
+            if not subject or not cell.has(Role.BENCHMARK):
+                raise InputError(
+                    "--good names a benchmark's baseline", "give a model, and --stages benchmark"
+                )
+            cell = cell.against(single.single_cell(engine, subject, read_state(request.good, "--good"))[0])
+        job.out = session.out_folder(request, f"explain-{cell.model.name}")
+        results = explaining.explain(
+            engine, cell, request.budget, job.out, list(notes), matrix.known if matrix else ()
+        )
+        is_explained = any(explanation.stage for explanation in results.explanations)
+        return job.save(results, 3 if results.cells[0].status == "N/A" else int(not is_explained))

@@ -1,1 +1,0 @@
-"""`explain`: the stage and the pass behind a failure, a reduced model, and workarounds."""

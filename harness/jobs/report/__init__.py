@@ -1,0 +1,1 @@
+"""`report`: draw stored results again, merge shards, or set machines side by side."""

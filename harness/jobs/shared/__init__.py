@@ -1,0 +1,1 @@
+"""What several jobs have in common. No job imports another."""

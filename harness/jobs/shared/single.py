@@ -1,0 +1,79 @@
+"""The one cell that a model and a state on the command line come to."""
+
+import datetime
+from dataclasses import replace
+
+from harness.jobs.shared import preparation
+from harness.jobs.shared.subjects import Subject
+from harness.pipeline.session import Engine
+from harness.plan import grid
+from harness.plan.cells import Cell
+from harness.spec.matrix import Matrix, NamedEnvironment
+from harness.spec.models import stages_for
+from harness.spec.reader import python_version
+from harness.spec.states import State
+from harness.stages import registry
+
+
+def single_cell(engine: Engine, subject: Subject, state: State) -> tuple[Cell, tuple[str, ...]]:
+    """The cell, and the notes on how its files were read."""
+    common, model = subject.common, subject.model
+    common = common.for_test(not model.is_only_a_test) if model.test else common
+    values = common.values | state.values
+    python = state.python or subject.python or subject.common.python
+    matrix = Matrix(
+        name=subject.model.name,
+        source=subject.model.source,
+        models=(subject.model,),
+        as_of=state.as_of or subject.as_of,
+        axes={name: (value,) for name, value in values.items()},
+        environments=(
+            NamedEnvironment(
+                pythons=(python_version(python, "--python"),) if python else (), freeze=state.freeze
+            ),
+        ),
+        constraints=subject.common.constraints,
+        stages=stages_for(model, subject.stages or (), "--stages"),
+        runtimes=subject.runtimes,
+        install=subject.install,
+        isolated=subject.isolated,
+        for_test=common.unpinned,
+        projects=common.projects,
+        always_simplify=subject.always_simplify,
+        lists_simplify=subject.always_simplify,
+    )
+    plan = grid.expand(preparation.for_test(engine, matrix), engine.index, engine.installed)
+    # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not
+    # onnxruntime.
+    cell = max(
+        plan.cells,
+        key=lambda x: (
+            x.setup.simplifier in state.values,
+            x.setup.runtime in state.values,
+            x.setup.simplifier in values,
+            not registry.is_onnxruntime(x.setup.runtime),
+            x.position,  # Of a range, the newest.
+        ),
+    )
+    have = {pin.package for pin in cell.setup.pins}
+    others = {x.package: x for other in plan.cells for x in other.setup.pins if x.package not in have}
+    setup = replace(
+        cell.setup,
+        pins=(*cell.setup.pins, *others.values()),
+        skipped=tuple(x for x in cell.setup.skipped if x not in others),
+    )
+    return replace(cell, setup=setup, slot="", baselines=()), plan.notes
+
+
+def unpinned(cell: Cell, subject: Subject, day: datetime.date) -> Cell:
+    """The cell with the packages that its state pins left free, to be resolved as on that day."""
+    setup = cell.setup
+    kept = tuple(x for x in setup.pins if x.wheel or x.image or x.package in subject.common.values)
+    freed = [x.package for x in (*setup.pins, *setup.frozen) if x not in kept and not x.wheel]
+    return cell.with_setup(
+        pins=kept,
+        frozen=tuple(x for x in setup.frozen if x.wheel),
+        constraints=tuple(text for text, _ in subject.common.constraints),
+        for_test=(*freed, *setup.for_test),
+        as_of=day,
+    )

@@ -1,0 +1,193 @@
+"""Read what a request is about: a model or a command under given states, or a matrix."""
+
+import datetime
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.errors import InputError, nearest
+from harness.jobs.requests import Measuring, OfSubject
+from harness.spec import chains, models, options, reader, schema, shipped, states
+from harness.spec.matrix import Matrix, Model
+from harness.spec.options import Options
+from harness.spec.states import State
+from harness.spec.user_test import Compared
+from harness.stages import registry
+from harness.stages.base import Runtime, Stage
+
+_MATRIX_SUFFIXES = ".yaml", ".yml"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is tested, with all that is the same under every state."""
+
+    model: Model
+    common: State
+    python: str | None
+    stages: tuple[Stage, ...] | None
+    as_of: datetime.date | None
+    install: tuple[tuple[str, str], ...] = ()
+    isolated: bool = False
+    always_simplify: bool = False
+    runtimes: tuple[Runtime, ...] = ()
+
+    def comparing(self, compared: Compared) -> "Subject":
+        """The option wins. A command that is timed prints its time, so its output is not compared."""
+        given = self.model.options.get(registry.TEST.name, {}).get("compare_output")
+        is_on = registry.BENCHMARK not in (self.stages or ()) if given is None else given
+        test = self.model.test and replace(self.model.test, compared=compared if is_on else "nothing")
+        return replace(self, model=replace(self.model, test=test))
+
+
+def names_a_matrix(request: OfSubject) -> bool:
+    target = request.target or ""
+    return target.lower().endswith(_MATRIX_SUFFIXES) or (shipped.MATRICES / f"{target}.yaml").is_file()
+
+
+def read_subject(request: OfSubject) -> Subject:
+    _require_a_subject(request)
+    forced = options.from_arguments(request.option)
+    if request.target:
+        model = _read_model(request.target, request, forced)
+    elif request.inputs or request.expected:
+        raise InputError("--inputs and --expected are for a model, and none is named")
+    else:
+        model = models.test_alone(forced, "COMMAND")
+    if request.command:
+        model = models.with_test(model, request.command, Path.cwd(), "--option test")
+    listed = ",".join(request.stages)
+    stages = (
+        chains.read_stages(listed.split(","), Path.cwd(), lambda _: f"--stages {listed}")
+        if request.stages
+        else None
+    )
+    chains.check_options(forced, stages or (), lambda *keys: f"--option {'.'.join(keys)}")
+    if len(request.runtime) > 1:
+        raise InputError("--runtime is given twice; one model is tested under one runtime")
+    return Subject(
+        model,
+        states.read_pins(request.with_, "--with"),
+        request.python,
+        stages,
+        _as_of(request),
+        always_simplify=registry.SIMPLIFY in (stages or ()),
+        runtimes=_runtimes(request),
+    )
+
+
+def subjects_of(matrix: Matrix, request: OfSubject) -> list[Subject]:
+    """One for each model and runtime. All of the matrix is used but its versions."""
+    if request.inputs or request.expected or request.stages:
+        raise InputError("--inputs, --expected and --stages are for a model", f"set them in {request.target}")
+    given = states.read_pins(request.with_, "--with")
+    common = replace(
+        given,
+        constraints=(*given.constraints, *matrix.constraints),
+        projects=(*given.projects, *matrix.projects),
+    )
+    python, as_of = request.python or next(iter(matrix.pythons), None), _as_of(request)
+    tested = (
+        models.with_test(x, request.command, Path.cwd(), "options.test") if request.command else x
+        for x in matrix.models
+    )
+    return [
+        Subject(
+            replace(x, stages=()),
+            common,
+            python,
+            x.stages or matrix.stages,
+            as_of,
+            matrix.install,
+            matrix.isolated,
+            runtimes=matrix.runtimes[at : at + 1],
+        )
+        for x in tested
+        for at in range(len(matrix.runtimes) or 1)
+    ]
+
+
+def read_matrix(
+    name: str, request: Measuring, takes_models: bool = False, keep_missing: bool = False
+) -> Matrix:
+    """With `takes_models`, the name may be that of model files, for which a matrix is made up."""
+    forced = options.from_arguments(request.option)
+    is_of_files = takes_models and reader.names_models(name)
+    matrix = (
+        reader.matrix_of_files(name, forced)
+        if is_of_files
+        else reader.read_matrix(name, forced, keep_missing=keep_missing)
+    )
+    return replace(matrix, runtimes=_runtimes(request) or matrix.runtimes)
+
+
+def matrix_in_place_of_model(request: OfSubject, otherwise: str, takes_models: bool = False) -> Matrix:
+    """The matrix given to `bisect` or `explain`. `otherwise` is the hint for a user who meant a model."""
+    _require_a_subject(request)
+    if request.command or not request.target:
+        raise InputError(
+            "a command after -- does not go with a matrix", f"{otherwise}; a matrix has the key `test`"
+        )
+    if takes_models and reader.names_models(request.target):
+        return read_matrix(request.target, request, takes_models)
+    if request.target.lower().endswith((".onnx", ".ort", ".py")):
+        raise InputError(f"{request.target} is not a matrix", otherwise)
+    try:
+        shipped.find_matrix(request.target)
+    except InputError as error:
+        raise InputError(str(error), f"{otherwise}; for a matrix, {error.hint}") from None
+    for name in (
+        x for x in ("with_", "python", "inputs", "expected", "stages", "as_of") if getattr(request, x)
+    ):
+        flag = "--" + name.rstrip("_").replace("_", "-")
+        raise InputError(f"{flag} is for a model; a matrix has its own", f"set it in {request.target}")
+    return read_matrix(request.target, request)
+
+
+def _require_a_subject(request: OfSubject) -> None:
+    if not request.target and not request.command:
+        hint = "name a model or a matrix, or end the command line with: -- python YOUR_SCRIPT.py"
+        raise InputError("there is nothing to test: MODEL|MATRIX or a command is required", hint)
+    if (
+        len(request.command) == 1
+        and request.command[0].lower().endswith((*schema.MODEL_SUFFIXES, *_MATRIX_SUFFIXES))
+        and " " not in request.command[0]
+    ):
+        raise InputError(
+            f"-- {request.command[0]}: what follows -- is a command", "name a model or a matrix before it"
+        )
+
+
+def _as_of(request: OfSubject) -> datetime.date | None:
+    return states.read_day(request.as_of, "--as-of") if request.as_of else None
+
+
+def _runtimes(request: Measuring) -> tuple[Runtime, ...]:
+    for name in (x for x in request.runtime if x.lower() not in registry.RUNTIME_NAMES):
+        raise InputError(f"--runtime {name}: unknown runtime", nearest(name, registry.RUNTIME_NAMES))
+    return tuple(dict.fromkeys(registry.RUNTIME_NAMES[name.lower()] for name in request.runtime))
+
+
+def _read_model(name: str, request: OfSubject, forced: Options) -> Model:
+    if name.lower().endswith(_MATRIX_SUFFIXES):
+        raise InputError(
+            f"{name} is a matrix, not a model",
+            "`explain` takes one with --cell ID, which `run --dry-run --verbose` lists; `bisect` "
+            "without --good and --bad",
+        )
+    is_file = name.lower().endswith(schema.MODEL_SUFFIXES) or (
+        Path(name).is_file() and not name.endswith(".py")
+    )
+    entry = schema.ModelEntry.model_validate(
+        {
+            "path" if is_file else "recipe": name,
+            "inputs": list(request.inputs),
+            "expected": list(request.expected),
+        }
+    )
+
+    def where(*keys: object) -> str:
+        return f"--{keys[0]}" if keys[:1] in (("inputs",), ("expected",)) else "MODEL"
+
+    model = models.build_model(entry, Path.cwd(), where, {}, forced)
+    models.check_export_options(forced, [model], lambda key: f"--option export.{key}")
+    return model

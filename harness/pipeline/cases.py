@@ -1,0 +1,84 @@
+"""Get the sets of inputs that a cell's model runs on."""
+
+import functools
+from dataclasses import replace
+
+from harness.engine import stage_steps
+from harness.engine.control_runs import ControlRuns
+from harness.engine.steps import Step
+from harness.engine.store import TENSORS, Artefact
+from harness.engine.trace import Case
+from harness.pipeline import made_up
+from harness.pipeline.context import CellRun, Done
+from harness.stages.base import Role
+
+
+def prepare(run: CellRun) -> None:
+    cell = run.cell
+    builds_engine = cell.has(Role.LOAD) and cell.runtime.builds_engine
+    if cell.has(Role.RUN) or builds_engine or any(stage.calibrates for stage in cell.stages):
+        read_cases(run, run.execute(_preparing(run)), with_framework=False)
+
+
+def _preparing(run: CellRun) -> Step:
+    assert run.trace.original is not None
+    own = run.provider.own().environment
+    step = stage_steps.prepare(run.cell.model, own, run.trace.original, run.sources)
+    return replace(step, options=step.options | run.facts.signature)
+
+
+def search(run: CellRun, controls: ControlRuns) -> made_up.Search:
+    return made_up.Search(controls, functools.partial(_make_cases, run))
+
+
+def _make_cases(
+    run: CellRun, guess: made_up.Guess, with_others: bool, example: Artefact | None
+) -> list[Case]:
+    step = _preparing(run)
+    step = replace(
+        step,
+        action=step.action if with_others else "guess",
+        inputs=step.inputs | ({"example": example} if example else {}),
+        options=step.options | {"guess": guess},
+    )
+    return _cases_of(run, run.execute(step), with_framework=False)
+
+
+def read_cases(run: CellRun, done: Done, with_framework: bool) -> None:
+    details = done.outcome.details
+    run.facts.no_inputs = details.get("no_inputs") or done.outcome.message
+    run.trace.declared = details.get("inputs", {})
+    run.facts.outputs = details.get("outputs", {})
+    run.facts.precision = details.get("precision", "")
+    run.trace.cases = _cases_of(run, done, with_framework)
+
+
+def _cases_of(run: CellRun, done: Done, with_framework: bool) -> list[Case]:
+    found = []
+    for number, case in enumerate(done.outcome.details.get("cases", [])):
+        has_expected, guessed = case.get("expected", run.cell.model.expected), case.get("guessed") or {}
+        inputs = run.output(done, f"inputs{number}", TENSORS)
+        expected, framework = (
+            run.steps.artefact(done.step, done.outcome, f"{name}{number}", TENSORS) if possible else None
+            for name, possible in (("expected", has_expected), ("framework", with_framework))
+        )
+        origin = (
+            case.get("name", ""),
+            bool(guessed),
+            guessed.get("axis", ""),
+            tuple(guessed.get("instead", ())),
+        )
+        found.append(Case(case["shapes"], case["made_up"], inputs, expected, framework, *origin))
+    return found
+
+
+def calibration(run: CellRun) -> dict[str, Artefact]:
+    """The inputs that the user or the recipe gave, or else made-up ones that the model can take."""
+    cases = run.trace.cases
+    chosen = [case for case in cases if not case.guessed]
+    if cases and not chosen:
+        controls = replace(run.control_runs(), asks_peers=False)
+        runs = controls.run(cases[0].inputs)
+        revision = None if runs else search(run, controls).first_case(cases[0])
+        chosen = cases[:1] if runs else revision.cases[:1] if revision else []
+    return {f"calibration{at}": case.inputs for at, case in enumerate(chosen)}

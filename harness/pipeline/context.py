@@ -1,0 +1,124 @@
+"""One cell on its way through its stages: what each stage hands on, and how a stage runs a step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from harness.engine import stage_steps
+from harness.engine.control_runs import ControlRuns, Peer
+from harness.engine.references import References
+from harness.engine.sources import Sources
+from harness.engine.steps import Step, Steps
+from harness.engine.store import Artefact, Outcome
+from harness.engine.trace import StageRun, Trace
+from harness.engine.workplace import Snapshot
+from harness.envs.base import Environment
+from harness.envs.provider import Provider
+from harness.plan import requests
+from harness.plan.cells import Cell
+from harness.spec.user_test import UserTest
+from harness.stages import registry
+from harness.stages.base import Role, Stage
+
+
+@dataclass(frozen=True)
+class Done:
+    step: Step
+    outcome: Outcome
+
+
+@dataclass
+class ModelFacts:
+    """What the first steps have found out about the model."""
+
+    no_inputs: str = ""
+    """Why no inputs could be made."""
+    outputs: dict[str, Any] = field(default_factory=dict)
+    precision: str = ""
+    has_forward: bool = False
+    """Whether the recipe gives the framework's own outputs."""
+    cuts_at_new_tensors: bool = False
+    signature: dict[str, Any] = field(default_factory=dict)
+    """For an .ort file, its inputs as onnxruntime reads them."""
+
+
+@dataclass
+class CellRun:
+    provider: Provider
+    steps: Steps
+    sources: Sources
+    references: References
+    snapshot: Callable[[UserTest], Snapshot]
+    peer: Callable[[Cell], Peer]
+    cell: Cell
+    priority: int = 0
+    fresh: bool = False
+    """Whether to execute again the steps that were stored under other environment variables."""
+    as_peer: bool = False
+    """Whether another cell asks how this one ends, which then asks no other in turn."""
+
+    def __post_init__(self) -> None:
+        self.trace, self.facts = Trace(self.cell), ModelFacts()
+        self.refusals: dict[str, str] = {}
+        """By stage, why its environment cannot be had."""
+        self.session: dict[str, Artefact] = {}
+        self.runs: dict[int, Done] = {}
+        self.tested: Done | None = None
+
+    def control_runs(self) -> ControlRuns:
+        assert self.trace.original is not None
+        return ControlRuns(self.cell, self.trace.original, self.references, self.outcome, self.peer)
+
+    def perform(
+        self, stage: Stage, inputs: dict[str, Artefact], options: dict[str, Any], case: int | None = None
+    ) -> Done | None:
+        """As `attempt`, but it gives None unless the step is OK."""
+        done = self.attempt(stage, inputs, options, case)
+        return done if done and done.outcome.status == "OK" else None
+
+    def attempt(
+        self,
+        stage: Stage,
+        inputs: dict[str, Artefact],
+        options: dict[str, Any],
+        case: int | None = None,
+        adapt: Callable[[Step], Step] = lambda step: step,
+    ) -> Done | None:
+        """Run a stage's step and note how it ended. It gives None if the stage has no environment."""
+        owner = registry.environment_of(stage.name)
+        if owner in self.refusals:
+            self.refuse(stage, self.refusals[owner], case)
+            return None
+        provided = self.trace.provided[owner] if owner else self.provider.own()
+        done = self.execute(adapt(self.step(stage, provided.environment, inputs, options)))
+        self.trace.stage_runs.append(StageRun(stage, done.outcome, done.step.key, provided, case))
+        return done
+
+    def step(
+        self, stage: Stage, environment: Environment, inputs: dict[str, Artefact], options: dict[str, Any]
+    ) -> Step:
+        cell = self.cell
+        on_gpu = stage.role in (Role.LOAD, Role.RUN) and requests.needs_gpu(cell)
+        device = self.steps.gpus() if on_gpu else None
+        step = stage_steps.of_stage(cell, stage, environment, inputs, options, device)
+        if cell.repeat and stage.name in cell.repeat.stages:
+            step = replace(step, repeat=cell.repeat.number, title=f"{step.title}, again")
+        return step
+
+    def adapting(self) -> dict[str, Any]:
+        return {"adapt": True} if any(stage.changes_interface for stage in self.cell.stages) else {}
+
+    def execute(self, step: Step) -> Done:
+        step = stage_steps.with_libraries(step, self.cell.model, self.sources)
+        return Done(step, self.steps.outcome(step, self.priority, self.fresh))
+
+    def outcome(self, step: Step) -> Outcome:
+        return self.execute(step).outcome
+
+    def refuse(self, stage: Stage, reason: str, case: int | None = None) -> None:
+        self.trace.stage_runs.append(StageRun(stage, Outcome("N/A", reason), case=case))
+
+    def output(self, done: Done, name: str, entry: str) -> Artefact:
+        artefact = self.steps.artefact(done.step, done.outcome, name, entry)
+        assert artefact is not None
+        return artefact

@@ -1,0 +1,91 @@
+"""Load a cell's model, and run it on each set of inputs."""
+
+from dataclasses import replace
+from typing import Any
+
+from harness.engine import stage_steps
+from harness.engine.steps import Step
+from harness.engine.store import Outcome
+from harness.engine.trace import StageRun
+from harness.pipeline import cases, made_up
+from harness.pipeline.context import CellRun
+from harness.stages import registry
+from harness.stages.base import Role, Stage
+
+
+def load(run: CellRun, stage: Stage) -> None:
+    cell, file, options = run.cell, run.trace.model, about_the_model(run)
+
+    def with_first_run(step: Step) -> Step:
+        """Where a run begins with the same work, one process does both."""
+        if not (cell.runtime.run_reports_load and cell.has(Role.RUN) and run.trace.cases):
+            return step
+        first = run.step(
+            registry.RUN, step.environment, step.inputs | {"inputs": run.trace.cases[0].inputs}, options
+        )
+        return replace(step, run=stage_steps.with_libraries(first, cell.model, run.sources))
+
+    done = run.attempt(stage, {"model": file}, options, adapt=with_first_run) if file else None
+    if not file or not done or done.outcome.status != "OK":
+        return
+    run.session = {"model": file}
+    if run.cell.runtime.builds_engine:
+        engine = run.steps.artefact(done.step, done.outcome, "engine", "engine.plan")
+        run.session = {"engine": engine or file}
+
+
+def about_the_model(run: CellRun) -> dict[str, Any]:
+    """An engine is built for a range of shapes, and checked against what the model declares."""
+    runtime, trace = run.cell.runtime, run.trace
+    about = runtime.package_options(run.cell.loading.runtime)
+    about |= run.adapting()
+    if runtime.builds_engine:
+        shapes = [case.shapes for case in trace.cases]
+        about |= {"shapes": shapes, "inputs": trace.declared, "outputs": run.facts.outputs}
+    return about
+
+
+def run_model(run: CellRun, stage: Stage) -> None:
+    if run.session and not run.trace.cases:
+        run.refuse(stage, f"there are no inputs to run it with: {run.facts.no_inputs}")
+    _run_cases(run, stage)
+    if _failed_guesses(run):
+        _guess_again(run, stage)
+
+
+def _run_cases(run: CellRun, stage: Stage) -> None:
+    for number, case in enumerate(run.trace.cases if run.session else ()):
+        inputs = run.session | {"inputs": case.inputs}
+        if done := run.perform(stage, inputs, about_the_model(run), number):
+            run.runs[number] = done
+
+
+def _failed_guesses(run: CellRun) -> dict[int, StageRun]:
+    """By case, the failed runs on inputs whose sizes we chose."""
+    runs = (x for x in run.trace.stage_runs if x.stage.role is Role.RUN and x.outcome.status == "NG")
+    return {x.case: x for x in runs if x.case is not None and run.trace.cases[x.case].guessed}
+
+
+def _guess_again(run: CellRun, stage: Stage) -> None:
+    trace, controls = run.trace, run.control_runs()
+    search, failed = cases.search(run, controls), _failed_guesses(run)
+    if 0 in failed and not controls.run(trace.cases[0].inputs):
+        if not (revision := search.first_case(trace.cases[0])):
+            words = made_up.nothing_runs(trace.cases[0], trace.declared, failed[0].outcome.message)
+            trace.stage_runs = [x for x in trace.stage_runs if x.stage is not stage]
+            trace.stage_runs.append(replace(failed[0], outcome=Outcome("N/A", words)))
+            run.runs.clear()
+            return
+        _start_again(run, stage, revision)
+    _start_again(run, stage, search.other_sizes(trace.cases, _failed_guesses(run)))
+
+
+def _start_again(run: CellRun, stage: Stage, revision: made_up.Revision) -> None:
+    """Load comes again too, since an engine is built for the shapes that it will get."""
+    trace = run.trace
+    trace.notes += revision.notes
+    if revision.cases != trace.cases:
+        trace.cases, run.session, run.runs = revision.cases, {}, {}
+        trace.stage_runs = [x for x in trace.stage_runs if x.stage.role not in (Role.LOAD, Role.RUN)]
+        load(run, run.cell.stage(registry.LOAD.name))
+        _run_cases(run, stage)

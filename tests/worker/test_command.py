@@ -1,0 +1,104 @@
+"""How the user's command and pytest's tests end. The task runs in this environment, with its pytest."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from harness.envs.base import WORKER, Job
+
+OLD = "def test_old(): 1 / 0\n"
+LAST = "def test_last(): pass\n"
+
+
+@pytest.fixture
+def ran(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
+
+    def run(command, only=(), **sources):
+        folder, work = tmp_path / "project", tmp_path / "work"
+        folder.mkdir(exist_ok=True)
+        for name, source in sources.items():
+            (folder / f"{name}.py").write_text(source)
+        options = {"command": ["sh", "-c", command], "folder": str(folder), "cells": None, "only": only}
+        Job(
+            work, "command", "test", {}, options | {"python_path": [], "is_image": False}, 60, folder=folder
+        ).write()
+        subprocess.run([sys.executable, WORKER / "boot.py", "once", work], check=True, capture_output=True)
+        result = json.loads((work / "result.json").read_text())
+        return result["status"], "".join(result.get("messages", [])), result["tests"]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("os.abort()", "killed by SIGABRT"),
+        ("os._exit(0)", "exited with code 0 before pytest had finished"),
+        ("pytest.exit('enough', 0)", "stopped before its end: enough"),
+    ],
+)
+def test_a_suite_that_is_cut_short_beside_an_old_failure(ran, body, words):
+    status, message, tests = ran("pytest -x", test_a=f"import os, pytest\n{OLD}def test_it(): {body}\n{LAST}")
+    assert (status, words in message, tests["passed"]) == ("NG", True, [])
+    assert list(tests["failed"]) == ["", "test_a.py::test_it", "test_a.py::test_old"]
+
+
+def test_a_broken_conftest_is_a_failure(ran):
+    status, message, _ = ran("pytest", conftest="from os import gone", test_a=LAST)
+    assert (status, message.startswith("ImportError: cannot import name 'gone'")) == ("NG", True)
+
+
+def test_under_xdist_neither_x_nor_an_import_ends_the_run(ran):
+    _, _, tests = ran("pytest -p xdist.plugin -n 1 -x", test_a=OLD + LAST, test_b="import not_there")
+    assert (sorted(tests["failed"]), tests["passed"]) == (
+        ["test_a.py::test_old", "test_b.py"],
+        ["test_a.py::test_last"],
+    )
+
+
+def test_last_failed_is_ignored_and_a_second_session_has_its_own_ids(ran):
+    _, _, tests = ran("pytest; pytest --lf", test_a=OLD + LAST)
+    assert tests["passed"] == ["test_a.py::test_last", "test_a.py::test_last (2)"]
+
+
+def test_what_is_left_out_has_its_reason(ran):
+    source = "import pytest\ndef test_s(): pytest.skip('why')\ndef test_x(): pytest.xfail('bug')"
+    status, _, tests = ran(
+        "pytest", test_a=source, test_b="import pytest\npytest.skip('all', allow_module_level=True)"
+    )
+    assert (status, tests["passed"]) == ("OK", [])
+    assert tests["left_out"] == {
+        "test_b.py": "the test is skipped: all",
+        "test_a.py::test_s": "the test is skipped: why",
+        "test_a.py::test_x": "the test is now expected to fail: bug",
+    }
+
+
+def test_only_the_chosen_tests_are_collected_and_run(ran):
+    _, _, tests = ran("PYTHONPATH=src pytest", ["test_a.py::test_last"], test_a=OLD + LAST, test_b="1 / 0")
+    assert (tests["failed"], tests["passed"]) == ({}, ["test_a.py::test_last"])
+
+
+def test_a_step_that_fails_after_an_old_failure_is_seen(ran):
+    _, message, tests = ran("pytest; python -c '{}[1]'", test_a=OLD + LAST)
+    assert (message, "" in tests["failed"]) == ("KeyError: 1", True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest tset",
+        "pytest --cov",
+        "pytest -p absent",
+        "python -m absent",
+        "python absent.py",
+        "absent",
+        "kill -9 $$",
+    ],
+)
+def test_a_set_up_mistake_is_no_verdict(ran, command):
+    assert ran(command, test_a=LAST)[0] == "N/A"
