@@ -22,7 +22,10 @@ def test_onnx_gets_a_large_model_without_its_weights(tmp_path, monkeypatch, acti
     def limited(function):
         def call(model, *more, **named):
             assert model.ByteSize() < LIMIT
-            return function(model, *more, **named)
+            made = function(model, *more, **named)
+            for tensor in made.graph.initializer if action == "convert_opset" else ():  # As onnx 1.17 does.
+                tensor.ClearField("data_location"), tensor.ClearField("external_data")
+            return made
 
         return call
 

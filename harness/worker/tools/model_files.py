@@ -30,18 +30,27 @@ def read_through(task: Task, change: Callable[[Any], Any]) -> Any:
     if not is_large(task):
         return change(read(task))
     model = onnx.load(task.inputs["model"], load_external_data=False)
-    _load_data(task, model, _SMALL_TENSOR)  # Shapes and axes may be among them.
+    left_out = {}
+    for tensor in external_data_helper._get_all_tensors(model):
+        if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            continue
+        if tensor.name and tensor.name not in left_out and np.prod(tensor.dims) > _SMALL_TENSOR:
+            left_out[tensor.name] = tensor.SerializeToString()
+        else:  # It may be a shape or an axis.
+            _load(task, tensor)
     model = change(model)
-    _load_data(task, model, float("inf"))
+    # They are found by name, since the version converter of onnx 1.17 forgets where their data lies.
+    for tensor in external_data_helper._get_all_tensors(model):
+        if tensor.name in left_out and not tensor.raw_data and np.prod(tensor.dims) > _SMALL_TENSOR:
+            tensor.ParseFromString(left_out[tensor.name])
+            _load(task, tensor)
     return model
 
 
-def _load_data(task: Task, model: Any, most_elements: float) -> None:
-    for tensor in external_data_helper._get_all_tensors(model):
-        if tensor.data_location == onnx.TensorProto.EXTERNAL and np.prod(tensor.dims) <= most_elements:
-            external_data_helper.load_external_data_for_tensor(tensor, os.path.dirname(task.inputs["model"]))
-            tensor.data_location = onnx.TensorProto.DEFAULT
-            del tensor.external_data[:]
+def _load(task: Task, tensor: Any) -> None:
+    external_data_helper.load_external_data_for_tensor(tensor, os.path.dirname(task.inputs["model"]))
+    tensor.data_location = onnx.TensorProto.DEFAULT
+    del tensor.external_data[:]
 
 
 def write(task: Task, model: Any) -> None:
