@@ -15,14 +15,16 @@ from urllib.parse import unquote
 JSON = "application/vnd.pypi.simple.v1+json"
 
 
-def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None):
+def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None, more=None, urls=()):
     """Its file name and its bytes."""
     stem = f"{name.replace('-', '_')}-{version}"
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    metadata += "".join(f"Project-URL: {x}\n" for x in urls)
     files = {
         f"{module or name.replace('-', '_')}/__init__.py": f"__version__ = {version!r}\n{source}",
         f"{stem}.dist-info/METADATA": metadata + "".join(f"Requires-Dist: {x}\n" for x in requires),
         f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
+        **(more or {}),
     }
     files[f"{stem}.dist-info/RECORD"] = "".join(f"{x},,\n" for x in [*files, f"{stem}.dist-info/RECORD"])
     content = io.BytesIO()

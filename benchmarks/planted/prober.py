@@ -19,8 +19,8 @@ from harness.envs.provider import Provided
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
-from harness.results.format import EnvironmentInfo
-from harness.spec.releases import Release
+from harness.results.format import EnvironmentInfo, Links
+from harness.spec.releases import Commit, Release
 from harness.spec.setup import Request
 from harness.stages import registry
 from harness.stages.base import Stage
@@ -69,8 +69,14 @@ class FakeProber:
             for x in range(min(found.releases, self.today + 1))
         ]
 
+    def commits(self, repository: str, refs: Sequence[str]) -> tuple[list[str], list[Commit]]:
+        return [], []
+
     def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
         return [name for name in self.world.packages if name != package]
+
+    def links(self, cell: Cell, package: str) -> Links | None:
+        return None
 
     def release(self, package: str, version: str) -> Release | None:
         return next((x for x in self.releases(package) if x.version == version), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from harness.spec.pins import Pin
-from harness.spec.releases import Release, minor
+from harness.spec.releases import Commit, Release, minor
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Build:
     yanked: bool = False
     pythons: Collection[str] | None = None
     """For a release on the index, the Pythons that have a wheel of it. None for any other build."""
+    commit: Commit | None = None
 
     def runs_on(self, python: str) -> bool:
         return self.pythons is None or minor(python) in self.pythons
@@ -28,6 +29,7 @@ class Sources:
     """Where an axis can find its builds."""
 
     releases: Callable[[str, datetime.date | None], list[Release]]
+    commits: Callable[[str, Sequence[str]], tuple[list[str], list[Commit]]]
     pins: Sequence[Pin] = ()
     """The wheels, images and local builds that the user named, in the order given."""
     horizon: datetime.date | None = None

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from harness.axes.base import Axis, Build, Sources
+from harness.axes.commits import Commits
 from harness.axes.images import Images
 from harness.axes.pythons import Pythons
 from harness.axes.releases import Releases
 
-AXES: tuple[Axis, ...] = (Pythons(), Images(), Releases())
+AXES: tuple[Axis, ...] = (Pythons(), Images(), Commits(), Releases())
 """The first one that has the two ends is searched."""
 
 

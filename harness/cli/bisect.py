@@ -25,7 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="if --good and --bad are images: those between them, from good to bad",
     )
     parser.add_argument(
-        "--explain", action="store_true", help="go on to the cause, a workaround and a reproducer"
+        "--explain",
+        action="store_true",
+        help="go on to the file, the pass, a patch, a workaround and a reproducer",
+    )
+    parser.add_argument(
+        "--repo", metavar="URL|FOLDER|auto", help="go on to the commit; auto asks the package's metadata"
     )
     flags.add_budget(parser)
     parser.epilog = "Your own test goes last, as in: --good a.txt --bad b.txt -- python repro.py"

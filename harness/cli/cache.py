@@ -10,6 +10,7 @@ _ABOUT = {
     "environments": "uv environments",
     "bytecode": "compiled modules, shared by environments",
     "wheels": "forks' wheels",
+    "repositories": "clones, for commits",
     "logs": "steps' whole logs",
     "steps": "outcomes; never pruned",
     "resolutions": "never pruned",

@@ -71,7 +71,7 @@ def add_budget(parser: argparse.ArgumentParser) -> None:
         type=positive,
         default=420,
         metavar="SECONDS",
-        help="end the search for a pass and a reduced model with the best so far; default: 420",
+        help="end each search for a cause with the best so far; default: 420",
     )
 
 

@@ -133,6 +133,7 @@ def _stage(trace: Trace, stage_run: StageRun) -> StageResult:
         kind=outcome.kind,
         signature=_signature(stage_run),
         variables=outcome.variables or None,
+        line=outcome.details.get("lines", {}).get(stage_run.part, ""),
         passed=outcome.tests.get("passed"),
         left_out=outcome.tests.get("left_out", {}),
     )

@@ -159,8 +159,8 @@ def _result(order: Order, work: Path) -> dict[str, Any]:
     modules = {name: {k: _portable(v, order) for k, v in x.items()} for name, x in result["modules"].items()}
     notes = [_portable(note, order) for note in result["notes"]]
     message = "\n".join(_portable(text, order)[:_MESSAGE_LIMIT] for text in result.pop("messages", []))
-    if "printed" in result["details"]:
-        result["details"]["printed"] = _portable(result["details"]["printed"], order)
+    if order.command:
+        result["details"] = _masked(result["details"], order)
     return result | {
         "message": message,
         "notes": notes,

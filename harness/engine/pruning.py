@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import files
 from harness.cache import Cache
 
-PRUNABLE = ("artefacts", "environments", "bytecode", "wheels", "logs")
+PRUNABLE = ("artefacts", "environments", "bytecode", "wheels", "repositories", "logs")
 KEPT = ("steps", "resolutions", "index")
 
 

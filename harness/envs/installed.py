@@ -3,10 +3,13 @@
 import contextlib
 import csv
 import functools
+import importlib.metadata
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
 
 _SITE = "Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"
 
@@ -30,6 +33,26 @@ def listed(environment: Path) -> Iterator[File]:
     for record in sorted(environment.glob(f"{_SITE}/*.dist-info/RECORD")):
         site, distribution = str(record.parent.parent), record.parent.stem
         yield from (File(site, distribution, *row) for row in _rows(record.read_bytes()))
+
+
+def site_of(environment: Path) -> Path:
+    return next(environment.glob(_SITE))
+
+
+def distribution(environment: Path, package: str) -> importlib.metadata.Distribution | None:
+    sites = list(map(str, environment.glob(_SITE)))
+    return next(iter(importlib.metadata.distributions(name=package, path=sites)), None)
+
+
+def files_of(environment: Path, package: str) -> dict[str, Path]:
+    """By their paths from site-packages, the package's files, without its metadata and its programs."""
+    own = (x for x in listed(environment) if canonicalize_name(x.distribution.rpartition("-")[0]) == package)
+    inside = (
+        x
+        for x in own
+        if ".." not in Path(x.name).parts and not os.path.isabs(x.name) and ".dist-info/" not in x.name
+    )
+    return {x.name: path for x in inside if (path := Path(x.site, x.name)).is_file()}
 
 
 def summary(environment: Path) -> dict[str, int]:

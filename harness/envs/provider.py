@@ -1,7 +1,7 @@
 """Give a stage its environment: one that uv builds, the user's own, or a container image."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import files
@@ -10,6 +10,7 @@ from harness.envs import existing
 from harness.envs.base import Environment, Say
 from harness.envs.compiler import Compiler
 from harness.envs.interpreters import Interpreters
+from harness.envs.patched import PatchedEnvironment
 from harness.envs.resolver import Resolver
 from harness.envs.uv import Uv
 from harness.envs.virtual import VirtualEnvironment
@@ -19,6 +20,7 @@ from harness.index.catalogue import Index
 from harness.once import Once
 from harness.results.format import EnvironmentInfo
 from harness.spec import pins
+from harness.spec.overlay import Overlay
 from harness.spec.setup import Request
 
 
@@ -43,6 +45,7 @@ class Provider:
         self._say = say
         self._resolver = Resolver(index, compiler, Wheels(uv, cache))
         self._made: Once[Environment] = Once()
+        self._in_use: dict[tuple[str, str], PatchedEnvironment] = {}
         self.interpreters = Interpreters(uv, cache)
 
     def own(self) -> Provided:
@@ -58,6 +61,8 @@ class Provider:
             return Provided(self._made.get((name, request.gpu), lambda: self._image(name, request.gpu)))
         if request.interpreter:
             return Provided(self._users_own(request))
+        if overlay := request.overlay:
+            return self._patched(self.provide(replace(request, overlay=None)), overlay)
         interpreter = self.interpreters.obtain(request.python, download=self._fetch)
         resolution = self._resolver.resolve(request, interpreter)
 
@@ -86,6 +91,21 @@ class Provider:
         return Provided(
             self._made.get((interpreter, resolution.lines), make), resolution.as_of, resolution.notes
         )
+
+    def _patched(self, provided: Provided, overlay: Overlay) -> Provided:
+        base = provided.environment
+        if (
+            not isinstance(base, VirtualEnvironment)
+            or base.info.packages.get(overlay.package) != overlay.label
+        ):
+            return provided
+        patched = self._in_use.setdefault((base.id, overlay.digest), PatchedEnvironment.of(base, overlay))
+        return replace(provided, environment=patched)
+
+    def remove_patched(self) -> None:
+        """Call it when no step is running."""
+        while self._in_use:
+            self._in_use.popitem()[1].remove()
 
     def _image(self, name: str, gpu: bool) -> Environment:
         from harness.envs import containers

@@ -110,6 +110,7 @@ class Bisect(OfSubject):
     all: bool = False
     between: Texts = ()
     explain: bool = False
+    repo: Text | None = None
     budget: Count = 420
 
 

@@ -22,15 +22,17 @@ from harness.engine.steps import Step, Steps
 from harness.engine.store import MODEL, Store
 from harness.engine.trace import Trace
 from harness.engine.workplace import OwnFiles, Snapshot
-from harness.envs import projects, relations, workers
+from harness.envs import installed, projects, relations, workers
 from harness.envs.base import Say
 from harness.envs.compiler import Compiler
+from harness.envs.links import links_of
 from harness.envs.provider import Provider
 from harness.envs.uv import Uv
 from harness.envs.virtual import VirtualEnvironment
 from harness.errors import InputError, MachineError, Unavailable
 from harness.index import config as index_config
 from harness.index.catalogue import Index
+from harness.index.repository import Repository
 from harness.judges.speed import sampling
 from harness.once import Once
 from harness.pipeline.cell_run import Pipeline
@@ -38,9 +40,10 @@ from harness.pipeline.context import CellRun
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
-from harness.results.format import EnvironmentInfo
+from harness.redaction import redact
+from harness.results.format import EnvironmentInfo, Links
 from harness.spec.pins import Pin, as_version
-from harness.spec.releases import Release
+from harness.spec.releases import Commit, Release
 from harness.spec.user_test import UserTest
 from harness.stages import registry
 from harness.stages.base import PassList, Role, Stage
@@ -100,6 +103,7 @@ class Engine:
         cache, uv = settings.cache, Uv(index_config.discover(settings.build), settings.offline)
         self._uv = uv
         self._projects: Once[Pin] = Once()
+        self._repositories: Once[Repository] = Once()
         self._snapshots: Once[Snapshot] = Once()
         self.index = Index(uv.index, cache, settings.offline)
         self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun, kept)
@@ -170,14 +174,50 @@ class Engine:
     def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
         logs = (self.steps.store.log(x.step) for x in failing.result.stages if x.step and x.status != "OK")
         log = "".join(path.read_text(encoding="utf-8", errors="replace") for path in logs if path.exists())
-        found = []
+        folders = map(self._built, self._environments_with(cell, package))
+        return list(
+            dict.fromkeys(x for folder in folders if folder for x in relations.related(folder, package, log))
+        )
+
+    def files_of(self, measured: Measured, package: str, label: str) -> dict[str, Path]:
+        """The installed files of one build, by their paths from site-packages. Empty for an image's."""
+        own = (
+            x for x in self._environments_with(measured.cell, package) if x.info.packages[package] == label
+        )
+        folder = next(filter(None, map(self._built, own)), None)
+        return installed.files_of(folder, package) if folder else {}
+
+    def links(self, cell: Cell, package: str) -> Links | None:
+        """Nothing is installed for them."""
+        found = (installed.distribution(x.folder, package) for x in self._environments_with(cell, package))
+        return next((links_of(distribution) for distribution in found if distribution), None)
+
+    def _environments_with(self, cell: Cell, package: str) -> Iterator[VirtualEnvironment]:
         for stage in reversed(requests.environment_stages(cell)):
             with contextlib.suppress(Unavailable):
                 environment = self.provider.provide(requests.request(cell, stage)).environment
                 if isinstance(environment, VirtualEnvironment) and package in environment.info.packages:
-                    environment.ensure(self.say)
-                    found += relations.related(environment.folder, package, log)
-        return list(dict.fromkeys(found))
+                    yield environment
+
+    def _built(self, environment: VirtualEnvironment) -> Path | None:
+        with contextlib.suppress(Unavailable):
+            environment.ensure(self.say)
+            return environment.folder
+        return None
+
+    def repository(self, location: str) -> Repository:
+        def obtain() -> Repository:
+            self.say(f"reading the history of {redact(location)}")
+            return Repository.at(location, self.settings.cache, self.settings.offline)
+
+        return self._repositories.get(location, obtain)
+
+    def commits(self, repository: str, refs: Sequence[str]) -> tuple[list[str], list[Commit]]:
+        with contextlib.suppress(Unavailable):
+            found = self.repository(repository)
+            if commits := found.between(refs[0], refs[1]):
+                return [found.commit_of(ref) or ref for ref in refs], commits
+        return [], []
 
     def build_project(self, folder: Path, where: str) -> Pin:
         def build() -> Pin:

@@ -9,6 +9,7 @@ from harness import files
 from harness.spec import options
 from harness.spec.matrix import Model
 from harness.spec.options import Options
+from harness.spec.overlay import Overlay
 from harness.spec.pins import SKIP
 from harness.spec.setup import Setup
 from harness.stages import registry
@@ -125,6 +126,13 @@ class Cell:
     def with_setup(self, **changes: Any) -> "Cell":
         return replace(self, setup=replace(self.setup, **changes))
 
+    def with_overlay(self, overlay: Overlay) -> "Cell":
+        setup, loader = (
+            replace(self.setup, overlay=overlay),
+            self.loader and replace(self.loader, overlay=overlay),
+        )
+        return replace(self, setup=setup, loader=loader, slot="", origin=overlay.digest)
+
     def with_options(self, extra: Options) -> "Cell":
         return replace(self, model=replace(self.model, options=options.merge(self.model.options, extra)))
 
@@ -187,6 +195,7 @@ def _label(setup: Setup) -> str:
         for x in setup.exact
     ]
     exact += [setup.constraints, setup.as_of] if exact else []
+    exact += [setup.overlay.digest] if setup.overlay else []
     return files.digest([coordinates(setup), setup.environment, setup.runtime, exact])
 
 

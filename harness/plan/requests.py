@@ -42,6 +42,7 @@ def request(cell: Cell, stage: Stage) -> Request:
         ),
         as_of=(recipe and recipe.as_of) or setup.as_of,
         interpreter=setup.interpreter,
+        overlay=setup.overlay,
     )
 
 

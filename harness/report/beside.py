@@ -11,7 +11,7 @@ from harness.report import owned, terminal
 from harness.results.format import Results
 from harness.results.nights import NIGHTS, UNFINISHED
 
-PAGE, LOGS, MODELS = "index.html", "logs", "models"
+PAGE, LOGS, MODELS, PATCHES = "index.html", "logs", "models", "patches"
 # Results may come from elsewhere, so a name in them must not lead out of the folder.
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 
@@ -23,6 +23,7 @@ class Beside:
     bug_folders: Mapping[str, list[str]]
     """By folder, its files."""
     constraints: bool
+    patches: list[str]
     nights: Mapping[str, str]
     """By name, the address of each earlier night's page."""
     latest: str | None
@@ -43,6 +44,7 @@ def look(results: Results, out: Path) -> Beside:
     return Beside(
         logs=[key for key in results.step_details if key in logs],
         bug_folders={x.name: sorted(path.name for path in x.glob("*") if path.is_file()) for x in folders},
+        patches=[f"{PATCHES}/{path.name}" for path in (out / PATCHES).glob("*.patch")],
         constraints=owned.is_ours(out / "constraints.txt"),
         nights={x: f"{NIGHTS}/{quote(x)}/{PAGE}" for x in earlier if (out / NIGHTS / x / PAGE).is_file()},
         latest=f"../../{PAGE}" if is_kept else None,

@@ -38,7 +38,7 @@ def check_writable(out: Path) -> None:
     foreign = [
         *_foreign(out, _REPLACED),
         *_foreign(out / NIGHTS / UNFINISHED, (*_REPLACED, WATCH)),
-        *(x for name in (beside.LOGS, beside.MODELS, NIGHTS) if (x := out / name).is_file()),
+        *(x for name in (beside.LOGS, beside.MODELS, beside.PATCHES, NIGHTS) if (x := out / name).is_file()),
         *([lock] if lock.exists() and lock.stat().st_size else []),
         *(path for folder in bug_folders for path in owned.in_the_way(out, folder.name)),
     ]

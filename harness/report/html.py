@@ -25,6 +25,7 @@ from harness.report import (
     plots,
     terminal,
     timings,
+    upstream,
 )
 from harness.report.beside import Beside
 from harness.results.format import Results
@@ -90,7 +91,7 @@ def _environment() -> jinja2.Environment:
         "night": history_view.night_in_words,
     }
     environment.globals |= {"drawings": drawings, "legend": legend, "news": news, "headings": pivot.headings}
-    environment.globals |= {"plots": plots, "timings": timings}
+    environment.globals |= {"plots": plots, "timings": timings, "upstream": upstream}
     return environment
 
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from harness.report import answers, legend, news, pivot, terminal, timings
+from harness.report import answers, legend, news, pivot, terminal, timings, upstream
 from harness.results.format import Finding, Results, Workaround
-from harness.words import headline
+from harness.words import headline, listed
 
 MARK = "[//]: # (Written by onnx-matrix.)"
 """A comment, by which a later job knows that it may replace the file."""
 _MOST_ROWS = 200
+_LONGEST_DIFF = 3000
 
 
 def text(words: str) -> str:
@@ -34,8 +35,15 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _finding(finding: Finding) -> list[str]:
-    details = "\n".join(f"- {text(detail)}" for detail in finding.details)
-    return [f"**{text(finding.summary)}**", block(headline(finding.message)), details]
+    details = [f"- {text(detail)}" for detail in finding.details]
+    details += [f"- {title}: <{url}>" for title, url in upstream.links(finding).items()]
+    diff = finding.source.diff if finding.source and len(finding.source.diff) < _LONGEST_DIFF else ""
+    return [
+        f"**{text(finding.summary)}**",
+        block(headline(finding.message)),
+        "\n".join(details),
+        diff and block(diff.rstrip(), "diff"),
+    ]
 
 
 def _tables(results: Results) -> list[str]:
@@ -70,7 +78,8 @@ def as_markdown(results: Results) -> str:
     parts += [text(disagreement.words) for disagreement in results.disagreements]
     for answer in found.answers[:_MOST_ROWS]:
         finding = answer.finding
-        parts += [*_finding(finding), block(finding.command, "sh") if finding.command else ""]
+        commands = upstream.patch_command(finding), finding.command
+        parts += [*_finding(finding), *(block(command, "sh") for command in commands if command)]
         parts += [part for explained in answer.explained for part in _explanation(explained)]
     parts += [part for x in found.apart(_MOST_ROWS) for part in _explanation(x, results.verdict)]
     parts += [text(results.recommendation.words) if results.recommendation else "", *_tables(results)]
@@ -81,11 +90,20 @@ def as_markdown(results: Results) -> str:
 
 
 def upstream_block(results: Results) -> str:
-    """Short enough to paste into an issue: the verdict, the message, and the command that repeats it."""
-    parts = [
-        part
-        for finding in results.findings
-        if finding.signature == results.findings[0].signature
-        for part in _finding(finding)
-    ]
-    return "\n\n".join([*dict.fromkeys(parts), "To repeat it:", block(results.command, "sh")])
+    """For an issue: the verdict, its cause, the system, and the command that repeats it."""
+    about = [x for x in answers.of(results).answers if x.finding.signature == results.findings[0].signature]
+    parts = [part for x in about for part in _finding(x.finding)]
+    parts += [text(explained.explanation.summary) for x in about for explained in x.explained]
+    bad = results.by_id().get(next((key for _, key in results.findings[0].pairs), ""))
+    environments = (
+        [results.environments[key] for key in bad.environments.values() if key in results.environments]
+        if bad
+        else []
+    )
+    pythons = listed(dict.fromkeys(f"Python {x.python}" for x in environments))
+    system = text(
+        "System: " + ", ".join(filter(None, [results.host.platform, results.host.processor, pythons]))
+    )
+    return "\n\n".join(
+        filter(None, [*dict.fromkeys(parts), system, "To repeat it:", block(results.command, "sh")])
+    )

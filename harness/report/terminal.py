@@ -6,7 +6,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from harness.report import answers, legend, news, pivot, timings
+from harness.report import answers, legend, news, pivot, timings, upstream
 from harness.results.format import Bisection, CellResult, Finding, Results
 from harness.words import counted, headline, listed, shapes_in_words, shortened
 
@@ -53,7 +53,7 @@ def render(results: Results) -> str:
         _wrap(legend.in_a_line(None if results.bisections else results.cells), rest=""),
         *(_wrap(f"{news.title(change)}: {change.words}") for change in results.changes),
         *(_wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
-        *(block for answer in found.answers[:_MOST_ITEMS] for block in _answer(answer)),
+        *(block for answer in found.answers[:_MOST_ITEMS] for block in _answer(answer, results.folder)),
         *(
             [f"{len(results.findings) - _MOST_ITEMS} more findings are in the report."]
             * (len(results.findings) > _MOST_ITEMS)
@@ -188,14 +188,17 @@ def _timings(results: Results) -> list[str]:
     return [*table(rows, 1), _wrap(timings.LEGEND, rest="")] if rows else []
 
 
-def _answer(answer: answers.Answer) -> list[str]:
-    return [_finding(answer.finding), *(block for x in answer.explained for block in _explanation(x))]
+def _answer(answer: answers.Answer, folder: str) -> list[str]:
+    return [_finding(answer.finding, folder), *(block for x in answer.explained for block in _explanation(x))]
 
 
-def _finding(finding: Finding) -> str:
+def _finding(finding: Finding, folder: str) -> str:
     lines = [_wrap(finding.summary + (" (known)" if finding.known else ""))]
     lines.append(_wrap(shortened(headline(finding.message), 600), "  > ", "  > "))
     lines += [_wrap(detail, "  ", "  ") for detail in finding.details]
+    lines += [f"  {title}: {url}" for title, url in upstream.links(finding).items()]
+    if command := upstream.patch_command(finding, folder):
+        lines += ["  To apply the patch in your environment:", f"    {command}"]
     if finding.command:
         verb = {"bisect": "Narrow it", "explain": "Find out why", None: "Next"}[finding.command_does]
         lines += [f"  {verb}:", _command(finding.command)]

@@ -85,6 +85,8 @@ class StageResult(Record):
     known: bool = _absent_if_empty(default=False)
     variables: str | None = _absent_if_empty()
     """A hash of the environment variables that the step ran under."""
+    line: str = _absent_if_empty(default="")
+    """At the stage test: the line of the user's own code that fails, with its file and number."""
     passed: list[str] | None = Field(default=None, exclude_if=lambda value: value is None)
     """At the stage test: the ids of pytest's tests that passed. None if they were not stored."""
     left_out: dict[str, str] = _mapping()
@@ -201,6 +203,35 @@ class Cure(Record):
     cell: str = ""
 
 
+class Links(Record):
+    repository: str | None = None
+    release_notes: str | None = None
+
+
+class Source(Record):
+    """What in the first bad release decides the failure."""
+
+    files: list[str] = []
+    """By their paths from site-packages. Empty if no change of Python or data was seen to decide it."""
+    functions: list[str] = []
+    patch: str | None = None
+    """A file, relative to the results, that was measured to cure the first bad release."""
+    diff: str = ""
+    """From the good release to the bad one, the changes that decide it."""
+    is_compiled: bool = False
+    runs: int = 0
+    """How many runs it took to find the files."""
+    commit: str | None = None
+    subject: str = ""
+    repository: str | None = None
+    link: str | None = None
+    """To the commit, or else to the comparison of the two releases."""
+    pull_request: str | None = None
+    suspects: list[str] = []
+    """Commits that may be the cause, and were not or could not be tested."""
+    words: list[str] = []
+
+
 class Finding(Record):
     kind: Kind
     package: str | None = None
@@ -237,6 +268,12 @@ class Finding(Record):
     """The versions that `ratio` is relative to."""
     newest: Newest | None = _absent_if_empty()
     cures: list[Cure] = _items()
+    source: Source | None = _absent_if_empty()
+    links: Links | None = _absent_if_empty()
+    subject: str = _absent_if_empty(default="")
+    """Between two git pins: that of the commit which makes the difference."""
+    line: str = _absent_if_empty(default="")
+    """The line of the user's own code that fails."""
     at_fault: list[str] = _items()
     """Where the package does several stages: those in which its bad release does the damage."""
     at_import: bool = _absent_if_empty(default=False)
@@ -499,6 +536,8 @@ class Results(Record):
     """For each axis, in order, the releases that the index knows, each with its day."""
     environments: dict[str, EnvironmentInfo] = {}
     step_details: dict[str, StepInfo] = {}
+    links: dict[str, Links] = _mapping()
+    """By package, from its metadata."""
     narrow_commands: dict[str, str] = _mapping()
     """By model: how a `bisect` command for it begins."""
     recommendation: Recommendation | None = _absent_if_empty()

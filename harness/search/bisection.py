@@ -201,7 +201,7 @@ class _Search:
         found = []
         for boundary in sorted(line.boundaries(), key=lambda x: x.is_fix == upwards):
             if self.scope.every_release or line.in_window(boundary, change.bad):
-                edge = boundary.as_edge(change.name, line.days)
+                edge = line.edge_of(boundary)
                 asked = not boundary.is_fix and change.bad in dict(boundary.run)
                 for claim in self.at_boundary(mixer.of(boundary.pair), edge, lines_left - 1):
                     own = [x.package for x in claim.edges] == [change.name]
@@ -244,7 +244,7 @@ class _Search:
         line = self._narrowed(mixer.of(ends), change)
         for boundary in line.boundaries() if line else ():
             if line and change.bad in dict(boundary.run) and len(boundary.pair.changes) == 1:
-                return boundary.as_edge(change.name, line.days)
+                return line.edge_of(boundary)
         return None
 
 

@@ -10,6 +10,7 @@ from harness.checks.signatures import Failure
 from harness.plan.versions import Change
 from harness.results.format import Comparison, Cure, Kind, Newest, Window
 from harness.spec.pins import label_order
+from harness.spec.releases import Commit
 from harness.stages.benchmark import BENCHMARK
 
 T = TypeVar("T")
@@ -30,6 +31,8 @@ class Edge:
     masked: tuple[str, ...] = ()
     window: Window | None = None
     dates: Mapping[str, str] = field(default_factory=dict)
+    commits: Mapping[str, Commit] = field(default_factory=dict)
+    """Between two git pins: by label, the commits on the two sides."""
 
     @property
     def names(self) -> list[str]:

@@ -28,6 +28,7 @@ def as_finding(claim: Claim) -> Finding:
         newest=claim.newest,
         at_fault=list(claim.at_fault),
         cures=list(claim.cures),
+        line=next((x.line for x in claim.bad.result.stages if x.line and x.case == claim.failure.case), ""),
         at_import=claim.failure.at_import,
         tests=list(claim.tests),
         differences=[
@@ -62,8 +63,9 @@ def _blame(claim: Claim) -> dict[str, Any]:
     good, bad = ("first_good", "last_bad") if edge.is_fix else ("last_good", "first_bad")
     return {
         "package": edge.package,
-        good: edge.good,
-        bad: edge.bad,
+        good: edge.commits[edge.good].hash if edge.commits else edge.good,
+        bad: edge.commits[edge.bad].hash if edge.commits else edge.bad,
+        "subject": edge.commits[edge.good if edge.is_fix else edge.bad].subject if edge.commits else "",
         "window": edge.window,
         "untested": list(edge.untested),
         "masked": list(edge.masked),

@@ -1,10 +1,18 @@
 """Find the fewest parts that are enough for something, such as a failure or its cure."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from harness.parts.base import Part, Parts
 from harness.plan.cells import Cell
 from harness.search import subsets
+
+
+def minimise_by_weight(
+    parts: Parts[Part], weights: Mapping[Part, float], decides: Callable[[Cell], bool | None]
+) -> list[Part] | None:
+    """For parts of which one is likely to be enough, and many may fail for a reason of their own."""
+    found = subsets.likeliest(weights, lambda chosen: decides(cell) if (cell := parts.cell(chosen)) else None)
+    return minimise(parts, lambda cell: bool(decides(cell)), found) if found and found[1:] else found
 
 
 def minimise(

@@ -14,7 +14,7 @@ from harness.errors import MachineError
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.spec.pins import label_order
-from harness.spec.releases import Release
+from harness.spec.releases import Commit, Release
 
 T = TypeVar("T")
 
@@ -38,6 +38,9 @@ class Prober(Protocol):
 
     def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
         """The package's releases, oldest first, and complete at least up to the day `until`."""
+
+    def commits(self, repository: str, refs: Sequence[str]) -> tuple[list[str], list[Commit]]:
+        """The hashes of two refs, and the commits from the older to the newer. Empty if there are none."""
 
     def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
         """The cell's packages that are in the traceback, depend on this one, or are needed by it."""

@@ -28,7 +28,7 @@ def on_bad_side(finding: Finding, cell: Measured) -> bool:
         if bad == ABSENT:
             return not labels
         if package == MODEL or not (edge := label_order(bad)):  # A hash or an image has no order.
-            return good not in labels
+            return labels.isdisjoint({good, f"git@{(good or '')[:7]}"})
         other_end = label_order(good or "")
         if other_end and other_end[0] != edge[0]:  # The bad side may be the older one, as of Python.
             beyond = operator.ge if other_end < edge else operator.le

@@ -14,6 +14,7 @@ from harness.checks.signatures import Failure
 from harness.plan.versions import PYTHON, Change
 from harness.results.format import ReleasePoint, ReleaseState
 from harness.search import halving, lines
+from harness.search.claims import Edge
 from harness.search.lines import Boundary
 from harness.search.mixing import Mixer
 from harness.spec.pins import SKIP
@@ -35,7 +36,8 @@ class Line:
     def of(cls, mixer: Mixer, change: Change, horizon: datetime.date | None) -> "Line | None":
         """None if no axis has the change's two ends."""
         ends = [x for x in (change.good, change.bad) if x != SKIP]
-        sources = Sources(mixer.measurements.prober.releases, mixer.packages.template.known_pins, horizon)
+        prober = mixer.measurements.prober
+        sources = Sources(prober.releases, prober.commits, mixer.packages.template.known_pins, horizon)
         if not (builds := axes.builds(change.name, ends, sources)):
             return None
         line = cls(mixer, change, {build.label: build for build in builds})
@@ -114,6 +116,12 @@ class Line:
     def boundaries(self) -> list[Boundary]:
         points = [(label, self.measured[label]) for label in self.labels if label in self.measured]
         return lines.boundaries(points, self.mixer.pair.check)
+
+    def edge_of(self, boundary: Boundary) -> Edge:
+        ends = (self.builds[label] for label in (boundary.good, boundary.bad))
+        return replace(
+            boundary.as_edge(self.package, self.days), commits={x.label: x.commit for x in ends if x.commit}
+        )
 
     def in_window(self, boundary: Boundary, label: str) -> bool:
         """Whether the boundary belongs to the run of NG releases that `label` lies in."""

@@ -10,7 +10,7 @@ from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.results.format import CellResult
 from harness.spec.pins import label_order
-from harness.spec.releases import Release
+from harness.spec.releases import Commit, Release
 
 
 class Replay:
@@ -48,6 +48,9 @@ class Replay:
             for label, day in self._days.get(package, {}).items()
             if label_order(label)
         ]
+
+    def commits(self, repository: str, refs: Sequence[str]) -> tuple[list[str], list[Commit]]:
+        return [], []
 
     def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
         return []

@@ -1,6 +1,7 @@
 """Find a small subset that is enough for something, such as a failure."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,6 +24,25 @@ def smallest(items: Sequence[T], is_enough: Callable[[list[T]], bool]) -> list[T
         if is_enough(fewer := [other for other in needed if other != item]):
             needed = fewer
     return needed
+
+
+def likeliest(weights: Mapping[T, float], decides: Callable[[list[T]], bool | None]) -> list[T] | None:
+    """Look for one item that is enough, by trying half of the remaining weight at a time.
+
+    `decides` gives None where it cannot tell. The result is that item; or else the smallest group that was
+    seen to be enough; or None.
+    """
+
+    def search(group: list[T], is_enough: bool) -> list[T] | None:
+        if len(group) < 2:
+            return group if group and (is_enough or decides(group)) else None
+        sums = list(itertools.accumulate(weights[item] for item in group))
+        cut = min(range(1, len(group)), key=lambda at: abs(sums[at - 1] - sums[-1] / 2))
+        answer = decides(group[:cut])
+        found = search(group[:cut], bool(answer)) if answer is not False else None
+        return found or search(group[cut:], False) or (group if is_enough else None)
+
+    return search(list(weights), False)
 
 
 def shrink(

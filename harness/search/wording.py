@@ -25,6 +25,8 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
             ["Only a part of the matrix was run, and other cells may be OK."]
             * (never_worked and not results.whole)
         ),
+        *([f"The commit's subject is: {finding.subject}"] * bool(finding.subject)),
+        *([f"Your code fails at {finding.line}"] * bool(finding.line)),
         *(f"Also, {words}" for words in finding.differences),
         *_ends(finding, by_id.values()),
         *_good_side(finding, by_id),

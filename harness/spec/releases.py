@@ -73,6 +73,14 @@ def by_number(releases: Iterable[Release]) -> list[Release]:
     return list(found.values())
 
 
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    day: str
+    parents: tuple[str, ...]
+    subject: str
+
+
 def as_installed(releases: Iterable[Release]) -> list[Release]:
     """For each number, the build that `==` installs: the highest with a wheel. `releases` are in order."""
     found: dict[str, Release] = {}

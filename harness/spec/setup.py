@@ -3,6 +3,7 @@
 import datetime
 from dataclasses import dataclass
 
+from harness.spec.overlay import Overlay
 from harness.spec.pins import Pin
 
 
@@ -41,6 +42,7 @@ class Setup:
     """The packages of a freeze file that are installed only if another package needs them."""
     exact: tuple[StagePins, ...] = ()
     """Only a probe has these. They take the place of `frozen`, `install` and `for_test`."""
+    overlay: Overlay | None = None
 
     def pin(self, package: str) -> Pin | None:
         return next((pin for pin in (*self.pins, *self.frozen) if pin.package == package), None)
@@ -68,3 +70,4 @@ class Request:
     interpreter: str = ""
     image: Pin | None = None
     gpu: bool = False
+    overlay: Overlay | None = None

@@ -4,6 +4,7 @@ import os
 
 from harness.errors import InputError
 from harness.jobs import requests
+from harness.jobs.bisect import sources
 from harness.jobs.bisect.matrix import bisect_matrix
 from harness.jobs.bisect.states import bisect_states
 from harness.jobs.bisect.stepping_back import earlier_cells
@@ -18,11 +19,13 @@ from harness.search.bisection import Scope
 from harness.search.prober import Measurements
 from harness.spec import pins, states
 from harness.spec.states import State
+from harness.stages import registry
 
 
 def bisect(request: requests.Bisect) -> Results:
     if bool(request.good) != bool(request.bad):
         raise InputError("--good and --bad go together", "as in --good onnxsim==0.4.33 --bad onnxsim==0.4.36")
+    sources.check_repo(request)
     return (
         _between_states(request, request.good, request.bad)
         if request.good and request.bad
@@ -85,7 +88,10 @@ def _finished(job: Session, request: requests.Bisect, results: Results) -> Resul
     kinds = {x.kind for x in results.findings if not x.excused}
     is_untested = all(cell.status == "N/A" for cell in results.cells)
     code = 3 if is_untested else int(not kinds or bool(kinds & {"flaky", "ambiguous"}))
-    return job.save(_explained(job, results, request.budget) if request.explain else results, code)
+    results = _explained(job, results, request.budget) if request.explain else results
+    return job.save(
+        sources.with_sources(job, request, results) if request.explain or request.repo else results, code
+    )
 
 
 def _explained(job: Session, results: Results, budget: float) -> Results:
@@ -93,10 +99,13 @@ def _explained(job: Session, results: Results, budget: float) -> Results:
     steady = (x for x in results.findings if x.kind != "flaky" and not x.unsteady)
     finding = next((x for x in steady if not x.at_import and not reach.failure_in(x).is_relative), None)
     if not finding:
-        note = "--explain did nothing: it needs a steady failure, other than a failing import"
-        return results.model_copy(update={"notes": [*results.notes, note]})
+        note = "--explain needs a steady failure"
+        has_steady = any(x.kind != "flaky" and not x.unsteady for x in results.findings)
+        return results if has_steady else results.model_copy(update={"notes": [*results.notes, note]})
     assert job.out is not None
     cell = job.engine.measured[_cell_of(finding, results).id].cell
+    if cell.model.is_only_a_test and finding.stage == registry.TEST.name:  # No option reaches a script.
+        return results
     try:
         explained = explaining.explain(job.engine, cell, budget, job.out, [], about=reach.failure_in(finding))
     except Interrupted as interruption:

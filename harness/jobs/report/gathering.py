@@ -24,6 +24,10 @@ def gather(results: Results, parts: Mapping[str, Results], out: Path) -> Results
             for folder in (x for x in folders if x != out):
                 entry = Path(*model.parts[:2])  # A model with external data has a folder.
                 _copy(folder / entry, out, entry.as_posix(), folder)
+    for patch in {x.source.patch for x in results.findings if x.source and x.source.patch}:
+        if beside.is_plain(patch.removeprefix(f"{beside.PATCHES}/")):
+            for folder in (x for x in folders if x != out and (x / patch).is_file()):
+                _copy(folder / patch, out, patch, folder)
     return _pointing_to(results, _copy_bug_folders(results, _bug_folders(sources), out))
 
 

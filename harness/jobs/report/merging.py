@@ -79,7 +79,7 @@ def _joined(parts: Sequence[Results]) -> Results:
 
 def _gathered(parts: Sequence[Results], shown: Collection[str]) -> dict[str, object]:
     found: dict[str, object] = {}
-    for name in ("releases", "environments", "step_details"):
+    for name in ("releases", "links", "environments", "step_details"):
         found[name] = {key: value for part in parts for key, value in getattr(part, name).items()}
     for name in ("probes", "repeats"):
         found[name] = list(

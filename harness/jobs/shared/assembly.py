@@ -12,7 +12,7 @@ from harness.pipeline.session import Engine
 from harness.plan import commands
 from harness.plan.versions import PYTHON
 from harness.redaction import redact_command
-from harness.results.format import CellResult, Results, StepCounts, StepInfo
+from harness.results.format import CellResult, Links, Results, StepCounts, StepInfo
 from harness.search.prober import Measurements
 from harness.stages import registry
 
@@ -33,24 +33,28 @@ def assemble(
     stage_runs = [stage_run for cell in everything for stage_run in cell.stages]
     used = {stage_run.environment for stage_run in stage_runs}
     used |= {x for cell in everything for x in (*cell.environments.values(), cell.reference_environment)}
-    steps = engine.steps
     started = datetime.datetime.fromtimestamp(engine.started, datetime.timezone.utc)
     test = next((x.cell.model.test for x in measurements if x.cell.model.test), None)
     return Results(
         test=shlex.join(redact_command(test.command)) if test else "",
         cells=list(cells),
+        links=_links(engine, measurements),
         probes=probes,
         repeats=repeats,
         started=started.isoformat(timespec="seconds"),
-        seconds=round(time.time() - engine.started, 2),
         host=host.describe_host(),
-        steps=StepCounts(
-            executed=len(steps.executions), cached=len(steps.seen.keys() - set(steps.executions))
-        ),
+        **effort(engine),
         environments={key: info for key, info in sorted(engine.environments.items()) if key in used},
         step_details=_step_details(engine, [stage_run.step for stage_run in stage_runs if stage_run.step]),
         **fields,
     )
+
+
+def effort(engine: Engine) -> dict[str, Any]:
+    """The fields of the results that say what the job has cost so far."""
+    steps = engine.steps
+    counts = StepCounts(executed=len(steps.executions), cached=len(steps.seen.keys() - set(steps.executions)))
+    return {"seconds": round(time.time() - engine.started, 2), "steps": counts}
 
 
 def of_search(engine: Engine, measurements: Measurements, **fields: Any) -> Results:
@@ -81,6 +85,17 @@ def as_probe(measured: Measured, position: int) -> CellResult:
         return measured.result
     command = commands.explain_command(measured.cell, measured.result)
     return measured.result.model_copy(update={"command": command, "position": position})
+
+
+def _links(engine: Engine, measurements: Measurements) -> dict[str, Links]:
+    """Those of the packages whose releases were looked at, from the last failing cell that has each."""
+    failing = [x for x in map(measurements.marked, measurements) if x.faults][::-1]
+    found = {}
+    for package in measurements.release_days if failing else ():
+        cell = next((x.cell for x in failing if x.versions.labels_of(package)), None)
+        if cell and (links := engine.links(cell, package)):
+            found[package] = links
+    return found
 
 
 def _without_passed(cell: CellResult) -> CellResult:

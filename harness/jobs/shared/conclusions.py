@@ -101,6 +101,7 @@ def _described(finding: Finding, results: Results, by_id: dict[str, CellResult])
         "summary": wording.summary(finding),
         "details": wording.details(finding, results, by_id),
         "known": wording.is_known(finding, by_id),
+        "links": results.links.get(finding.package or "", finding.links),
     }
     return finding.model_copy(update=words | _next_command(finding, results, by_id))
 

@@ -59,7 +59,7 @@ def by_test(whole: StageRun) -> list[StageRun]:
             )
         ]
     failed = tests.get("failed", {}) if outcome.status == "NG" else {}
-    plain = Outcome("OK", variables=outcome.variables)
+    plain = Outcome("OK", details=outcome.details, variables=outcome.variables)
     found = [
         replace(
             whole,

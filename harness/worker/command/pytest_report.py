@@ -27,7 +27,7 @@ class Report:
         self.stopped: Optional[Error] = None
         self.was_interrupted = False
         events = _events(path)
-        self._tracebacks = {test: text for _, event, test, text in reversed(events) if event == "traceback"}
+        self.tracebacks = {test: text for _, event, test, text in reversed(events) if event == "traceback"}
         sessions: Dict[str, List[str]] = {}
         for session, event, test, value in (x for x in events if x[1] != "traceback"):
             seen = sessions.setdefault(test, [])
@@ -54,7 +54,7 @@ class Report:
             self.left_out[name] = value
         elif event == "failed":
             self.failed.setdefault(
-                name, error_in(self._tracebacks.get(test, "")) or (value.partition(":")[0], value)
+                name, error_in(self.tracebacks.get(test, "")) or (value.partition(":")[0], value)
             )
         elif event == "stopped":
             self.stopped = "Exit", "pytest was stopped before its end: " + value

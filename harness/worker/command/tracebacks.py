@@ -1,5 +1,6 @@
 """Read the last traceback that another Python process printed."""
 
+import os
 import re
 from typing import List, NamedTuple, Optional, Tuple
 
@@ -8,6 +9,7 @@ _CAUSE = "The above exception was the direct cause of the following exception:"
 _CONTEXT = "During handling of the above exception, another exception occurred:"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FRAME = re.compile(r'\s+File "(.*)", line \d+(?:, in (.*))?')
+_CODE = re.compile(r'^ +File "(.*)", line (\d+).*\n {4}(.*)', re.MULTILINE)
 _EXCEPTION = re.compile(r"(?:[\w<>]+\.)*([A-Za-z_]\w*)(?:: ?(.*))?")
 _MOST_LINES = 12
 
@@ -44,6 +46,16 @@ def last_failure(output: str) -> Optional[Tuple[str, List[str]]]:
     wrappers = ["Raised again as " + x.describe() for x in chain[at + 1 :]]
     handled = ["Raised while handling " + x.describe() for x in reversed(chain[:at])]
     return chain[at].kind, [chain[at].describe(), *wrappers, *handled]
+
+
+def line_within(output: str, folder: str) -> str:
+    """Of the last traceback, the innermost line that lies in the folder, or in a notebook's cell."""
+    frames = _CODE.findall(without_colour(output).rpartition(_START)[2])
+    for path, number, code in reversed(frames):
+        name = path[len(folder) + 1 :] if path.startswith(folder + os.sep) else path
+        if not os.path.isabs(name) and not name.startswith("<") and "site-packages" not in name:
+            return f"{name}, line {number}: {code.strip()[:200]}"
+    return ""
 
 
 def _read(block: str) -> Optional[Raised]:

@@ -9,7 +9,7 @@ import threading
 import time
 from typing import IO, Dict, List, Optional, Tuple
 
-from ..command import endings, notebook, programs
+from ..command import endings, notebook, programs, tracebacks
 from ..command.pytest_report import Error, Report
 from ..command.surroundings import Surroundings
 from ..protocol import Failure, Task, Untestable
@@ -40,6 +40,14 @@ def test(task: Task) -> Tuple[float, str]:
             len(printed) > _PRINTED_BYTES
         )
     if ending:
+        texts = (
+            {test: report.tracebacks.get(test, "") for test in report.failed}
+            if report.failed
+            else {"": output}
+        )
+        task.details["lines"] = {
+            test: tracebacks.line_within(text, task.folder) for test, text in texts.items()
+        }
         raise Failure(*ending)
     return seconds, output
 

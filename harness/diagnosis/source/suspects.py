@@ -1,0 +1,91 @@
+"""Weigh the changed files and functions by one traced run. That only orders the search."""
+
+import array
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from harness.diagnosis.source.trials import Trials
+from harness.parts.hunks import Group, changed_functions
+from harness.worker import last_calls
+
+T = TypeVar("T")
+_SHARES = (0.7, 0.26, 0.04)
+"""Of all the weight: for code that changed and ran, for what was imported or opened, and for the rest."""
+_IMPORTED = "<module>"
+
+
+@dataclass(frozen=True)
+class Suspects:
+    changed: Mapping[str, set[str]]
+    """By file, its functions that differ."""
+    times: Mapping[tuple[str, str], float]
+    """By file and plain name, when a function last ran."""
+    message: str
+
+    def was_used(self, name: str) -> float:
+        """When the file was last imported or opened, or 0."""
+        return max(self.times.get((name, x), 0) for x in (_IMPORTED, last_calls.OPENED))
+
+    def _ran(self, name: str, functions: Sequence[str] | set[str]) -> float:
+        own = (x for x in functions if x in self.changed.get(name, ()))
+        return max((self.times.get((name, x.rpartition(".")[2]), 0) for x in own), default=0)
+
+    def files(self, added: set[str]) -> dict[str, float]:
+        """Taking away a file that the bad build has `added` seldom works while its importer stays."""
+
+        def place(name: str) -> tuple[int, float]:
+            ran, used = self._ran(name, self.changed[name]), self.was_used(name)
+            is_named = Path(name).stem in self.message and Path(name).stem != "__init__"
+            return (
+                (0, -ran)
+                if ran and name not in added
+                else (1, -used)
+                if (used or is_named) and name not in added
+                else (2, -used)
+            )
+
+        return _weights({name: place(name) for name in self.changed})
+
+    def groups(self, groups: Sequence[Group]) -> dict[Group, float]:
+        def place(group: Group) -> tuple[int, float]:
+            ran = max(self._ran(hunk.file, hunk.functions) for hunk in group)
+            return (0, -ran) if ran else (2 if group[0].functions else 1, 0)
+
+        return _weights({group: place(group) for group in groups})
+
+
+def _weights(places: Mapping[T, tuple[int, float]]) -> dict[T, float]:
+    """Within its share, half the weight goes evenly, and half to those that ran last."""
+    found: dict[T, float] = {}
+    for number, share in enumerate(_SHARES):
+        own = sorted((x for x in places if places[x][0] == number), key=places.__getitem__)
+        harmonic = sum(1 / rank for rank in range(1, len(own) + 1))
+        found |= {x: share * (1 / len(own) + 1 / rank / harmonic) / 2 for rank, x in enumerate(own, 1)}
+    return found
+
+
+def trace(trials: Trials, names: Sequence[str]) -> Suspects:
+    changed = {x: changed_functions(x, trials.good.read(x), trials.bad.read(x)) for x in names}
+    plain = (
+        (x, f.rpartition(".")[2]) for x in names for f in (*sorted(changed[x]), _IMPORTED, last_calls.OPENED)
+    )
+    keys = list(dict.fromkeys(plain))
+    slots: dict[str, dict[str, int]] = {}
+    for number, (name, function) in enumerate(keys):
+        slots.setdefault(name, {})[function] = number
+    path = trials.engine.scratch / f"calls-{uuid.uuid4().hex}"
+    path.write_bytes(bytes(8 * len(keys)))
+    tracer = {
+        f"{last_calls.NAME}.pth": f"import {last_calls.NAME}\n".encode(),
+        f"{last_calls.NAME}.py": Path(last_calls.__file__).read_bytes(),
+        f"{last_calls.NAME}.json": json.dumps({"slots": slots, "times": str(path)}).encode(),
+    }
+    if len(names) > 1:
+        trials.engine.say(f"tracing which of the {len(names)} changed files of {trials.bad.package} are used")
+        trials.measure(trials.bad.cell(tracer))
+    times = dict(zip(keys, array.array("d", path.read_bytes()), strict=True))
+    return Suspects(changed, times, trials.pair.failure.message)
