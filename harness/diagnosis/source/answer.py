@@ -62,7 +62,8 @@ def in_the_wheels(trials: Trials, out: Path, taken: Sequence[str | None]) -> tup
         files=list(found.contents),
         functions=functions,
         patch=patch,
-        diff=shortened(redact(diff.decode(errors="replace")), _LONGEST_DIFF),
+        diff=redact(diff[:_LONGEST_DIFF].decode(errors="replace"))
+        + "\n(The rest is cut.)" * (len(diff) > _LONGEST_DIFF),
         runs=found.runs,
         words=[
             f"The cause is in {listed(found.contents)}"
@@ -124,7 +125,7 @@ def in_the_repository(
     days: Mapping[str, str],
     clues: Sequence[str],
 ) -> Source:
-    """`clues` are the guilty passes and operators. What goes wrong here takes nothing from the answer so far."""
+    """`clues` are the guilty passes and operators. A failure here keeps the answer so far."""
     found: dict[str, Any] = {"repository": redact(location)}
     words = list(source.words)
     try:

@@ -74,6 +74,7 @@ def test_the_function_a_patch_and_the_commit(tool, index, clone):
     source, page = done.findings[0]["source"], (done.folder / "index.html").read_text()
     assert (source["files"], source["functions"], source["commit"]) == (["lib/shapes.py"], ["area"], guilty)
     assert source["pull_request"] == "https://github.com/example/lib/pull/12"
+    assert source["diff"].splitlines()[5:7] == ["-    return x * x", "+" + BAD.splitlines()[1]]
     assert (done.folder / source["patch"]).read_text().count("\n+ ") == 1
     assert (clone.contents(), "</pre><script>" in page, "<b>faster" in page, "javascript:" in page) == (
         before,
