@@ -60,6 +60,12 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keep-models", action="store_true", help="copy the final models, and what a command wrote, to --out"
     )
+    parser.add_argument(
+        "--build",
+        action="append",
+        metavar="NAME",
+        help="build this compiled package's releases that have no wheel",
+    )
     parser.add_argument("--rerun", action="store_true", help="run every step again, ignoring stored outcomes")
     parser.add_argument("--verbose", action="store_true", help="show each command that is started")
     parser.add_argument("--offline", action="store_true", help="use only what is cached")
@@ -82,8 +88,10 @@ def add_one_model(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PIN",
-        help="as in onnx==1.16.0; for a test also a name alone, or . for your project",
+        help="as in onnx==1.16.0, or a name alone; for a test also . for your project",
     )
+    parser.add_argument("--extra", action="append", metavar="NAME", help="install this extra of a lock file")
+    parser.add_argument("--group", action="append", metavar="NAME", help="install this group of a lock file")
     parser.add_argument("--python", metavar="X.Y", help="default: the one that runs this command")
     parser.add_argument(
         "--inputs",

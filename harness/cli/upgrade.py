@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--from", dest="from_", required=True, metavar="STATE", help="a freeze or lock file, pins, or a date"
     )
     parser.add_argument("--to", metavar="STATE", help="default: the newest releases that install")
+    parser.add_argument("--to-python", metavar="X.Y", help="move to this Python too")
     parser.epilog = "Your own test goes last, as in: --from requirements.txt -- pytest tests/"
     flags.add_one_model(parser)
     flags.add_running(parser)

@@ -18,11 +18,7 @@ from harness.spec.releases import minor, pythons_for
 
 
 def check_fits(pin: Pin, python: str) -> None:
-    if not (pin.is_git or pins.is_url(pin.wheel) or os.path.isfile(pins.local_path(pin.wheel))):
-        cause = "is installed only for a test" if os.path.isdir(pin.wheel) else "is not on this machine"
-        raise Unavailable(
-            f"{pin.package} comes from {pin.wheel}, which {cause}; give its wheel, or a version"
-        )
+    _check_is_there(pin)
     if pin.is_source:
         return
     fits = pythons_for(pin.filename)
@@ -38,6 +34,14 @@ def check_fits(pin: Pin, python: str) -> None:
         )
 
 
+def _check_is_there(pin: Pin) -> None:
+    if not (pin.is_git or pins.is_url(pin.wheel) or os.path.isfile(pins.local_path(pin.wheel))):
+        cause = "is installed only for a test" if os.path.isdir(pin.wheel) else "is not on this machine"
+        raise Unavailable(
+            f"{pin.package} comes from {pin.wheel}, which {cause}; give its wheel, or a version"
+        )
+
+
 class Wheels:
     def __init__(self, uv: Uv, cache: Cache) -> None:
         self._uv = uv
@@ -49,6 +53,7 @@ class Wheels:
         """Where uv finds it. A file's folder is named by its sha256."""
         if pin.is_git:
             return pin.wheel
+        _check_is_there(pin)
         path = self._fetched.get((pin.wheel, pin.sha256), lambda: self._obtain(pin))
         return path.as_uri() + "".join(pin.wheel.partition("#")[1:])
 

@@ -4,7 +4,7 @@ from harness.errors import InputError
 from harness.jobs import requests
 from harness.jobs.shared import explaining, matrix_run, session, single, subjects
 from harness.results.format import Results
-from harness.spec.states import State, read_state
+from harness.spec.states import State
 from harness.stages.base import Role
 
 
@@ -30,7 +30,9 @@ def explain(request: requests.Explain) -> Results:
                 raise InputError(
                     "--good names a benchmark's baseline", "give a model, and --stages benchmark"
                 )
-            cell = cell.against(single.single_cell(engine, subject, read_state(request.good, "--good"))[0])
+            cell = cell.against(
+                single.single_cell(engine, subject, subjects.read_state(request, request.good, "--good"))[0]
+            )
         job.out = session.out_folder(request, f"explain-{cell.model.name}")
         results = explaining.explain(
             engine, cell, request.budget, job.out, list(notes), matrix.known if matrix else ()

@@ -50,6 +50,7 @@ class Measuring(Request):
     jobs: Count | None = None
     option: Texts = ()
     runtime: Texts = ()
+    build: Texts = ()
     keep_models: bool = False
     rerun: bool = False
     verbose: bool = False
@@ -71,7 +72,7 @@ class Measuring(Request):
     @property
     def flags_of_a_cell(self) -> list[str]:
         """The flags that a command which repeats one cell needs too."""
-        given = ("--option", self.option), ("--runtime", self.runtime)
+        given = ("--option", self.option), ("--runtime", self.runtime), ("--build", self.build)
         return [word for flag, values in given for value in values for word in (flag, value)]
 
 
@@ -102,6 +103,8 @@ class OfSubject(Measuring):
     expected: Texts = ()
     stages: Texts = ()
     as_of: Text | None = None
+    extra: Texts = ()
+    group: Texts = ()
 
 
 class Bisect(OfSubject):
@@ -123,6 +126,7 @@ class Explain(OfSubject):
 class Upgrade(OfSubject):
     from_: Text
     to: Text | None = None
+    to_python: str | None = None
 
 
 class Report(Request):

@@ -3,9 +3,10 @@
 import json
 import shlex
 
+from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.results.format import CellResult
-from harness.spec.pins import SKIP
+from harness.spec.pins import SKIP, required_name
 from harness.spec.text import shown
 from harness.stages import registry
 from harness.stages.base import Stage
@@ -14,7 +15,10 @@ from harness.stages.base import Stage
 def model_arguments(cell: Cell) -> list[str] | None:
     """The arguments for the cell's model, stages, options and date; None if they need a matrix file."""
     model, setup = cell.model, cell.setup
-    installs = setup.install or any(stage.extras for stage in setup.exact)
+    added = {
+        required_name(x): x for x in (*setup.install, *(x for stage in setup.exact for x in stage.extras))
+    }
+    installs = added and (cell.slot or added.keys() & requests.own_packages(cell))
     beyond_flags = model.shapes, model.between, model.test, setup.isolated, setup.interpreter, cell.loader
     if installs or any(beyond_flags):
         return None
@@ -28,6 +32,10 @@ def model_arguments(cell: Cell) -> list[str] | None:
     for stage, values in model.options.items():
         for key, value in values.items() if stage in named else ():
             words += ["--option", f"{stage}.{key}={value if isinstance(value, str) else json.dumps(value)}"]
+    pinned = {pin.package for pin in (*setup.pins, *setup.searched)} | set(
+        map(required_name, setup.constraints)
+    )
+    words += [word for name, text in added.items() if name not in pinned for word in ("--with", text)]
     words += [word for text in setup.constraints for word in ("--with", text)]
     return words + (["--as-of", str(setup.as_of)] if setup.as_of else [])
 

@@ -8,7 +8,7 @@ from harness import files
 from harness.plan.cells import Cell
 from harness.plan.versions import ABSENT, MODEL, PYTHON, Change, StageVersions, Versions
 from harness.spec.matrix import Model
-from harness.spec.pins import SKIP, Pin, fulfils, pin_of
+from harness.spec.pins import SKIP, Pin, fulfils, lost_pin, pin_of
 from harness.spec.setup import Setup, StagePins
 from harness.stages import registry
 
@@ -59,7 +59,11 @@ class Template:
 
     def _stage_pins(self, name: str, stage: StageVersions, firm: set[tuple[str, str]]) -> StagePins:
         labels = sorted(item for item in stage.labels.items() if item[0] not in (PYTHON, MODEL))
-        pins = [pin for package, label in labels if (pin := pin_of(package, label, self.known_pins))]
+        pins = [
+            pin
+            for package, label in labels
+            if (pin := pin_of(package, label, self.known_pins) or lost_pin(package, label))
+        ]
         return StagePins(
             name,
             required=tuple(pin for pin in pins if (name, pin.package) in firm),

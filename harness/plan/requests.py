@@ -46,6 +46,12 @@ def request(cell: Cell, stage: Stage) -> Request:
     )
 
 
+def own_packages(cell: Cell) -> set[str]:
+    """The packages that a pin only chooses the version of: the tools, and what the stages require."""
+    required = (text for stage in environment_stages(cell) for text in _needs(cell, stage))
+    return {"numpy", *registry.UNDER_TEST, *map(required_name, required)}
+
+
 def extras(cell: Cell, stage: Stage) -> list[str]:
     """The requirements that the stage's environment has beside the stage's own."""
     setup = cell.side(stage)
@@ -72,6 +78,8 @@ def _unbounded(text: str) -> str:
 
 def how_to_add(cell: Cell, module: str) -> str:
     """Advice for a test that lacks a module. It never leads to the index for a package from elsewhere."""
+    if module == "pkg_resources":
+        return "add the setuptools that still has it, with --with 'setuptools<81'"
     elsewhere = [pin for pin in (*cell.setup.pins, *cell.setup.frozen) if pin.wheel]
     if own := [pin for pin in elsewhere if pin.package == canonicalize_name(module)]:
         return f"{own[0].package} comes from {redact(own[0].wheel)}: give its folder or its wheel with --with"

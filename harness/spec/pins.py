@@ -242,3 +242,9 @@ def pin_of(package: str, label: str, known: Iterable[Pin] = ()) -> Pin | None:
     if as_version(label):  # A local build that nobody has pinned may be one that the index lacks.
         return Pin(package, label if found else label.partition("+")[0])
     return found or _located.get((package, label))
+
+
+def lost_pin(package: str, label: str) -> Pin | None:
+    """For the label of an earlier job's wheel or commit: a pin that is N/A, and not the index's package."""
+    is_located = re.fullmatch(r"[^@\s]+@[0-9a-f]{7}", label)
+    return Pin(package, wheel=f"an earlier job's build {label}") if is_located else None

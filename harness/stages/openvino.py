@@ -6,6 +6,10 @@ from harness.stages.base import Runtime, Snippet, Values
 from harness.stages.options import Section
 
 _PRECISION = "INFERENCE_PRECISION_HINT"
+_CORE = """\
+if not hasattr(openvino, "Core"):  # Before 2023.1.
+    import openvino.runtime as openvino
+core = openvino.Core()"""
 
 
 class OpenvinoOptions(Section):
@@ -28,7 +32,7 @@ class Openvino(Runtime):
 
     def call(self, options: Values) -> Snippet:
         config = {_PRECISION: "f32", **options.get("config", {})}
-        return Snippet(f'session = openvino.Core().compile_model(path, "CPU", {config!r})', ("openvino",))
+        return Snippet(f'{_CORE}\nsession = core.compile_model(path, "CPU", {config!r})', ("openvino",))
 
     def run_call(self) -> Snippet:
         return Snippet(

@@ -2,8 +2,10 @@
 
 import contextlib
 import hashlib
+import re
 import subprocess
 
+import graphs
 import pytest
 from helpers import ends, script
 from local_index import LocalIndex, source_tree
@@ -151,3 +153,67 @@ def test_a_git_line_that_changes_is_built_and_tested(tool, index):
     done = tool("upgrade", "--from", "1.0", "--to", "2.0", "--python", "3.10", "--", *command)
     assert (done.code, ends(done.findings[0])[1:]) == (1, ("mine", *commits))
     assert {x["packages"]["mine"] for x in done.results["environments"].values()} == set(commits)
+
+
+NEEDS_IT = "import pkg_resources"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "pinned", "code", "sides"),
+    [
+        (NEEDS_IT, NEEDS_IT, "", 0, ["both sides"]),
+        ("", NEEDS_IT, "", 1, []),
+        (NEEDS_IT, NEEDS_IT, ",setuptools==82.0", 1, ["the earlier side"]),
+    ],
+)
+def test_setuptools_is_added_where_the_old_side_needs_it_and_hides_no_break(
+    tool, index, old, new, pinned, code, sides
+):
+    index.publish("lib", "1.0", source=old), index.publish("lib", "2.0", "2024-06-01", source=new)
+    (
+        index.publish("setuptools", "60.0", module="pkg_resources"),
+        index.publish("setuptools", "82.0", "2024-06-01"),
+    )
+    ends = "--from", "lib==1.0", "--to", f"lib==2.0{pinned}", "--python", "3.10"
+    done = tool("upgrade", *ends, "--", *script(tool, "import lib"))
+    assert (done.code, re.findall("setuptools 60.0 was added on (.*?),", done.words)) == (code, sides)
+
+
+def test_an_upgrade_takes_an_extra_and_moves_the_python(tool, index):
+    index.publish("lib", "1.0"), index.publish("lib", "2.0")
+    (tool.folder / "uv.lock").write_text(
+        '[[package]]\nname = "lib"\nversion = "1.0"\n[[package]]\nname = "mine"\nsource = {virtual = "."}\n'
+        'optional-dependencies = {more = [{name = "lib"}]}\n'
+    )
+    flags = "--from", "uv.lock", "--extra", "more", "--python", "3.10", "--to-python", "3.11"
+    done = tool("upgrade", *flags, "--", *script(tool, "import lib"))
+    assert (done.code, done.results["recommendation"]["sets"][0]["pins"]) == (
+        0,
+        {"python": "3.11", "lib": "2.0"},
+    )
+
+
+def test_with_reaches_a_runtimes_environment_as_of_its_day(tool, index):
+    index.publish("onnxruntime", "1.0", source="import helper; raise ImportError(helper.__version__)")
+    index.publish("helper", "1.0"), index.publish("helper", "2.0", "2025-01-01")
+    flags = "--with", "onnxruntime==1.0", "--with", "helper", "--python", "3.10", "--stages", "load"
+    (cell,) = tool("explain", graphs.tanh(tool.folder)["path"], *flags).cells
+    assert "ImportError: 1.0" in cell["message"]
+
+
+def test_no_name_is_advised_for_a_package_that_came_from_a_path(tool, index):
+    index.publish("lib", "1.0")
+    (tool.folder / "old.txt").write_text("lib==1.0\nmine @ file:///gone/mine\n")
+    done = tool("upgrade", "--from", "old.txt", "--python", "3.10", "--", *script(tool, "import mine"))
+    assert (done.code, "mine comes from /gone/mine" in done.words, "--with mine" in done.words) == (
+        3,
+        True,
+        False,
+    )
+
+
+def test_looking_for_a_good_date_installs_no_package_in_place_of_a_private_one(tool, index):
+    index.publish("mine", "1.0")
+    (tool.folder / "bad.txt").write_text("--index-url https://example.org/simple\nmine==1.0\n")
+    done = tool("bisect", "--good", "auto", "--bad", "bad.txt", "--python", "3.10", "--", *script(tool, ""))
+    assert (done.code, done.results["environments"], "another index" in done.words) == (3, {}, True)

@@ -17,7 +17,7 @@ from harness.results.format import CellResult, Finding, Results
 from harness.search import reach
 from harness.search.bisection import Scope
 from harness.search.prober import Measurements
-from harness.spec import pins, states
+from harness.spec import pins
 from harness.spec.states import State
 from harness.stages import registry
 
@@ -37,8 +37,8 @@ def _between_states(request: requests.Bisect, good_state: str, bad_state: str) -
     subject = subjects.read_subject(request).comparing("everything")
     is_auto = good_state == "auto" and not os.path.isfile("auto")
     ends = [
-        State() if is_auto else states.read_state(good_state, "--good"),
-        states.read_state(bad_state, "--bad"),
+        State() if is_auto else subjects.read_state(request, good_state, "--good"),
+        subjects.read_state(request, bad_state, "--bad"),
     ]
     _check_ends(subject, *ends)
     scope = Scope(request.all, None, _images(request, *ends))

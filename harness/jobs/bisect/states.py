@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from harness.jobs.shared import assembly, conclusions, interruption
+from harness.jobs.shared import assembly, conclusions, interruption, old_setuptools
 from harness.jobs.shared.refusal import refusal
 from harness.judges import rule
 from harness.judges.command import printed
@@ -44,6 +44,11 @@ def bisect_states(
             engine.use_references([good, bad], {good.model.name: good})
             if registry.COMPARE in bad.stages:  # The reference is the good end's, so all is judged anew.
                 investigation = Investigation(Measurements(engine), scope)
+            engine.say("testing the good and the bad versions")
+            if mended := old_setuptools.added(engine, *investigation.measurements.measure([good, bad])):
+                good, bad, notes = mended[0], as_bad_end(mended[1], mended[0]), [*notes, mended[2]]
+                engine.use_references([good, bad], {good.model.name: good})
+                investigation = Investigation(Measurements(engine), scope)
             found = between(investigation, good, bad)
             now = investigation.measurements.one(bad)
             if found.claims or not (bad.baselines or now.faults or printed.is_compared(now)):
@@ -63,5 +68,4 @@ def between(investigation: Investigation, good: Cell, bad: Cell) -> SearchResult
     def work() -> SearchResult:
         return investigation.regressions(rule.lost(measurements, *measurements.measure([good, bad])))
 
-    measurements.prober.say("testing the good and the bad versions")
     return investigation.conclude(work)

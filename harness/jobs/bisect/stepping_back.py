@@ -16,6 +16,9 @@ _DAYS_BACK = (14, 45, 120, 240, 365, 550, 730, 1095, 1460)
 def earlier_cells(engine: Engine, subject: Subject, bad: Cell) -> Iterator[Cell]:
     """It counts back from the bad end's date, or from the newest release that it pins."""
     setup = bad.setup
+    if not engine.resolve(bad).stages:  # It does not install, and its private names may be a stranger's.
+        yield bad.with_setup(environment="good")
+        return
     stated = [
         x for x in (*setup.pins, *setup.frozen) if x.package not in subject.common.values and not x.image
     ]

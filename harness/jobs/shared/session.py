@@ -61,6 +61,7 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
         rerun=request.rerun,
         scheduler=request.scheduler if isinstance(request, requests.Run) else None,
         dry=dry,
+        build=request.build,
         job="" if is_nightly or dry else f"{os.getcwd()} {asked}",  # Each night is a job of its own.
         own_files=beside.own_files,
     )

@@ -6,10 +6,11 @@ from dataclasses import replace
 from harness.jobs.shared import preparation
 from harness.jobs.shared.subjects import Subject
 from harness.pipeline.session import Engine
-from harness.plan import grid
+from harness.plan import grid, requests
 from harness.plan.cells import Cell
 from harness.spec.matrix import Matrix, NamedEnvironment
 from harness.spec.models import stages_for
+from harness.spec.pins import Pin, required_name
 from harness.spec.reader import python_version
 from harness.spec.states import State
 from harness.stages import registry
@@ -62,7 +63,17 @@ def single_cell(engine: Engine, subject: Subject, state: State) -> tuple[Cell, t
         pins=(*cell.setup.pins, *others.values()),
         skipped=tuple(x for x in cell.setup.skipped if x not in others),
     )
-    return replace(cell, setup=setup, slot="", baselines=()), plan.notes
+    cell = replace(cell, setup=setup, slot="", baselines=())
+    return cell if model.test else _installing(cell, common), plan.notes
+
+
+def _installing(cell: Cell, given: State) -> Cell:
+    """A package of `--with` that no stage asks for is installed for all. A name alone does not pin it."""
+    named = {*given.values, *map(required_name, given.unpinned)}
+    added = named - requests.own_packages(cell) - {x.package for x in cell.setup.pins if x.image}
+    free = added - {name for name, value in given.values.items() if isinstance(value, Pin)}
+    pins = tuple(x for x in cell.setup.pins if x.package not in free & given.values.keys())
+    return cell.with_setup(pins=pins, install=(*cell.setup.install, *sorted(added)))
 
 
 def unpinned(cell: Cell, subject: Subject, day: datetime.date) -> Cell:

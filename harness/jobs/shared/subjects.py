@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.errors import InputError, nearest
 from harness.jobs.requests import Measuring, OfSubject
 from harness.spec import chains, models, options, reader, schema, shipped, states
+from harness.spec.lock_selection import Selection
 from harness.spec.matrix import Matrix, Model
 from harness.spec.options import Options
 from harness.spec.states import State
@@ -75,6 +76,10 @@ def read_subject(request: OfSubject) -> Subject:
     )
 
 
+def read_state(request: OfSubject, text: str, flag: str) -> State:
+    return states.read_state(text, flag, Selection.of(request.extra, request.group))
+
+
 def subjects_of(matrix: Matrix, request: OfSubject) -> list[Subject]:
     """One for each model and runtime. All of the matrix is used but its versions."""
     if request.inputs or request.expected or request.stages:
@@ -136,7 +141,9 @@ def matrix_in_place_of_model(request: OfSubject, otherwise: str, takes_models: b
     except InputError as error:
         raise InputError(str(error), f"{otherwise}; for a matrix, {error.hint}") from None
     for name in (
-        x for x in ("with_", "python", "inputs", "expected", "stages", "as_of") if getattr(request, x)
+        x
+        for x in ("with_", "python", "inputs", "expected", "stages", "as_of", "extra", "group")
+        if getattr(request, x)
     ):
         flag = "--" + name.rstrip("_").replace("_", "-")
         raise InputError(f"{flag} is for a model; a matrix has its own", f"set it in {request.target}")

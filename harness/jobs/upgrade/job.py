@@ -1,6 +1,7 @@
 """The job `upgrade`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from harness.checks.measured import Measured
 from harness.index.catalogue import today
@@ -9,6 +10,7 @@ from harness.jobs.shared import (
     assembly,
     conclusions,
     interruption,
+    old_setuptools,
     recommendation,
     refusal,
     session,
@@ -26,8 +28,8 @@ from harness.results.format import Gate, GateCheck, Recommendation, Results
 from harness.search.bisection import Scope, SearchResult
 from harness.search.findings import as_finding
 from harness.search.prober import Measurements
-from harness.spec import states
 from harness.spec.matrix import Known
+from harness.spec.reader import python_version
 from harness.spec.states import State
 from harness.stages import registry
 from harness.stages.base import Product
@@ -41,14 +43,13 @@ _NOTES = {
 
 
 def upgrade(request: requests.Upgrade) -> Results:
-    old, new = (
-        states.read_state(request.from_, "--from"),
-        states.read_state(request.to, "--to") if request.to else None,
-    )
+    old = subjects.read_state(request, request.from_, "--from")
+    new = subjects.read_state(request, request.to, "--to") if request.to else None
+    python = request.to_python and python_version(request.to_python, "--to-python")
     matrix = subjects.read_matrix(request.target or "", request) if subjects.names_a_matrix(request) else None
     asked = subjects.subjects_of(matrix, request) if matrix else [subjects.read_subject(request)]
     with session.opened(request, session.out_folder(request, "upgrade")) as job:
-        ends, notes = _ends(job.engine, [x.comparing("numbers") for x in asked], old, new)
+        ends, notes = _ends(job.engine, [x.comparing("numbers") for x in asked], old, new, python)
         results = between(job.engine, ends, matrix.known if matrix else (), notes)
         return job.save(results, results.exit_code)
 
@@ -86,6 +87,8 @@ def between(
         lambda: results(None, "The upgrade was not measured to its end.", SearchResult(investigation.so_far))
     ):
         olds = measurements.measure([cell for cell, _ in ends])
+        if (mended := _with_setuptools(engine, measurements, ends, notes)) != list(ends):
+            return between(engine, mended, known, notes)
         if not any(map(_has_something_ok, olds)):
             words = (
                 f"Nothing is OK under --from, so the upgrade cannot be judged: it is {refusal.seen(olds[0])}."
@@ -108,13 +111,15 @@ def between(
 
 
 def _ends(
-    engine: Engine, asked: Sequence[Subject], old: State, new: State | None
+    engine: Engine, asked: Sequence[Subject], old: State, new: State | None, python: str | None
 ) -> tuple[list[tuple[Cell, Cell]], list[str]]:
-    """Without `new`, each package goes to its newest release."""
+    """Without `new`, each package goes to its newest release. `python` is the new end's."""
     ends, notes = [], list[str]()
     for subject in asked:
         before, said = single.single_cell(engine, subject, old)
-        after, more = single.single_cell(engine, subject, new) if new else (_newest(before, subject), ())
+        target = new or old
+        after, more = single.single_cell(engine, subject, replace(target, python=python or target.python))
+        after = after if new else _newest(after, subject)
         before = before.with_setup(environment="from")
         ends.append((before, as_bad_end(after.with_setup(environment="to"), before)))
         notes += [*said, *more]
@@ -128,6 +133,18 @@ def _newest(cell: Cell, subject: Subject) -> Cell:
         f"{x.package}>={x.version}" for x in (*cell.setup.pins, *cell.setup.frozen) if x.label == x.version
     ]
     return free.with_setup(constraints=(*free.setup.constraints, *(x for x in floors if "+" not in x)))
+
+
+def _with_setuptools(
+    engine: Engine, measurements: Measurements, ends: Sequence[tuple[Cell, Cell]], notes: list[str]
+) -> list[tuple[Cell, Cell]]:
+    mended = list(ends)
+    for at, pair in enumerate(ends):
+        is_lacking = old_setuptools.lacking(measurements.one(pair[0]))
+        if is_lacking and (found := old_setuptools.added(engine, *measurements.measure(pair))):
+            mended[at] = found[0], as_bad_end(found[1], found[0])
+            notes.append(found[2])
+    return mended
 
 
 def _has_something_ok(cell: Measured) -> bool:

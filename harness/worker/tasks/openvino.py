@@ -1,5 +1,6 @@
 """OpenVINO, on the processor."""
 
+import functools
 import re
 import sys
 from typing import Any, Callable, Dict
@@ -59,7 +60,7 @@ def _feed(graph: declared.Graph, ports: Any, values: Dict[str, Any]) -> Dict[int
 def open_session(task: Task) -> Any:
     threads = {"INFERENCE_NUM_THREADS": str(task.options["threads"])} if "threads" in task.options else {}
     config = {"INFERENCE_PRECISION_HINT": "f32", **threads, **task.options.get("config", {})}
-    core = openvino.Core()
+    core = _core()
     try:
         return core.compile_model(core.read_model(task.inputs["model"]), "CPU", config)
     except RuntimeError as error:
@@ -70,6 +71,12 @@ def open_session(task: Task) -> Any:
         if any(key in str(error) for key in config) and "property" in str(error).lower():
             raise Untestable(f"this OpenVINO does not take `config`: {_cause(error)}") from None
         raise Failure("RuntimeError", f"{_cause(error)}\n{error}") from None
+
+
+@functools.lru_cache(maxsize=None)
+def _core() -> Any:
+    """It has to outlive the session. Without it, 2022.1 gives int32 in place of int64."""
+    return openvino.Core()
 
 
 def _cause(error: BaseException) -> str:
