@@ -146,13 +146,14 @@ def test_a_git_line_that_changes_is_built_and_tested(tool, index):
             (repository / name).write_text(text)
         for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", version], ["rev-parse", "HEAD"]):
             commit = subprocess.run([*git, *words], check=True, capture_output=True, text=True).stdout.strip()
-        commits.append(f"git@{commit[:7]}")
+        commits.append(commit)
         ref = commit if version == "1.0" else "main"
         (tool.folder / version).write_text(f"mine @ git+{repository.as_uri()}@{ref}\n")
     command = script(tool, "import mine, plain; assert mine.__version__ == '1.0'")
     done = tool("upgrade", "--from", "1.0", "--to", "2.0", "--python", "3.10", "--", *command)
     assert (done.code, ends(done.findings[0])[1:]) == (1, ("mine", *commits))
-    assert {x["packages"]["mine"] for x in done.results["environments"].values()} == set(commits)
+    installed = {x["packages"]["mine"] for x in done.results["environments"].values()}
+    assert installed == {f"git@{commit[:7]}" for commit in commits}
 
 
 NEEDS_IT = "import pkg_resources"
