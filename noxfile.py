@@ -11,6 +11,8 @@ nox.options.reuse_venv = "yes"
 
 ROOT = Path(__file__).parent
 SWITCHES = ("--dry-run", "--json", "--offline")
+# One process more than CI has cores, since many tests wait for a download or a time limit.
+SHARING = ("--numprocesses=3", "--dist=loadgroup", "--no-loadscope-reorder")
 # Without compiled modules every start would take a second longer.
 ENV = {"PYTHONDONTWRITEBYTECODE": None}
 
@@ -69,7 +71,7 @@ def lint(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The test suite; `-- -m "not rcnn"` leaves out the tests that need torch."""
     install(session, tools=True)
-    session.run("pytest", "--numprocesses=2", "--dist=loadfile", *session.posargs, env=ENV)
+    session.run("pytest", *SHARING, *session.posargs, env=ENV)
 
 
 @nox.session(default=False, venv_backend="uv", reuse_venv=False)

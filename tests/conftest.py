@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import forked
+import graphs
 import hypothesis
 import pytest
 from local_index import LocalIndex
@@ -127,10 +128,12 @@ def tool(tmp_path, shared_cache, pytestconfig):
 
 
 @pytest.fixture
-def index(tool):
+def index(tool, request):
     """An index of the test's own packages, in front of the mirror."""
     with LocalIndex() as served:
         tool.env["UV_INDEX"] = served.url
+        if (mark := request.node.get_closest_marker("stand_ins")) and mark.args != (False,):
+            graphs.publish_stand_ins(served)
         yield served
 
 
@@ -159,9 +162,13 @@ def pytest_configure_node(node):
     node.workerinput["mirror"] = node.config.stash[_MIRROR]
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.browser)
+            item.add_marker(pytest.mark.xdist_group(item.callspec.params["browser"]))
         elif {"shared_cache", "needs"} & set(item.fixturenames):
             item.add_marker(pytest.mark.environments)
+    # The longest test must not be left for the end, where it would run alone.
+    items.sort(key=lambda item: not item.get_closest_marker("rcnn"))

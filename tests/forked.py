@@ -1,12 +1,14 @@
 """Run the command in a fork of a process that has imported it, which saves most of a second each time."""
 
 import atexit
-import multiprocessing
+import functools
+import multiprocessing.forkserver
 import os
 import runpy
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import harness
 
@@ -15,7 +17,7 @@ _SOURCE = Path(harness.__file__).parent
 _NOT_PRELOADED = {"worker", "__init__", "__main__", "cluster", "containers"}
 _context = multiprocessing.get_context("forkserver")
 _modules = (path.relative_to(_SOURCE.parent).with_suffix("").parts for path in sorted(_SOURCE.rglob("*.py")))
-_context.set_forkserver_preload([".".join(x) for x in _modules if not _NOT_PRELOADED & set(x)])
+_PRELOADED = [".".join(x) for x in _modules if not _NOT_PRELOADED & set(x)]
 
 
 def run(words, folder, env, timeout):
@@ -23,6 +25,7 @@ def run(words, folder, env, timeout):
     with tempfile.TemporaryDirectory() as temporary:
         streams = [Path(temporary, name) for name in ("out", "err")]
         child = _context.Process(target=_become_the_command, args=(words, folder, env, streams))
+        _start_server()
         child.start()
         try:
             child.join(timeout)
@@ -30,6 +33,14 @@ def run(words, folder, env, timeout):
         finally:
             child.kill()
         return child.exitcode, *(path.read_text() for path in streams)
+
+
+@functools.cache
+def _start_server():
+    """Python 3.11 and older do not hand `sys.path` to the server, which has to find `warm_up` there."""
+    _context.set_forkserver_preload([*_PRELOADED, "warm_up"])
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+        multiprocessing.forkserver.ensure_running()
 
 
 def _become_the_command(words, folder, env, streams):

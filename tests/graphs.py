@@ -100,6 +100,22 @@ def padded_pool(folder, output_rank=True):
     return save(folder, "pool", model, {"x": x}, {"y": -x / 4})
 
 
+def publish_stand_ins(index):
+    """Empty packages under the names of numpy and onnx, with which `recipe` exports four times as fast.
+
+    They serve where a test is about releases of other packages, and has no stage but export.
+    """
+    model = build([node("Tanh", ["x"], ["y"])], [value("x", [3])], [value("y", [3])]).SerializeToString()
+    source = f"""
+class Anything(tuple):
+    __getattr__ = __call__ = lambda self, *_, **__: self
+def __getattr__(name): return Anything()
+def save(model, path): open(path, "wb").write({model!r})
+"""
+    index.publish("numpy", PINS["numpy"], "2024-02-05", source=source)
+    index.publish("onnx", PINS["onnx"], "2024-10-01", source=source, requires=["numpy"])
+
+
 def recipe(folder, body="pass", imports=(), name="custom"):
     """A recipe that runs `body`, then writes a Tanh. `v(module)` is a version as a tuple."""
     lines = textwrap.indent(textwrap.dedent(body).strip(), "    ")

@@ -1,9 +1,10 @@
 """The real index as it was on a fixed day, served from this machine.
 
-No test then depends on a new release. Resolving needs no network once a page and a wheel have been fetched,
-and installing is quicker, since the packages' own tests are left out: they are nine in ten of onnx's files.
+No test then depends on a new release, and each page and each wheel is fetched only once.
+The wheels that most environments have come without what nothing imports, which is most of their files.
 """
 
+import hashlib
 import io
 import re
 import uuid
@@ -18,9 +19,12 @@ from harness.once import Once
 from harness.spec.releases import pythons_for
 
 LAST_DAY = "2025-09-30"
-_WHEELS = platformdirs.user_cache_path("onnx-matrix-tests")
-_WITH_TESTS = ("numpy", "onnx", "sympy")
-_TESTS = re.compile(r"^(onnx/backend/test|(numpy|sympy)/(\w+/)*tests)/.*\n?", re.MULTILINE)
+_WHEELS = platformdirs.user_cache_path("onnx-matrix-tests") / "wheels"
+_COMMON = re.compile(r"(numpy-1\.26\.4|onnx-1\.1[67]\.0)-cp310-.*linux|sympy-1\.1(3\.3|4\.0)-")
+_UNUSED = re.compile(
+    r"^(onnx/(backend/)?test/|numpy/(distutils|f2py)/|(numpy|sympy)/(\w+/)*tests/|[^,\n]*\.(pyi|h|c|cc)\b).*\n?",
+    re.M,
+)
 
 
 class Mirror(LocalIndex):
@@ -42,29 +46,26 @@ class Mirror(LocalIndex):
             found = [x for x in page.json()["files"] if x["upload-time"][:10] <= LAST_DAY]
         found = [x for x in found if not x["filename"].endswith(".whl") or pythons_for(x["filename"])]
         self.files.update({x["filename"]: urljoin(page.url, x["url"]) for x in found})
-        kept = "filename", "requires-python", "upload-time", "yanked"
-        return [
-            {key: x[key] for key in kept if key in x}
-            | {"url": f"/files/{x['filename']}", "hashes": {} if name in _WITH_TESTS else x["hashes"]}
-            for x in found
-        ]
+        for entry in (x for x in found if _COMMON.match(x["filename"])):
+            entry["hashes"] = {"sha256": hashlib.sha256(self.content(entry["filename"])).hexdigest()}
+        kept = "filename", "hashes", "requires-python", "upload-time", "yanked"
+        return [{key: x[key] for key in kept if key in x} | {"url": f"/files/{x['filename']}"} for x in found]
 
     def _download(self, filename):
         if not (path := _WHEELS / filename).exists():
             with web.get(self.files[filename], self._real) as answer:
                 answer.raise_for_status()
-                has_tests = filename.partition("-")[0] in _WITH_TESTS
-                content = _without_tests(answer.content) if has_tests else answer.content
+                content = _trimmed(answer.content) if _COMMON.match(filename) else answer.content
             _WHEELS.mkdir(parents=True, exist_ok=True)
             (partial := _WHEELS / uuid.uuid4().hex).write_bytes(content)
             partial.replace(path)
         return path
 
 
-def _without_tests(wheel):
+def _trimmed(wheel):
     smaller = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(wheel)) as source, zipfile.ZipFile(smaller, "w") as target:
-        for path in (x for x in source.namelist() if not _TESTS.match(x)):
+        for path in (x for x in source.namelist() if not _UNUSED.match(x)):
             content = source.read(path)
-            target.writestr(path, _TESTS.sub("", content.decode()) if path.endswith("/RECORD") else content)
+            target.writestr(path, _UNUSED.sub("", content.decode()) if path.endswith("/RECORD") else content)
     return smaller.getvalue()

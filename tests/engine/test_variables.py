@@ -1,10 +1,13 @@
 """Stored outcomes and the environment variables that they were measured under."""
 
 import graphs
+import pytest
 from graphs import DATED, PINS, node, value
 from helpers import ends
 
 from harness.engine import variables
+
+pytestmark = pytest.mark.stand_ins
 
 
 def test_of_a_secret_only_its_presence_counts(monkeypatch):

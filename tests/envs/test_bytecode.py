@@ -7,6 +7,8 @@ import graphs
 import pytest
 from helpers import script
 
+pytestmark = pytest.mark.stand_ins
+
 
 @pytest.fixture
 def tool(tool, index):

@@ -15,6 +15,7 @@ from helpers import script, wait_for
 
 from harness.envs import containers
 
+pytestmark = pytest.mark.xdist_group("containers")  # They look at all of the engine's containers.
 BASE = os.environ.get("ONNX_MATRIX_TEST_IMAGE", "python:3.11-slim")
 # Run on import inside the image: a model that is loaded with these optimisers off misbehaves.
 TRAPS = """

@@ -10,6 +10,8 @@ from graphs import EXPORT, PINS
 from helpers import python_of
 from local_index import wheel
 
+pytestmark = pytest.mark.stand_ins
+
 
 def users_environment(tool, *packages):
     subprocess.run(
@@ -52,6 +54,7 @@ def test_a_crossed_matrix_blames_the_consumer(tool):
     assert [(x["package"], x["side"]) for x in done.findings] == [("onnxruntime", "consumer")]
 
 
+@pytest.mark.stand_ins(False)
 def test_a_package_that_moved_with_the_axis_is_not_taken_for_it(tool, index):
     for version, day in (("1.0", "2024-01-01"), ("2.0", "2024-06-01")):
         index.publish("front", version, day, requires=["back"])

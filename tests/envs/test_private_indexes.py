@@ -6,6 +6,8 @@ from graphs import EXPORT
 from helpers import ends, night
 from local_index import LocalIndex
 
+pytestmark = pytest.mark.stand_ins
+
 
 def installed(done, *names):
     packages = done.results["environments"][done.cells[0]["environments"]["export"]]["packages"]

@@ -5,8 +5,11 @@ import signal
 
 import graphs
 import psutil
+import pytest
 from graphs import EXPORT
 from helpers import gone, sleeper_pid
+
+pytestmark = pytest.mark.stand_ins
 
 WAITS_AT_2 = """
     if v(lib) == (2, 0):

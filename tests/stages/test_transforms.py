@@ -216,7 +216,9 @@ def test_a_library_of_custom_operators_serves_the_reference_too(tool):
     matrix = {"models": [graphs.save(tool.folder, "m", model)], "packages": PINS, **DAY}
     by_package = tool.run(options={"load": {"custom_ops": "onnxruntime-extensions"}}, **matrix)
     assert (by_package.statuses(), by_package.cells[0]["stages"][-1]["stage"]) == (["OK"], "compare")
-    library = next(tool.cache.rglob("onnxruntime_extensions/_extensions_pydll*.so"))
+    library = next(
+        tool.cache.glob("v1/environments/*/lib/*/site-packages/onnxruntime_extensions/_extensions_pydll*.so")
+    )
     assert tool.run(options={"load": {"custom_ops": str(library)}}, **matrix).statuses() == ["OK"]
     assert tool.run(options={"load": {"custom_ops": "m.onnx"}}, **matrix).statuses() == ["N/A"]
 

@@ -8,7 +8,6 @@ the harness has ended or was killed, it takes its children with it.
 import contextlib
 import ctypes
 import fcntl
-import gc
 import json
 import os
 import select
@@ -49,7 +48,6 @@ def _warm_up(module: str) -> bool:
     flags = fcntl.fcntl(0, fcntl.F_GETFL)
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(0, fcntl.F_SETFL, flags | os.O_ASYNC)
-    gc.disable()  # An import makes little garbage, and many objects to search for it.
     try:
         with tempfile.TemporaryFile() as complaints:
             os.dup2(complaints.fileno(), 2)
@@ -62,9 +60,6 @@ def _warm_up(module: str) -> bool:
     except BaseException:
         return False
     finally:
-        if hasattr(gc, "freeze"):  # From 3.7. A step's collector would copy each page that it visits.
-            gc.freeze()
-        gc.enable()
         fcntl.fcntl(0, fcntl.F_SETFL, flags)
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import faulthandler
+import gc
 import importlib
 import json
 import os
@@ -18,7 +19,13 @@ _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.EN
 
 
 def load(module: str) -> Any:
-    return importlib.import_module("..tasks." + module, __package__)
+    gc.disable()  # An import makes little garbage, and many objects to search for it.
+    try:
+        return importlib.import_module("..tasks." + module, __package__)
+    finally:
+        if hasattr(gc, "freeze"):  # From 3.7. A fork's collector would copy each page that it visits.
+            gc.freeze()
+        gc.enable()
 
 
 def perform(work: str) -> None:

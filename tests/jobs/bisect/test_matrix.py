@@ -1,8 +1,11 @@
 """Matrices in which it is easy to blame the wrong release."""
 
 import graphs
+import pytest
 from graphs import DATED, EXPORT
 from helpers import ends, pinned
+
+pytestmark = pytest.mark.stand_ins
 
 
 def test_bisect_keeps_a_together_finding(tool, index):

@@ -9,6 +9,8 @@ from helpers import ends, night, script, wait_for
 
 import onnx_matrix
 
+pytestmark = pytest.mark.stand_ins
+
 
 def bisect(tool, good, bad, command, *flags):
     return tool("bisect", "--good", good, "--bad", bad, "--python", "3.10", *flags, "--", *command)

@@ -5,6 +5,8 @@ import pytest
 from graphs import PINS, with_flags
 from helpers import ends, python_of
 
+pytestmark = pytest.mark.stand_ins
+
 EXPORT = ["--stages", "export", *with_flags(onnxruntime=None), "--as-of", "2024-12-04"]
 
 

@@ -3,8 +3,11 @@ import json
 
 import filelock
 import graphs
+import pytest
 from graphs import EXPORT, PINS
 from helpers import night, pinned
+
+pytestmark = pytest.mark.stand_ins
 
 
 def test_three_nights_over_a_real_release(tool):

@@ -1,8 +1,11 @@
 """Set-ups in which it is easy to blame the wrong release, or to miss the right one."""
 
 import graphs
+import pytest
 from graphs import DATED, EXPORT, PINS, node, value
 from helpers import ends, night
+
+pytestmark = pytest.mark.stand_ins
 
 HANGS_ONCE = """
     if v(lib) == (2, 0) and not (HERE / 'hung').exists():
@@ -23,6 +26,7 @@ def publish(index, count):
         index.publish("lib", f"{number}.0")
 
 
+@pytest.mark.stand_ins(False)
 def test_a_dependency_that_changes_the_example_inputs_is_blamed_by_run_and_by_bisect(tool, index):
     for number, day in ((1, "2024-11-01"), (2, "2024-11-10")):
         index.publish("lib", f"{number}.0", day, requires=["dep"]), index.publish("dep", f"{number}.0", day)

@@ -83,7 +83,7 @@ def test_without_expected_the_oldest_runtime_is_the_reference_and_no_side_is_cal
 
 
 def test_what_cannot_be_tried_is_na_with_the_cure(tool):
-    done = tool.run(
+    done = tool.with_real_index().run(
         models=[graphs.tanh(tool.folder)],
         python=["3.10", "3.5"],
         packages=PINS | {"onnxsim": ["0.4.1", "0.6.1", "0.4.36"]},

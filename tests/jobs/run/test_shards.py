@@ -8,8 +8,11 @@ import sys
 
 import graphs
 import psutil
+import pytest
 from graphs import DATED, EXPORT, PINS
 from helpers import SLEEPER, script, sleeper_pid, verdicts
+
+pytestmark = pytest.mark.stand_ins
 
 
 def test_merged_shards_equal_one_run_and_a_missing_one_is_named(tool):
@@ -35,7 +38,7 @@ def workers_of_a_benchmark(tool, index, address):
         "import os\n"
         "pid = os.getpid() if 'MKL_NUM_THREADS' in os.environ else 0\n"
         "while pid:\n"
-        "    print(pid, file=open('ancestors', 'a'))\n"
+        f"    print(pid, file=open({str(tool.folder.with_suffix('.pids'))!r}, 'a'))\n"
         "    pid = int(open(f'/proc/{pid}/stat').read().rpartition(')')[2].split()[1])\n"
         "print(1)"
     )
@@ -43,9 +46,10 @@ def workers_of_a_benchmark(tool, index, address):
     flags = "--scheduler", address
     done = tool("run", tool.write("timed.yaml", test=script(tool, source), **matrix), *flags, out="timed")
     assert [x.get("ratio") for x in done.cells] == [None, 1]
-    return set(map(int, (tool.folder / "ancestors").read_text().split()))
+    return set(map(int, tool.folder.with_suffix(".pids").read_text().split()))
 
 
+@pytest.mark.stand_ins(False)
 def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(tool, index):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
