@@ -20,7 +20,7 @@ def model_arguments(cell: Cell) -> list[str] | None:
     }
     installs = added and (cell.slot or added.keys() & requests.own_packages(cell))
     beyond_flags = model.shapes, model.between, model.test, setup.isolated, setup.interpreter, cell.loader
-    if installs or any(beyond_flags):
+    if installs or any(beyond_flags) or not model.source:
         return None
     words = [model.source]
     for flag, paths in (("--inputs", model.inputs), ("--expected", model.expected)):

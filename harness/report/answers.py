@@ -51,7 +51,8 @@ def of(results: Results) -> Answers:
         Explained(
             x,
             [y for y in results.workarounds if (y.for_cell or results.explanations[0].cell) == x.cell],
-            _findings_of(by_id[x.cell], x.signature, results) if x.cell in by_id else [],
+            [n for n, y in enumerate(results.findings, 1) if x.of_signature and y.signature == x.of_signature]
+            or (_findings_of(by_id[x.cell], x.signature, results) if x.cell in by_id else []),
         )
         for x in results.explanations
     ]

@@ -78,6 +78,8 @@ def as_markdown(results: Results) -> str:
     parts += [text(disagreement.words) for disagreement in results.disagreements]
     for answer in found.answers[:_MOST_ROWS]:
         finding = answer.finding
+        if terminal.is_told_with_its_fault(finding, results.findings):
+            continue
         commands = upstream.patch_command(finding), finding.command
         parts += [*_finding(finding), *(block(command, "sh") for command in commands if command)]
         parts += [part for explained in answer.explained for part in _explanation(explained)]
@@ -91,7 +93,12 @@ def as_markdown(results: Results) -> str:
 
 def upstream_block(results: Results) -> str:
     """For an issue: the verdict, its cause, the system, and the command that repeats it."""
-    about = [x for x in answers.of(results).answers if x.finding.signature == results.findings[0].signature]
+    told = (
+        x
+        for x in answers.of(results).answers
+        if not terminal.is_told_with_its_fault(x.finding, results.findings)
+    )
+    about = [x for x in told if x.finding.signature == results.findings[0].signature]
     parts = [part for x in about for part in _finding(x.finding)]
     parts += [text(explained.explanation.summary) for x in about for explained in x.explained]
     bad = results.by_id().get(next((key for _, key in results.findings[0].pairs), ""))

@@ -1,6 +1,8 @@
 """Results as plain text, within 100 columns. Colour only repeats what the letters say."""
 
+import functools
 import itertools
+import operator
 import re
 import textwrap
 from collections import Counter
@@ -8,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.report import answers, legend, news, pivot, timings, upstream
 from harness.results.format import Bisection, CellResult, Finding, Results
+from harness.search import wording
 from harness.words import counted, headline, listed, shapes_in_words, shortened
 
 WIDTH = 100
@@ -44,26 +47,34 @@ def mark(cell: CellResult | None) -> str:
 
 
 def render(results: Results) -> str:
-    found = answers.of(results)
+    """A matrix begins with its table. A search begins with its answer, and ends with what it tried."""
+    found, has_table = answers.of(results), results.job in ("run", "nightly") or results.hosts
+    told = [x for x in found.answers if not is_told_with_its_fault(x.finding, results.findings)]
+    is_a_tally = results.job == "bisect" and bool(told) and not results.partial
     blocks = [
-        *(_tables(results) if results.job in ("run", "nightly") or results.hosts else ()),
+        *(_tables(results) if has_table else ()),
         *_timings(results),
-        _wrap(results.verdict),
-        *(_line_of_releases(bisection, results.cells) for bisection in results.bisections),
-        _wrap(legend.in_a_line(None if results.bisections else results.cells), rest=""),
+        "" if is_a_tally else _wrap(results.verdict),
+        _wrap(legend.in_a_line(results.cells), rest="") if has_table else "",
         *(_wrap(f"{news.title(change)}: {change.words}") for change in results.changes),
         *(_wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
-        *(block for answer in found.answers[:_MOST_ITEMS] for block in _answer(answer, results.folder)),
-        *(
-            [f"{len(results.findings) - _MOST_ITEMS} more findings are in the report."]
-            * (len(results.findings) > _MOST_ITEMS)
-        ),
+        *(block for answer in told[:_MOST_ITEMS] for block in _answer(answer, results.folder)),
+        *([f"{len(told) - _MOST_ITEMS} more findings are in the report."] * (len(told) > _MOST_ITEMS)),
         *(block for x in found.apart(_MOST_ITEMS) for block in _explanation(x, results.verdict)),
         "\n".join(_wrap(f"Hint: {hint.model}: {hint.words}") for hint in results.hints),
         _wrap(results.recommendation.words) if results.recommendation else "",
+        *(_line_of_releases(bisection, results.cells) for bisection in results.bisections),
+        _wrap(results.verdict) if is_a_tally else "",
+        "" if has_table else _wrap(legend.in_a_line(None if results.bisections else results.cells), rest=""),
         "\n".join(_wrap(remark) for remark in remarks(results)[:_MOST_ITEMS]),
     ]
     return harmless("\n\n".join(filter(None, blocks)))
+
+
+def is_told_with_its_fault(finding: Finding, findings: Sequence[Finding]) -> bool:
+    """Whether it is a fix that another finding names already."""
+    fixes = ((x.package, x.newest.fixed_in) for x in findings if x.newest)
+    return finding.kind == "fixed" and (finding.package, finding.first_good) in fixes
 
 
 def tables(results: Results) -> str:
@@ -78,13 +89,30 @@ def why_untested(results: Results) -> list[str]:
 
 def remarks(results: Results) -> list[str]:
     """Why cells are N/A, and every note, each said once."""
-    notes = Counter(note for cell in results.cells for note in cell.notes)
+    notes: dict[str, list[CellResult]] = {}
+    for cell in results.cells:
+        for note in cell.notes:
+            notes.setdefault(note, []).append(cell)
     return [
         *why_untested(results),
         *(f"Note: {name} is not used: no stage installs it." for name in results.unused),
         *(f"Note: {note}" for note in results.notes),
-        *(f"Note ({counted(number, 'cell')}): {note}" for note, number in notes.items()),
+        *(f"Note ({_which(cells, results.cells)}): {note}" for note, cells in notes.items()),
     ]
+
+
+def _which(some: Sequence[CellResult], cells: Sequence[CellResult]) -> str:
+    """Some of the cells, by what they have in common and the others do not all have."""
+    if len(some) == len(cells):
+        return "all cells" if len(cells) > 1 else legend.subject(cells[0])
+    ours, everyones = (
+        functools.reduce(
+            operator.and_, ({("", legend.subject(x)), *pivot.headings(x).items()} for x in group)
+        )
+        for group in (some, cells)
+    )
+    named = ", ".join(f"{name} {label}".strip() for name, label in sorted(ours - everyones)[:4])
+    return f"{counted(len(some), 'cell')}" + (f", with {named}" if named else f", such as {some[0].id}")
 
 
 def _wrap(text: str, first: str = "", rest: str = "  ") -> str:
@@ -195,7 +223,9 @@ def _answer(answer: answers.Answer, folder: str) -> list[str]:
 def _finding(finding: Finding, folder: str) -> str:
     lines = [_wrap(finding.summary + (" (known)" if finding.known else ""))]
     lines.append(_wrap(shortened(headline(finding.message), 600), "  > ", "  > "))
-    lines += [_wrap(detail, "  ", "  ") for detail in finding.details]
+    advice = wording.what_to_do(finding)
+    details = (x for x in finding.details if not (advice and x.startswith(wording.CURE)))
+    lines += [_wrap(words, "  ", "  ") for words in (advice, *details) if words]
     lines += [f"  {title}: {url}" for title, url in upstream.links(finding).items()]
     if command := upstream.patch_command(finding, folder):
         lines += ["  To apply the patch in your environment:", f"    {command}"]
@@ -252,7 +282,7 @@ def _explanation(explained: answers.Explained, said: str = "") -> Iterator[str]:
     if explanation.difference and explanation.difference.changes:
         yield "\n".join(
             [
-                "What changed, from the graph with the workaround to the one that fails:",
+                "What changed, from the graph that works to the one that fails:",
                 *(_wrap(x, "  ", "    ") for x in explanation.difference.changes),
             ]
         )

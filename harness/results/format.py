@@ -268,6 +268,8 @@ class Finding(Record):
     """The versions that `ratio` is relative to."""
     newest: Newest | None = _absent_if_empty()
     cures: list[Cure] = _items()
+    no_cures: dict[str, str] = _mapping()
+    """The upgrades of other packages under which the failure stayed."""
     source: Source | None = _absent_if_empty()
     links: Links | None = _absent_if_empty()
     subject: str = _absent_if_empty(default="")
@@ -389,6 +391,8 @@ class Explanation(Record):
     bug_folder: str | None = None
     signature: str | None = _absent_if_empty()
     """Of the cell's failures, the one that is explained."""
+    of_signature: str | None = _absent_if_empty()
+    """For a model that was recorded from the user's test: the signature of that test's finding."""
 
 
 class PinSet(Record):

@@ -200,7 +200,10 @@ class _Search:
         newest = look_for_fix(line, change.bad) if upwards and self.scope.fixes else None
         found = []
         for boundary in sorted(line.boundaries(), key=lambda x: x.is_fix == upwards):
-            if self.scope.every_release or line.in_window(boundary, change.bad):
+            # A later release may fail only beside the old packages, which is not what the user asked about.
+            is_beyond = upwards and line.labels.index(boundary.bad) > line.labels.index(change.bad)
+            is_asked = not is_beyond or boundary.pair.failure.same_as(mixer.pair.failure)
+            if self.scope.every_release or (is_asked and line.in_window(boundary, change.bad)):
                 edge = line.edge_of(boundary)
                 asked = not boundary.is_fix and change.bad in dict(boundary.run)
                 for claim in self.at_boundary(mixer.of(boundary.pair), edge, lines_left - 1):

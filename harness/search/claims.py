@@ -71,6 +71,7 @@ class Claim:
     """The bad end of the bisection, if the claim is about that cell's failure."""
     at_fault: tuple[str, ...] = ()
     cures: tuple[Cure, ...] = ()
+    no_cures: Mapping[str, str] = field(default_factory=dict)
     comparison: Comparison | None = None
     """For a confirmed claim at the stage benchmark: its bad side set against its good side."""
     tests: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from harness.checks.check import OK, Check
 from harness.checks.measured import Measured
@@ -23,11 +23,11 @@ def with_cures(measurements: Measurements, claim: Claim, horizon: datetime.date 
     """One execution cannot show that an unsteady failure is gone, so that gets no cure."""
     is_curable = claim.kind == "introduced" and claim.asked_about and not claim.rates
     if is_curable and claim.edges[0].package != PYTHON and as_version(claim.edges[0].bad):
-        return replace(claim, cures=_cures(measurements, claim, horizon))
+        return _with_cures(measurements, claim, horizon)
     return claim
 
 
-def _cures(measurements: Measurements, claim: Claim, horizon: datetime.date | None) -> tuple[Cure, ...]:
+def _with_cures(measurements: Measurements, claim: Claim, horizon: datetime.date | None) -> Claim:
     assert claim.asked_about is not None
     pair, blamed = claim.pairs[0], claim.edges[0].package
     own = [stage for change in pair.changes if change.name == blamed for stage in change.stages]
@@ -35,7 +35,9 @@ def _cures(measurements: Measurements, claim: Claim, horizon: datetime.date | No
         measurements, claim.asked_about, claim, pair.check, blamed, tuple({*own, *pair.suspect_stages})
     )
     related = measurements.prober.related(side.cell({}), side.bad, blamed)[:_MOST_PACKAGES]
-    return tuple(filter(None, (side.cure(name, horizon) for name in related)))
+    cures = {name: side.cure(name, horizon) for name in related}
+    no_cures = {name: label for name, label in side.still_failing.items() if not cures[name]}
+    return replace(claim, cures=tuple(filter(None, cures.values())), no_cures=no_cures)
 
 
 @dataclass
@@ -47,6 +49,8 @@ class _BadSide:
     blamed: str
     stages: tuple[str, ...]
     """The stages in which a package may be upgraded."""
+    still_failing: dict[str, str] = field(default_factory=dict)
+    """By package, the newest release under which the failure was seen to stay."""
 
     def cell(self, labels: Mapping[str, str]) -> Cell:
         like = self.bad.cell.for_search_of(self.check.stage)
@@ -81,7 +85,9 @@ class _BadSide:
                 # `narrow` counts from the good end, which here is the newest.
                 known = halving.narrow({0: OK, at - low: "NG"}, lambda xs: [token(at - x) for x in xs])  # noqa: B023
                 return self._as_cure(measure(at - max(x for x in known if known[x] == OK)))
-            low, high = (at, high) if measure(at).fails_like(self.claim.failure, self.check) else (low, at)
+            if stays := measure(at).fails_like(self.claim.failure, self.check):
+                self.still_failing[name] = later[at]
+            low, high = (at, high) if stays else (low, at)
             at = (low + high) // 2
         return None
 

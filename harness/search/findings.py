@@ -29,11 +29,10 @@ def as_finding(claim: Claim) -> Finding:
         at_fault=list(claim.at_fault),
         cures=list(claim.cures),
         line=next((x.line for x in claim.bad.result.stages if x.line and x.case == claim.failure.case), ""),
+        no_cures=dict(claim.no_cures),
         at_import=claim.failure.at_import,
         tests=list(claim.tests),
-        differences=[
-            x.failure.message for x in claim.answers[1:_MOST_DIFFERENCES] if x.failure.kind == CHANGED_OUTPUT
-        ],
+        differences=_differences(claim),
         unsteady=bool(claim.rates),
         excused=claim.excused,
         measured_with=dict(claim.measured_with),
@@ -43,6 +42,11 @@ def as_finding(claim: Claim) -> Finding:
         **_blame(claim),
         **(claim.comparison.model_dump(include=_OF_COMPARISON) if claim.comparison else {}),
     )
+
+
+def _differences(claim: Claim) -> list[str]:
+    messages = (x.failure.message for x in claim.answers[1:] if x.failure.kind == CHANGED_OUTPUT)
+    return [x for x in dict.fromkeys(messages) if x != claim.failure.message][:_MOST_DIFFERENCES]
 
 
 def _blame(claim: Claim) -> dict[str, Any]:

@@ -12,25 +12,40 @@ def look_for_fix(line: Line, bad: str) -> Newest | None:
     if not released:
         return None
     later = [x for x in line.labels[line.labels.index(bad) :] if x in released or x == bad]
-    newest = _newest_testable(line, later) or bad
-    which = "release" if newest == later[-1] else f"that can be tested under Python {line.python}"
+    usable = [x for x in later if line.installable(x) or x == bad]
+    newest, telling = usable[-1], _newest_telling(line, usable)
+    which = "release" if newest == later[-1] else f"that installs under Python {line.python}"
     here, status = f"{line.package} {newest}, the newest {which}", _status(line.verdict(newest))
-    if status == OK:
-        line.narrow(newest, bad, aside=True)
-        words = (
-            f"It is fixed: {here}, is OK, and the first good release after {bad} is {_first_good(line, bad)}."
-        )
+    if line.verdict(telling) == OK:
+        line.narrow(telling, bad, aside=True)
+    fixed_in = _first_good(line, bad)
+    if telling == newest:
+        words = f"It is fixed in {fixed_in}, and {here}, is OK." if fixed_in else f"It is still in {here}."
     else:
-        words = f"It is still in {here}." if line.fails(newest) else f"{here}, fails in another way."
-    if status == OK or line.installable(later[-1]):
-        return Newest(
-            version=newest, status=status, python=line.python, fixed_in=_first_good(line, bad), words=words
-        )
-    return _under_another_python(line, later, newest, words)
+        start = f"It is fixed in {fixed_in}" if fixed_in else f"It is still in {telling}"
+        how = "cannot be tested" if status == "N/A" else "fails in another way"
+        words = f"{start}. {here}, {how} beside the other packages of the good side."
+    if fixed_in or line.installable(later[-1]):
+        return Newest(version=newest, status=status, python=line.python, fixed_in=fixed_in, words=words)
+    return _under_another_python(line, later, telling, words)
 
 
 def _status(verdict: Verdict) -> Status:
     return OK if verdict == OK else "NG" if verdict else "N/A"
+
+
+def _newest_telling(line: Line, labels: list[str]) -> str:
+    """A late release that is OK, or else the last that was seen to fail as the first of them does.
+
+    The newest ones may not run beside the old packages, and then tell nothing of it.
+    """
+    low, high, at = 0, len(labels), len(labels) - 1
+    while at > low:
+        if line.measure([labels[at]], aside=True) == [OK]:
+            return labels[at]
+        low, high = (at, high) if line.fails(labels[at]) else (low, at)
+        at = (low + high) // 2
+    return labels[low]
 
 
 def _newest_testable(line: Line, labels: list[str]) -> str | None:
@@ -44,7 +59,7 @@ def _first_good(line: Line, bad: str) -> str | None:
 
 
 def _under_another_python(line: Line, later: list[str], tested: str, so_far: str) -> Newest:
-    """`tested` is the newest release that has a wheel for the line's own Python, and it fails."""
+    """`tested` is the last release that was seen to have the failure under the line's own Python."""
     last = later[-1]
     pythons = sorted(line.builds[last].pythons or (), key=lambda python: int(python[2:]))
     python = next(filter(line.mixer.measurements.prober.has_python, pythons), None)

@@ -14,6 +14,7 @@ from harness.stages.base import Role
 from harness.stages.benchmark import METRICS
 from harness.words import counted, listed
 
+CURE = "Another way out, tried and OK:"
 _SEARCHED = "The releases were searched on {}. The other models were tried only under the two named above."
 
 
@@ -38,7 +39,11 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
         *([finding.newest.words] if finding.newest else []),
         *([_SEARCHED.format(finding.searched_on)] if finding.searched_on and len(finding.models) > 1 else []),
         *([f"This was searched on the night {x}, and not since."] if (x := finding.bisected_on) else []),
-        *(f"Another way out, tried and OK: upgrade {_upgrades(cure.versions)}." for cure in finding.cures),
+        *(f"{CURE} upgrade {_upgrades(cure.versions)}." for cure in finding.cures),
+        *(
+            [f"These upgrades were tried, and did not help: {_upgrades(finding.no_cures)}."]
+            * bool(finding.no_cures)
+        ),
         *_tried_on_the_first(finding),
         *(
             [f"{counted(len(finding.tests), 'test')} affected: {listed(finding.tests)}."]
@@ -49,6 +54,16 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
             * (finding.models != [user_test.NAME] or not all(x.runtime is None for x in cells))
         ),
     ]
+
+
+def what_to_do(finding: Finding) -> str:
+    """The changes of versions that were measured to take the failure away, the best first."""
+    newest, package = finding.newest, finding.package
+    if finding.kind != "introduced" or package == MODEL or ABSENT in (finding.last_good, finding.first_bad):
+        return ""
+    ways = [f"upgrade {package} to {newest.fixed_in}"] if newest and newest.fixed_in else []
+    ways += [f"upgrade {_upgrades(cure.versions)}" for cure in finding.cures]
+    return "What to do: " + ", or ".join([*ways, f"use {package} {finding.last_good}"]) + "."
 
 
 def _tried_on_the_first(finding: Finding) -> list[str]:
@@ -220,7 +235,9 @@ def _good_side(finding: Finding, by_id: dict[str, CellResult]) -> list[str]:
         return []
     if finding.tests:
         return ["Other tests fail under the good versions too."] * (good.status == "NG")
-    return [f"Under the good versions it does not have this failure, but is {good.status} at {good.stage}."]
+    return [
+        f"The counts are for this failure alone. The good versions have another problem, at {good.stage}."
+    ]
 
 
 def _other_packages(finding: Finding) -> list[str]:

@@ -2,9 +2,20 @@
 
 import functools
 import hashlib
+import json
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from harness import files
+
+
+def run_at_start(name: str, source: str, settings: object) -> dict[str, bytes]:
+    """The files by which every Python of an environment imports the module `source` as it starts."""
+    return {
+        f"{name}.pth": f"import {name}\n".encode(),
+        f"{name}.py": Path(source).read_bytes(),
+        f"{name}.json": json.dumps(settings).encode(),
+    }
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Blame in planted worlds, checked against their truth."""
 
 import pytest
+from tables import Table
 
 from benchmarks.planted import commands, judge
 from benchmarks.planted.prober import FakeProber
@@ -77,3 +78,11 @@ def test_ends_that_only_install_together_come_apart_at_a_release_between_them():
     packages = {"front": Package(4, {"back": spans}), "back": Package(4)}
     finding = between(packages, {"back": range(2, 4)}, {"front": 0, "back": 0}, {"front": 3, "back": 3})
     assert (finding.package, finding.last_good, finding.first_bad) == ("back", "1.1", "1.2")
+
+
+@pytest.mark.parametrize("newest", ["other", "N/A"])
+def test_the_fix_is_found_although_the_newest_releases_do_not_run(newest):
+    table = Table([16], lambda a: "bug" if a == 2 else newest if a > 6 else "OK")
+    found = commands.bisect_freezes(table, {"a": 1}, {"a": 2}).findings
+    assert [(x.kind, x.first_bad or x.first_good) for x in found] == [("introduced", "1.2"), ("fixed", "1.3")]
+    assert (found[0].newest.fixed_in, found[0].window.last_bad) == ("1.3", "1.2")

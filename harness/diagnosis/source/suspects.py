@@ -1,7 +1,6 @@
 """Weigh the changed files and functions by one traced run. That only orders the search."""
 
 import array
-import json
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TypeVar
 
 from harness.diagnosis.source.trials import Trials
 from harness.parts.hunks import Group, changed_functions
+from harness.spec.overlay import run_at_start
 from harness.worker import last_calls
 
 T = TypeVar("T")
@@ -79,11 +79,7 @@ def trace(trials: Trials, names: Sequence[str]) -> Suspects:
         slots.setdefault(name, {})[function] = number
     path = trials.engine.scratch / f"calls-{uuid.uuid4().hex}"
     path.write_bytes(bytes(8 * len(keys)))
-    tracer = {
-        f"{last_calls.NAME}.pth": f"import {last_calls.NAME}\n".encode(),
-        f"{last_calls.NAME}.py": Path(last_calls.__file__).read_bytes(),
-        f"{last_calls.NAME}.json": json.dumps({"slots": slots, "times": str(path)}).encode(),
-    }
+    tracer = run_at_start(last_calls.NAME, last_calls.__file__, {"slots": slots, "times": str(path)})
     if len(names) > 1:
         trials.engine.say(f"tracing which of the {len(names)} changed files of {trials.bad.package} are used")
         trials.measure(trials.bad.cell(tracer))

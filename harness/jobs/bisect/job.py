@@ -4,7 +4,7 @@ import os
 
 from harness.errors import InputError
 from harness.jobs import requests
-from harness.jobs.bisect import sources
+from harness.jobs.bisect import recorded, sources
 from harness.jobs.bisect.matrix import bisect_matrix
 from harness.jobs.bisect.states import bisect_states
 from harness.jobs.bisect.stepping_back import earlier_cells
@@ -96,21 +96,26 @@ def _finished(job: Session, request: requests.Bisect, results: Results) -> Resul
 
 def _explained(job: Session, results: Results, budget: float) -> Results:
     """Go on from the first finding to the pass, a workaround and a reproducer."""
-    steady = (x for x in results.findings if x.kind != "flaky" and not x.unsteady)
-    finding = next((x for x in steady if not x.at_import and not reach.failure_in(x).is_relative), None)
-    if not finding:
-        note = "--explain needs a steady failure"
-        has_steady = any(x.kind != "flaky" and not x.unsteady for x in results.findings)
-        return results if has_steady else results.model_copy(update={"notes": [*results.notes, note]})
-    assert job.out is not None
-    cell = job.engine.measured[_cell_of(finding, results).id].cell
-    if cell.model.is_only_a_test and finding.stage == registry.TEST.name:  # No option reaches a script.
-        return results
+    steady = [x for x in results.findings if x.kind != "flaky" and not x.unsteady]
+    if not steady:
+        return results.model_copy(update={"notes": [*results.notes, "--explain needs a steady failure"]})
+    finding = next((x for x in steady if not x.at_import), None)
     try:
-        explained = explaining.explain(job.engine, cell, budget, job.out, [], about=reach.failure_in(finding))
+        explained = finding and _explanation(job, results, finding, budget)
     except Interrupted as interruption:
         raise Interrupted(_joined(results, finding, interruption.results)) from None
-    return _joined(results, finding, explained)
+    except KeyboardInterrupt:
+        raise Interrupted(results.model_copy(update={"partial": True})) from None
+    return _joined(results, finding, explained) if explained else results
+
+
+def _explanation(job: Session, results: Results, finding: Finding, budget: float) -> Results | None:
+    assert job.out is not None
+    failure, cell = reach.failure_in(finding), job.engine.measured[_cell_of(finding, results).id].cell
+    if failure.is_relative or (cell.model.is_only_a_test and finding.stage == registry.TEST.name):
+        pair = sources.pair_of(job.engine, finding) if cell.model.is_only_a_test else None
+        return recorded.explain(job.engine, pair, budget, job.out) if pair else None
+    return explaining.explain(job.engine, cell, budget, job.out, [], about=failure)
 
 
 def _cell_of(finding: Finding, results: Results) -> CellResult:
@@ -125,9 +130,9 @@ def _cell_of(finding: Finding, results: Results) -> CellResult:
     return min(failing, key=lambda x: x.environment != "bad", default=results.by_id()[finding.cells[0]])
 
 
-def _joined(results: Results, finding: Finding, explained: Results) -> Results:
+def _joined(results: Results, finding: Finding | None, explained: Results) -> Results:
     """The explanation's counts of steps and seconds are those of the whole job."""
-    done = finding.model_copy(update={"command": "", "command_does": None})
+    done = {"command": "", "command_does": None}
     update = {name: getattr(explained, name) for name in ("steps", "seconds", "partial", "reduced")}
-    update["findings"] = [done if x is finding else x for x in results.findings]
+    update["findings"] = [x.model_copy(update=done) if x is finding else x for x in results.findings]
     return conclusions.with_explanations(results, [explained]).model_copy(update=update)

@@ -41,7 +41,7 @@ def with_sources(job: Session, request: requests.Bisect, results: Results) -> Re
 
     with interruption.keeping(so_far):
         for at, finding in enumerate(results.findings):
-            pair = _pair_of(job.engine, finding)
+            pair = pair_of(job.engine, finding)
             trials = pair and answer.trials_for(
                 job.engine, pair, finding.package or "", lambda: time.monotonic() < deadline
             )
@@ -80,7 +80,7 @@ def _with(finding: Finding, source: Source) -> Finding:
     )
 
 
-def _pair_of(engine: Engine, finding: Finding) -> Pair | None:
+def pair_of(engine: Engine, finding: Finding) -> Pair | None:
     """The two sides of a boundary, if a single execution can tell them apart."""
     failure = reach.failure_in(finding)
     if finding.kind != "introduced" or finding.unsteady or judge_of(failure).is_costly:
@@ -95,7 +95,7 @@ def _pair_of(engine: Engine, finding: Finding) -> Pair | None:
 
 def _clues(finding: Finding, results: Results) -> Iterator[str]:
     """The words that the message of a guilty commit may have."""
-    explained = (x for x in results.explanations if x.signature == finding.signature)
+    explained = (x for x in results.explanations if finding.signature in (x.signature, x.of_signature))
     yield from dict.fromkeys(
         filter(
             None, [*(name for x in explained for name in x.culprits), signatures.operator_in(finding.message)]

@@ -1,19 +1,24 @@
 """Bisect one model or command between two states."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from harness.jobs.shared import assembly, conclusions, interruption, old_setuptools
+from harness.checks.check import OK
+from harness.jobs.shared import assembly, conclusions, interruption, old_setuptools, recommendation
 from harness.jobs.shared.refusal import refusal
 from harness.judges import rule
 from harness.judges.command import printed
 from harness.judges.investigation import Investigation
+from harness.judges.registry import judge_of
 from harness.pipeline.session import Engine
 from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
-from harness.results.format import Results
+from harness.plan.probes import with_versions
+from harness.results.format import Recommendation, Results
 from harness.search.bisection import Scope, SearchResult
+from harness.search.claims import Claim
 from harness.search.findings import as_finding
 from harness.search.prober import Measurements
+from harness.spec.releases import minor
 from harness.stages import registry
 from harness.words import counted
 
@@ -25,7 +30,7 @@ def bisect_states(
     engine.check_files([given])
     investigation = Investigation(Measurements(engine), scope)
 
-    def results(found: SearchResult, refusal: str = "") -> Results:
+    def results(found: SearchResult, refusal: str = "", advice: Recommendation | None = None) -> Results:
         sets = len({str(x.result.environments) for x in investigation.measurements if not x.cell.repeat})
         measured = assembly.of_search(
             engine,
@@ -36,7 +41,7 @@ def bisect_states(
             bisections=found.bisections,
             verdict=refusal or f"Measured {counted(sets, 'set')} of versions.",
         )
-        return conclusions.with_findings(measured, map(as_finding, found.claims))
+        return conclusions.with_findings(measured, map(as_finding, found.claims), recommendation=advice)
 
     with interruption.keeping(lambda: results(SearchResult(investigation.so_far))):
         for good in goods:
@@ -53,12 +58,37 @@ def bisect_states(
             now = investigation.measurements.one(bad)
             if found.claims or not (bad.baselines or now.faults or printed.is_compared(now)):
                 break
+        advice = _advice(investigation.measurements, good, bad, found.claims)
     if good.setup.as_of and good.setup.environment != "good":
         notes = [
             *notes,
             f"the {'good' if found.claims else 'oldest'} date that was tried is {good.setup.as_of}",
         ]
-    return results(found, "" if found.claims else refusal(*investigation.measurements.measure([good, bad])))
+    words = "" if found.claims else refusal(*investigation.measurements.measure([good, bad]))
+    return results(found, words, advice)
+
+
+def _advice(
+    measurements: Measurements, good: Cell, bad: Cell, claims: Sequence[Claim]
+) -> Recommendation | None:
+    """The bad versions with each culprit at its fix or its last good release, if that loses nothing."""
+    blames = [x for x in claims if x.is_blame and x.asked_about]
+    if not blames:
+        return None
+    old, new = measurements.measure([good, bad])
+    back, python = recommendation.ways_back(claims), minor(bad.setup.python)
+    fixed = {
+        x.edges[0].package: x.newest.fixed_in
+        for x in blames
+        if x.newest and x.newest.fixed_in and x.newest.python == python
+    }
+    # One execution shows nothing of an unsteady failure, and a timing is too dear for advice.
+    is_cheap = not any(x.rates or judge_of(x.failure).is_costly for x in claims if not x.excused)
+    for labels in (back | fixed, back) if is_cheap else ():
+        tried = measurements.one(with_versions(bad, new.versions, labels), aside=True)
+        if set(rule.verdicts(measurements, old, tried).values()) == {OK}:
+            return recommendation.of_states([tried], [new])
+    return recommendation.of_states([old], None)
 
 
 def between(investigation: Investigation, good: Cell, bad: Cell) -> SearchResult:

@@ -6,6 +6,7 @@ from harness.axes.releases import ReleaseDays, rank
 from harness.checks.measured import Measured
 from harness.plan.versions import PYTHON
 from harness.results.format import CellResult, PinSet, Recommendation, Results
+from harness.search.claims import Claim
 from harness.spec.pins import SKIP
 from harness.stages import registry
 from harness.words import listed
@@ -111,8 +112,18 @@ def of_sets(sets: list[PinSet]) -> Recommendation:
     return Recommendation(words=words, sets=sets)
 
 
-def of_upgrade(cells: Sequence[Measured], kept_back: Mapping[str, str] | None) -> Recommendation:
-    """All the packages of these cells. Without `kept_back`, they are those that the upgrade starts from."""
+def ways_back(claims: Sequence[Claim]) -> dict[str, str]:
+    """Of packages that only fail together, one is enough. Of those that were not told apart, all go back."""
+    found: dict[str, str] = {}
+    for claim in (x for x in claims if x.kind != "flaky" and x.asked_about):
+        suspects = claim.suspects or claim.pairs[0].changes
+        back = {x.package: x.good for x in claim.edges[:1]} or {x.name: x.good for x in suspects}
+        found = back | found  # A claim about the release that fixes it comes after that about the culprit.
+    return {name: label for name, label in found.items() if label != SKIP}
+
+
+def of_states(cells: Sequence[Measured], news: Sequence[Measured] | None) -> Recommendation:
+    """All the packages of these cells. Without `news`, they are those of the old state."""
     # A later stage's version wins, since a recipe pins its own.
     pins = {
         x: label
@@ -120,14 +131,19 @@ def of_upgrade(cells: Sequence[Measured], kept_back: Mapping[str, str] | None) -
         for stage in cell.versions.stages.values()
         for x, label in stage.labels.items()
     }
-    if kept_back is None:
-        words = "No newer set was measured OK, so constraints.txt has the versions of --from."
+    if news is None:
+        words = "No newer set was measured OK, so constraints.txt has the versions that worked before."
     else:
-        back = listed((f"{name} {label}" for name, label in kept_back.items()), 20)
-        kept = f"keeps {back}, and upgrades the rest" if back else "upgrades everything"
+        back = listed((f"{name} {label}" for name, label in moves(news, cells).items()), 20)
+        kept = f"has {back}, and the new versions of the rest" if back else "upgrades everything"
         words = f"The newest set that was measured OK {kept}. constraints.txt has it."
     ordered = dict(sorted(pins.items(), key=lambda pin: (pin[0] != PYTHON, pin[0])))
     return Recommendation(words=words, sets=[PinSet(cell=cells[0].id, pins=ordered)])
+
+
+def moves(olds: Sequence[Measured], news: Sequence[Measured]) -> dict[str, str]:
+    sides = zip(olds, news, strict=True)
+    return {x.name: x.bad for old, new in sides for x in old.versions.diff(new.versions)}
 
 
 def faults(pins: PinSet) -> tuple[int, int]:

@@ -12,6 +12,9 @@ _START = "Nothing was searched, since a search needs --good to work and --bad to
 
 
 def refusal(good: Measured, bad: Measured) -> str:
+    if good.result.status == "OK" and bad.result.status == "N/A" and not bad.result.environments:
+        python = minor(bad.cell.setup.python)
+        return f"The bad versions cannot be installed under Python {python}: {bad.result.message}"
     ends = (f"under --{name} it is {seen(end)}" for name, end in (("good", good), ("bad", bad)))
     return f"{_START}: {'; '.join(ends)}. {_advice(good, bad)}"
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.checks.measured import Measured
+from harness.jobs.shared import recommendation
 from harness.jobs.upgrade import gate
 from harness.judges.investigation import Investigation
 from harness.judges.registry import judge_of
@@ -15,7 +16,6 @@ from harness.search.bisection import SearchResult
 from harness.search.claims import Claim
 from harness.search.prober import Measurements
 from harness.spec.matrix import Known
-from harness.spec.pins import SKIP
 
 # A fault that shows in four executions of five passes one by chance in 20% of upgrades, and two in 4%.
 _EXECUTIONS_OF_THE_UPGRADE = 2
@@ -52,27 +52,18 @@ def _measure(
     cells = [x.cell for x in news]
     first = last = gate.judge(investigation, baselines, cells, known, _EXECUTIONS_OF_THE_UPGRADE)
     found, tried = first.found, [dict[str, str]()]
-    while last.is_broken and (kept_back := tried[-1] | _ways_back(last.found.claims)) not in tried:
+    while (
+        last.is_broken and (kept_back := tried[-1] | recommendation.ways_back(last.found.claims)) not in tried
+    ):
         tried.append(kept_back)
         measurements.prober.say("testing the upgrade with the culprits kept back")
         cells = [with_versions(new.cell, new.versions, kept_back) for new in news]
         last = gate.judge(investigation, baselines, cells, known, executions=1)
         found += last.found
-    is_ok = last.is_ok and all(
-        _is_cured(measurements, x, cells) for x in found.claims if x.rates and x.is_blame
-    )
+    unsteady_losses = (x for x in found.claims if x.rates and not x.excused)
+    is_ok = last.is_ok and all(x.is_blame and _is_cured(measurements, x, cells) for x in unsteady_losses)
     code = 1 if first.is_broken else 0 if first.is_ok else 3
     return Upgrade(code, first.record(), found, measurements.measure(cells) if is_ok else [])
-
-
-def _ways_back(claims: Sequence[Claim]) -> dict[str, str]:
-    """Of packages that only fail together, one is enough. Of those that were not told apart, all go back."""
-    found: dict[str, str] = {}
-    for claim in (x for x in claims if x.kind != "flaky" and x.asked_about):
-        suspects = claim.suspects or claim.pairs[0].changes
-        back = {x.package: x.good for x in claim.edges[:1]} or {x.name: x.good for x in suspects}
-        found = back | found  # A claim about the release that fixes it comes after that about the culprit.
-    return {name: label for name, label in found.items() if label != SKIP}
 
 
 def _is_cured(measurements: Measurements, claim: Claim, cells: Sequence[Cell]) -> bool:

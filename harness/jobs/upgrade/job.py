@@ -102,11 +102,10 @@ def between(
         reason = headline(untested.message)
         words = f"The upgrade could not be tested: {untested.name} was not seen to pass ({reason})."
         return results(3, words, measured.found, measured.gate)
-    moved = counted(len(_moves(olds, news)), "package")
+    moved = counted(len(recommendation.moves(olds, news)), "package")
     what = "something" if measured.exit_code else "nothing"
     words = f"The upgrade of {moved} breaks {what} that was OK before."
-    kept_back = _moves(news, measured.newest) if measured.newest else None
-    advice = recommendation.of_upgrade(measured.newest or olds, kept_back)
+    advice = recommendation.of_states(measured.newest or olds, news if measured.newest else None)
     return results(measured.exit_code, words, measured.found, measured.gate, advice)
 
 
@@ -179,8 +178,3 @@ def _changed_output(
 def _at_most(notes: list[str]) -> list[str]:
     more = len(notes) - _MOST_NOTES
     return [*notes[:_MOST_NOTES], *[f"there are {more} more of this kind"] * (more > 0)]
-
-
-def _moves(olds: Sequence[Measured], news: Sequence[Measured]) -> dict[str, str]:
-    sides = zip(olds, news, strict=True)
-    return {x.name: x.bad for old, new in sides for x in old.versions.diff(new.versions)}

@@ -5,7 +5,7 @@ import json
 import graphs
 import pytest
 from graphs import DATED
-from helpers import ends, night, script, wait_for
+from helpers import ends, night, pinned, script, wait_for
 
 import onnx_matrix
 
@@ -28,7 +28,11 @@ def test_another_failure_is_masked_and_the_fix_is_found(tool, lib):
     first = done.findings[0]
     assert (done.code, ends(first), first["masked"]) == (0, ("introduced", "lib", "1.0", "3.0"), ["2.0"])
     assert (first["message"], first["newest"]["fixed_in"]) == ("KeyError: 'k'", "5.0")
-    assert done.results["test"] == "python check.py"
+    assert (done.results["test"], "lib==5.0" in pinned(done)) == ("python check.py", True)
+    assert done.words.startswith(
+        f"{first['summary']} > KeyError: 'k' What to do: upgrade lib to 5.0, or use lib 1.0."
+    )
+    assert "lib fixed" not in done.out
 
 
 def test_a_cure_is_narrowed_to_its_oldest_release(tool, index, lib):

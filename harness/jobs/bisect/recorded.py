@@ -1,0 +1,136 @@
+"""Go on from a script's finding to the call of onnxruntime that differs, and explain that as a model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.checks.check import OK
+from harness.checks.pair import Pair
+from harness.diagnosis import recording
+from harness.diagnosis.recording import Call
+from harness.errors import InputError
+from harness.jobs.shared import assembly, explaining
+from harness.judges import rule
+from harness.judges.command import documents
+from harness.judges.command.lines import Tolerance
+from harness.pipeline.session import Engine
+from harness.results.format import Explanation, Results
+from harness.search.prober import Measurements
+from harness.stages import registry
+from harness.stages.compare import TOLERANCES
+from harness.words import counted
+
+_MODEL = "your script's model"
+_MOST_REPLAYS = 8
+
+
+def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | None:
+    """None if the command does not use onnxruntime. The explanation is of the pair's failure."""
+    if not all(map(recording.runtime_of, (pair.good, pair.bad))):
+        return None
+    engine.say("recording what your test gives to onnxruntime")
+    (good, theirs), (bad, ours) = (recording.record(engine, x) for x in (pair.good, pair.bad))
+    if not ours and not theirs:
+        return None
+    if good.verdict(pair.check) != OK or not bad.fails_like(pair.failure, pair.check):
+        return _told(
+            engine,
+            pair,
+            "No model is explained: with its calls of onnxruntime recorded, your test ends in another way.",
+        )
+    unclear, replays = "", 0
+    for number, (before, now) in enumerate(zip(theirs, ours, strict=False)):
+        where = _in_words(ours[: number + 1])
+        if problem := before.problem or now.problem:
+            return _told(
+                engine,
+                pair,
+                unclear or f"No call differs before {where}, which could not be recorded: {problem}.",
+            )
+        if before.has_ended == now.has_ended and not _difference(pair, before.outputs, now.outputs):
+            continue
+        start = f"The first call that {'differs' if now.has_ended else 'fails'} is {where}."
+        if (replays := replays + 1) <= _MOST_REPLAYS and (
+            explained := _as_a_model(engine, pair, now, budget, out)
+        ):
+            return _about(
+                explained,
+                pair,
+                f"{start} The runtime is at fault: its two releases differ on the same model and inputs.",
+            )
+        if _difference(pair, before.model, now.model):
+            return _of_the_producer(engine, pair, start, before, now)
+        if _difference(
+            pair, before.inputs, now.inputs
+        ):  # They may be random, so a later call may still tell.
+            unclear = (
+                unclear or f"{start} It has the same model and other inputs, so the cause lies before it."
+            )
+        else:
+            return _told(
+                engine,
+                pair,
+                f"{start} Its model and inputs are the same, but by itself it does not show the difference.",
+            )
+    count = counted(min(len(theirs), len(ours)), "call")
+    same = f"Of the {count} of onnxruntime that were recorded on both sides, none differs."
+    return _told(engine, pair, unclear or same)
+
+
+def _in_words(calls: Sequence[Call]) -> str:
+    """The last of the calls."""
+    own = [x for x in calls if x.model == calls[-1].model]
+    sessions = [x.model for x in calls if not x.is_run]
+    session = f"session {sessions.index(own[0].model) + 1}" if own[0].model in sessions else "a session"
+    return f"run {len(own) - 1} of {session}" if calls[-1].is_run else f"the loading of {session}"
+
+
+def _difference(pair: Pair, before: Path | None, now: Path | None) -> str:
+    given = {**TOLERANCES, **pair.bad.cell.model.options.get(registry.COMPARE.name, {})}
+    found = (
+        documents.differences(before, now, Tolerance(given["rtol"], given["atol"])) if before and now else {}
+    )
+    return next(iter(found.values()), "")
+
+
+def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: float, out: Path) -> Results | None:
+    """The explanation, if the two runtimes differ on the bad side's own model and inputs."""
+    if recording.runtime_of(pair.good) == recording.runtime_of(pair.bad):
+        return None
+    good, bad = (recording.as_cell(call, _MODEL, x) for x in (pair.good, pair.bad))
+    measurements = Measurements(engine)
+    engine.use_references([good, bad], {_MODEL: good})
+    try:
+        lost = rule.lost(measurements, *measurements.measure([good, bad]))
+    except InputError:  # A stage cannot take such inputs.
+        return None
+    return explaining.explain(engine, bad, budget, out, [], about=lost[0].failure) if lost else None
+
+
+def _of_the_producer(engine: Engine, pair: Pair, start: str, before: Call, now: Call) -> Results:
+    from harness.graph import difference, reading
+
+    assert before.model is not None
+    assert now.model is not None
+    words = f"{start} The producer is at fault: the two sides give onnxruntime different models."
+    if now.model.suffix != ".onnx":
+        return _told(engine, pair, words)
+    models = [reading.read_model(path) for path in (before.model, now.model)]
+    for model, path in zip(models, (before.model, now.model), strict=True):
+        reading.fingerprint_external_data(model, path)
+    return _told(engine, pair, words, difference=difference.difference(models[0], models[1]))
+
+
+def _told(engine: Engine, pair: Pair, words: str, **fields: object) -> Results:
+    found = Explanation.model_validate(
+        {"model": pair.bad.model, "cell": pair.bad.id, "summary": words, **fields}
+    )
+    return _about(Results(cells=[], explanations=[found], **assembly.effort(engine)), pair, "")
+
+
+def _about(explained: Results, pair: Pair, first: str) -> Results:
+    update = {"of_signature": pair.failure.signature}
+    explanations = [
+        x.model_copy(update=update | {"summary": f"{first} {x.summary}".strip()})
+        for x in explained.explanations
+    ]
+    return explained.model_copy(update={"explanations": explanations})
