@@ -10,7 +10,7 @@ from uv import find_uv_bin
 
 from benchmarks import workloads
 from benchmarks.race import BASELINES, forget_results
-from benchmarks.timing import median_run, timed
+from benchmarks.timing import median_run, seconds_until, timed, timed_lines
 from harness.cache import Cache
 from harness.envs import workers
 from harness.envs.interpreters import Interpreters
@@ -20,7 +20,8 @@ from harness.results.format import load_results
 
 _PYTHON, _NUMPY = "3.10", "numpy==1.26.4"
 _SCRIPT = """\
-print(file=open("runs", "a"))
+import os
+print(file=open(os.environ["RUNS"], "a"))
 import numpy as np
 import onnxruntime
 
@@ -33,6 +34,8 @@ np.testing.assert_allclose(y, np.load("pool-out.npz")["y"], rtol=1e-3)
 @dataclass(frozen=True)
 class Search:
     seconds: float
+    first_seconds: float
+    """Until the release is first named."""
     first_bad: str
     runs: int
     """Of the script."""
@@ -43,6 +46,7 @@ def race(work: Path, cache: Cache) -> tuple[Search, Search]:
     folder = work / "bisection"
     folder.mkdir(exist_ok=True)
     workloads.faulty_models(folder)
+    os.environ["RUNS"] = str(folder.with_name("runs"))
     (folder / "check.py").write_text(_SCRIPT)
     python = Interpreters(Uv(config.discover(), offline=False), cache).obtain(_PYTHON, download=True).path
     ours = _median(folder, lambda: _ours(folder, cache))
@@ -52,29 +56,29 @@ def race(work: Path, cache: Cache) -> tuple[Search, Search]:
     return ours, loop
 
 
-def _median(folder: Path, search: Callable[[], tuple[float, str]]) -> Search:
+def _median(folder: Path, search: Callable[[], tuple[float, float, str]]) -> Search:
     def counted() -> Search:
-        (folder / "runs").write_text("")
-        return Search(*search(), len((folder / "runs").read_text().splitlines()))
+        folder.with_name("runs").write_text("")
+        return Search(*search(), len(folder.with_name("runs").read_text().splitlines()))
 
     search()
     return median_run(counted, lambda found: found.seconds)
 
 
-def _ours(folder: Path, cache: Cache) -> tuple[float, str]:
+def _ours(folder: Path, cache: Cache) -> tuple[float, float, str]:
     forget_results(cache)
     good, *_, bad = workloads.RUNTIME_RELEASES
     command = [sys.executable, "-m", "harness", "bisect", f"--cache-dir={cache.root}", "--out=out"]
     command += [f"--good=onnxruntime=={good}", f"--bad=onnxruntime=={bad}"]
     command += [f"--python={_PYTHON}", f"--with={_NUMPY}", "--", "python", "check.py"]
-    seconds, _ = timed(command, cwd=folder)
+    seconds, lines = timed_lines(command, cwd=folder)
     (finding,) = (x for x in load_results(folder / "out").findings if x.kind == "introduced")
-    return seconds, str(finding.first_bad)
+    return seconds, seconds_until(lines, "Suspected"), str(finding.first_bad)
 
 
-def _loop(folder: Path, python: str) -> tuple[float, str]:
+def _loop(folder: Path, python: str) -> tuple[float, float, str]:
     command = [str(BASELINES / "bisect.sh"), "onnxruntime", " ".join(workloads.RUNTIME_RELEASES)]
     command += [f"--python={python}", f"--with={_NUMPY}", "python", "check.py"]
     path = os.pathsep.join([os.path.dirname(find_uv_bin()), *os.get_exec_path()])
     seconds, output = timed(command, cwd=folder, env=os.environ | workers.SETTINGS | {"PATH": path})
-    return seconds, output.strip()
+    return seconds, seconds, output.strip()

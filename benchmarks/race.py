@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import median_run, timed
+from benchmarks.timing import median_run, seconds_until, timed, timed_lines
 from harness import files, process
 from harness.cache import Cache
 from harness.envs import workers
@@ -33,6 +33,7 @@ _OURS = (
 class Lap:
     seconds: float
     own_seconds: float
+    table_seconds: float
     results: Results
 
 
@@ -44,8 +45,9 @@ def forget_results(cache: Cache) -> None:
 def ours(matrix: Path, cache: Cache) -> Lap:
     out = matrix.with_suffix("")
     flags = ["--cache-dir", str(cache.root), "--out", str(out), "--jobs", _CORES]
-    seconds, output = timed([sys.executable, "-c", _OURS, "run", str(matrix), *flags], accepted=(0, 1))
-    return Lap(seconds, float(output.rpartition("own seconds")[2]), load_results(out))
+    seconds, lines = timed_lines([sys.executable, "-c", _OURS, "run", str(matrix), *flags], accepted=(0, 1))
+    own = float(lines[-1][1].rpartition("own seconds")[2])
+    return Lap(seconds, own, seconds_until(lines, "With python"), load_results(out))
 
 
 class Race:

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import get_args
 
-from benchmarks import backend, bisection, noise, script_runs, workloads, workplace
+from benchmarks import backend, bisection, noise, script_runs, suite, workloads, workplace
 from benchmarks.planted import judge, upgrades
 from benchmarks.race import Lap, Race, ours
 from benchmarks.timing import median_run, runs, timed
@@ -27,6 +27,8 @@ _NAMES = (
     "scale",
     "tiny",
     "loads",
+    "findings",
+    "suite",
     "runtimes",
     "backend",
     "noise",
@@ -40,7 +42,9 @@ def compare(title: str, matrix: Path, cache: Cache) -> tuple[Lap, float]:
     others = ", ".join(f"{tool} {seconds:.1f} s" for tool, seconds in baselines.items())
     print(
         f"{title}: {len(lap.results.cells)} cells agree; {lap.seconds:.1f} s, {others}: "
-        f"{best / lap.seconds:.2f}x"
+        f"{best / lap.seconds:.2f}x; the table after {lap.table_seconds:.1f} s: "
+        f"{best / lap.table_seconds:.2f}x; "
+        f"{len(lap.results.findings)} findings"
     )
     return lap, best
 
@@ -62,7 +66,8 @@ def tiny_under_runtimes(folder: Path, cache: Cache) -> None:
 def script_bisection(folder: Path, cache: Cache) -> None:
     found, loop = bisection.race(folder, cache)
     print(
-        f"a script's bisection: both blame {found.first_bad}; {found.seconds:.1f} s for {found.runs} runs, "
+        f"a script's bisection: both blame {found.first_bad}; named after {found.first_seconds:.1f} s, "
+        f"{found.seconds:.1f} s for all {found.runs} runs, "
         f"the shell loop {loop.seconds:.1f} s for {loop.runs}: {loop.seconds / found.seconds:.2f}x"
     )
 
@@ -166,6 +171,10 @@ def main() -> None:
         compare("10 tiny models x 20 onnxsim releases", workloads.tiny(folder), cache)
     if "loads" in names:
         tiny_under_runtimes(folder, cache)
+    if "findings" in names:
+        compare("the same with more findings", workloads.tiny_under_runtimes(folder, with_more=True), cache)
+    if "suite" in names:
+        print(suite.race(folder, cache))
     if "runtimes" in names:
         compare("one R-CNN x 8 onnxruntime releases", workloads.runtimes(folder), cache)
     if "backend" in names:

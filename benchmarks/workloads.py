@@ -41,6 +41,8 @@ _FAULTY = {
         <ir_version: 9, opset_import: ["": 20]>
         recent (float[1, 2, 2, 2] x) => (float[1, 2, 2, 2] y) { y = Neg (x) }""",
 }
+_TOO_RECENT = ((8, 18), (8, 19), (8, 21), (10, 13))
+"""IR versions and opsets, each of which onnxruntime takes from another release on."""
 
 
 def write(folder: Path, name: str, matrix: dict[str, Any]) -> Path:
@@ -99,29 +101,37 @@ def tiny(folder: Path) -> Path:
     )
 
 
-def faulty_models(folder: Path) -> list[dict[str, str]]:
+def _too_recent(ir: int, opset: int) -> str:
+    return _FAULTY["recent"].replace("ir_version: 9", f"ir_version: {ir}").replace("20]", f"{opset}]")
+
+
+def faulty_models(folder: Path, with_more: bool = False) -> list[dict[str, str]]:
     x = np.arange(1, 9, dtype="f4").reshape(1, 2, 2, 2)
     samples: dict[str, tuple[dict[str, Any], Any]] = {
         "reciprocal": ({"half": x.astype("f2"), "scale": x + 1}, x / (x + 1)),
         "pool": ({"x": x}, -x / 4),
         "recent": ({"x": x}, -x),
     }
+    more = {f"ir{ir}-opset{opset}": _too_recent(ir, opset) for ir, opset in _TOO_RECENT if with_more}
+    samples |= dict.fromkeys(more, samples["recent"])
     entries = []
     for name, (inputs, expected) in samples.items():
         entry = {"path": f"{name}.onnx", "inputs": f"{name}-in.npz", "expected": f"{name}-out.npz"}
-        onnx.save(onnx.parser.parse_model(_FAULTY[name]), folder / entry["path"])
+        onnx.save(onnx.parser.parse_model((_FAULTY | more)[name]), folder / entry["path"])
         np.savez(folder / entry["inputs"], **inputs)
         np.savez(folder / entry["expected"], y=expected)
         entries.append(entry)
     return entries
 
 
-def tiny_under_runtimes(folder: Path) -> Path:
-    """No release suits all ten models, so the run confirms three findings and looks for a workaround."""
-    models = [*_tiny_models(folder)[:7], *faulty_models(folder)]
+def tiny_under_runtimes(folder: Path, with_more: bool = False) -> Path:
+    """No release suits all ten models, so the run confirms its findings and looks for a workaround."""
+    models = [*_tiny_models(folder), *faulty_models(folder, with_more)][-10:]
     packages = {"onnxruntime": RUNTIME_RELEASES, "numpy": "1.26.4"}
     matrix = {"python": "3.10", "as_of": "2024-12-04", "models": models, "packages": packages}
-    return write(folder, "loads", matrix | {"stages": ["load", "run", "compare"]})
+    return write(
+        folder, "findings" if with_more else "loads", matrix | {"stages": ["load", "run", "compare"]}
+    )
 
 
 def ten_thousand(folder: Path) -> Path:

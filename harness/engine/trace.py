@@ -75,6 +75,8 @@ class Trace:
     """The step, of run or of test, whose work a benchmark samples."""
     operators: dict[str, int] = field(default_factory=dict)
     """For a benchmark: how many nodes of each operator the final model has."""
+    shadowed: dict[str, str] = field(default_factory=dict)
+    """The installed packages of which the command's folder has a copy of its own, with their labels."""
     timing: Timing = field(default_factory=Timing)
     output: CommandOutput = field(default_factory=CommandOutput)
 

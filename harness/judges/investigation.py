@@ -63,16 +63,25 @@ class Investigation:
         """Tell the user of the boundaries that a search has just found."""
         for claim in (x for x in claims if x.is_blame and x.kind != "fixed" and not self.scope.fixes):
             self._known.setdefault(_key(claim), replace(claim, kind="suspected"))
-            edges = listed(f"{x.package}, last good {x.good}, first bad {x.bad}" for x in claim.edges)
-            if edges not in self._announced:
-                self._announced.add(edges)
-                self.measurements.prober.announce(f"Suspected, not yet confirmed: {edges}")
+            self._announce("Suspected, not yet confirmed", claim)
+
+    def _announce(self, state: str, claim: Claim) -> None:
+        words = f"{state}: " + listed(
+            f"{x.package}, last good {x.good}, first bad {x.bad}" for x in claim.edges
+        )
+        if words not in self._announced:
+            self._announced.add(words)
+            self.measurements.prober.announce(words)
 
     def confirmed(self, found: SearchResult) -> SearchResult:
         self.suspect(found.claims)
         claims = confirm(self.measurements, found.claims, earlier=self._searches)
         self._searches += len(claims)
         self._keep(found.claims, claims)
+        for claim in (
+            x for x in claims if x.is_blame and not self.scope.fixes and not self.measurements.stale
+        ):
+            self._announce("Confirmed", claim)
         if self.scope.fixes:
             cheap = (not judge_of(claim.failure).is_costly for claim in claims)
             claims = [

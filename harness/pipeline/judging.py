@@ -1,5 +1,7 @@
 """The stages that hand a cell to a judge: compare, the user's test, and benchmark."""
 
+from packaging.utils import canonicalize_name
+
 from harness.checks.measured import CommandOutput
 from harness.engine import stage_steps
 from harness.engine.store import MODEL, TENSORS, WRITTEN
@@ -63,6 +65,11 @@ def test(run: CellRun, stage: Stage) -> None:
         trace.output = CommandOutput(
             outcome.details.get("printed"), folder, outcome.tests.get("durations", {})
         )
+        copies, installed = (
+            map(canonicalize_name, outcome.details.get("copies", ())),
+            done.step.environment.info.packages,
+        )
+        trace.shadowed = {name: installed[name] for name in copies if name in installed}
         run.tested = done if is_ok else None
 
 

@@ -104,6 +104,7 @@ class Engine:
         self._uv = uv
         self._projects: Once[Pin] = Once()
         self._repositories: Once[Repository] = Once()
+        self._shadowed: dict[str, str] = {}
         self._snapshots: Once[Snapshot] = Once()
         self.index = Index(uv.index, cache, settings.offline)
         self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun, kept)
@@ -247,12 +248,22 @@ class Engine:
         parts = self.provider, self.steps, self.sources, self._references, self._snapshot
         return Pipeline(CellRun(*parts, peer, cell, priority, fresh, as_peer))
 
+    def _refuse_shadowed(self, trace: Trace) -> None:
+        """Python prefers the folder's copy of a package, so its releases would all seem to be OK."""
+        for name, label in trace.shadowed.items():
+            if self._shadowed.setdefault(name, label) != label:
+                raise InputError(
+                    f"the command's folder has its own {name}, which would be imported in place of every release",
+                    f"run the command in another folder; or, if that copy is meant, give {name} one version",
+                )
+
     def trace(self, cell: Cell, priority: int = 0, fresh: bool = False) -> Trace:
         for _ in range(4):
             process.check_cancelled()
             with contextlib.suppress(InputLost):
                 trace = self._pipeline(cell, priority, fresh).run()
                 self.environments.update((x.id, x.info) for x in trace.environments)
+                self._refuse_shadowed(trace)
                 return trace
         raise MachineError(f"files of {cell.model.name} keep changing or vanishing while they are used")
 

@@ -18,6 +18,7 @@ MOST_EXECUTIONS = 20
 _CHANCE = 0.001
 """Two rates clearly differ if equal ones would look as different no more often than this."""
 _MOST_FOR_A_PROBE = 40
+_IN_A_ROW = 3
 _FRESH = 100
 """The repeats that confirm a boundary are numbered from here, so none of them helped to choose it."""
 
@@ -102,7 +103,8 @@ def _tallies(measurements: Measurements, pair: Pair) -> tuple[Tally, Tally]:
 
     if not any(tally(pair.bad, count).failed > 1 for count in range(2, MOST_EXECUTIONS + 1)):
         return Tally.of(pair, measurements.executions(pair.good)), tally(pair.bad, MOST_EXECUTIONS)
-    for count in range(2, MOST_EXECUTIONS + 1):
+    # Strict turns would put a failure that comes every second time on one side.
+    for count in range(_IN_A_ROW + 2, MOST_EXECUTIONS + 1, _IN_A_ROW):
         good, bad, left = tally(pair.good, count), tally(pair.bad, count), MOST_EXECUTIONS - count
         at_worst = replace(bad, failed=bad.failed + left), replace(good, passed=good.passed + left)
         if good.failed and bad.passed and not fails_more_often(*at_worst):

@@ -30,7 +30,8 @@ def _start() -> None:
 
     def on_call(frame: Any, *_: Any) -> None:
         if frame.f_code.co_filename in slots:
-            note(frame.f_code.co_filename, frame.f_code.co_name)
+            code = frame.f_code
+            note(code.co_filename, code.co_name if code.co_name == "<module>" else str(code.co_firstlineno))
 
     def on_event(event: str, arguments: Any) -> None:
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):

@@ -172,6 +172,12 @@ def test_a_python_from_outside_is_refused(tool, command):
     assert (done.code, "same packages in every cell" in done.err, "--with" in done.err) == (2, True, True)
 
 
+def test_a_copy_beside_the_script_of_a_package_that_varies_is_refused(tool, lib):
+    (tool.folder / "lib.py").write_text("N = 1")
+    done = tool.run(test=script(tool, "import lib\nassert lib.N < 2"), packages={"lib": ["1.0", "2.0"]})
+    assert (done.code, "has its own lib" in done.err) == (2, True)
+
+
 def test_credentials_are_masked(tool):
     tool.env["MY_TOKEN"] = "hunter2hunter2"
     done = tool.run(test=script(tool, "import os\nraise ValueError(os.environ['MY_TOKEN'])"))

@@ -57,7 +57,7 @@ def in_the_wheels(trials: Trials, out: Path, taken: Sequence[str | None]) -> tup
     cures, own = found.base is trials.bad, {name: found.base.read(name) for name in found.contents}
     diff = patches.unified(*((found.contents, own) if cures else (own, found.contents))) or b""
     patch = _write_patch(trials, patches.unified(own, found.contents), out, taken) if cures else None
-    functions = list(dict.fromkeys(name for hunk in found.hunks for name in hunk.functions))
+    functions = found.functions
     source = Source(
         files=list(found.contents),
         functions=functions,

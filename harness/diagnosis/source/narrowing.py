@@ -24,6 +24,7 @@ class Narrowed:
     files: list[str]
     """All the files that were needed whole."""
     hunks: list[Hunk]
+    functions: list[str]
     contents: Contents
     runs: int
     """Those that it took to find the files."""
@@ -50,7 +51,8 @@ def narrow(trials: Trials) -> Narrowed | Undecided:
     runs = trials.runs
     trials.engine.say(f"searching the changes in {listed(found.items, 3)}")
     parts, hunks = _hunks(trials, weighed, found)
-    return Narrowed(found.base, list(found.items), hunks, parts.contents(hunks), runs)
+    functions = list(dict.fromkeys(name for hunk in hunks for name in weighed.functions_of(hunk)))
+    return Narrowed(found.base, list(found.items), hunks, functions, parts.contents(hunks), runs)
 
 
 def _turning(trials: Trials, base: Wheel, most_runs: float = float("inf")) -> Callable[[Cell], bool | None]:

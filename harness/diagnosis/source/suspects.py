@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.diagnosis.source.trials import Trials
-from harness.parts.hunks import Group, changed_functions
+from harness.parts.hunks import Group, Hunk, changed_functions, functions_in
 from harness.spec.overlay import run_at_start
 from harness.worker import last_calls
 
@@ -23,7 +23,7 @@ class Suspects:
     changed: Mapping[str, set[str]]
     """By file, its functions that differ."""
     times: Mapping[tuple[str, str], float]
-    """By file and plain name, when a function last ran."""
+    """By file and name, when a function last ran."""
     message: str
 
     def was_used(self, name: str) -> float:
@@ -32,7 +32,12 @@ class Suspects:
 
     def _ran(self, name: str, functions: Sequence[str] | set[str]) -> float:
         own = (x for x in functions if x in self.changed.get(name, ()))
-        return max((self.times.get((name, x.rpartition(".")[2]), 0) for x in own), default=0)
+        return max((self.times.get((name, x), 0) for x in own), default=0)
+
+    def functions_of(self, hunk: Hunk) -> Sequence[str]:
+        """Of several that one hunk has, as when it adds a whole class, the one that ran last."""
+        last = max(hunk.functions, key=lambda x: self._ran(hunk.file, [x]), default="")
+        return [last] if self._ran(hunk.file, [last]) else hunk.functions
 
     def files(self, added: set[str]) -> dict[str, float]:
         """Taking away a file that the bad build has `added` seldom works while its importer stays."""
@@ -70,18 +75,20 @@ def _weights(places: Mapping[T, tuple[int, float]]) -> dict[T, float]:
 
 def trace(trials: Trials, names: Sequence[str]) -> Suspects:
     changed = {x: changed_functions(x, trials.good.read(x), trials.bad.read(x)) for x in names}
-    plain = (
-        (x, f.rpartition(".")[2]) for x in names for f in (*sorted(changed[x]), _IMPORTED, last_calls.OPENED)
-    )
-    keys = list(dict.fromkeys(plain))
-    slots: dict[str, dict[str, int]] = {}
-    for number, (name, function) in enumerate(keys):
-        slots.setdefault(name, {})[function] = number
+    keys = [(x, function) for x in names for function in (*sorted(changed[x]), _IMPORTED, last_calls.OPENED)]
+    numbers, slots = {key: at for at, key in enumerate(keys)}, {}
+    for name in names:  # Several classes may have a method of one name, so a function is known by its line.
+        defined = (
+            (x for x in functions_in(trials.bad.read(name)) if x.name in changed[name])
+            if changed[name]
+            else ()
+        )
+        slots[name] = {str(x.lines.start + 1): numbers[name, x.name] for x in defined}
+        slots[name] |= {x: numbers[name, x] for x in (_IMPORTED, last_calls.OPENED)}
     path = trials.engine.scratch / f"calls-{uuid.uuid4().hex}"
     path.write_bytes(bytes(8 * len(keys)))
     tracer = run_at_start(last_calls.NAME, last_calls.__file__, {"slots": slots, "times": str(path)})
-    if len(names) > 1:
-        trials.engine.say(f"tracing which of the {len(names)} changed files of {trials.bad.package} are used")
-        trials.measure(trials.bad.cell(tracer))
+    trials.engine.say(f"tracing which of the {len(names)} changed files of {trials.bad.package} are used")
+    trials.measure(trials.bad.cell(tracer))
     times = dict(zip(keys, array.array("d", path.read_bytes()), strict=True))
     return Suspects(changed, times, trials.pair.failure.message)

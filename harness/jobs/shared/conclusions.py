@@ -76,8 +76,17 @@ def _one_a_boundary(findings: Iterable[Finding]) -> list[Finding]:
     """Of pytest's tests that one release breaks, the first gives the message and the others are listed."""
     merged: dict[object, Finding] = {}
     for at, x in enumerate(findings):
-        key = (x.kind, x.package, x.last_good, x.first_bad, x.first_good, str(x.packages), *x.models)
-        has_own_counts = x.unsteady or x.kind == "flaky"
+        key = (
+            x.kind,
+            x.package,
+            x.last_good,
+            x.first_bad,
+            x.first_good,
+            str(x.packages),
+            x.excused,
+            *x.models,
+        )
+        has_own_counts = x.tests and (x.unsteady or x.kind == "flaky")
         is_of_command = x.tests or kind_in(x.signature) == CHANGED_OUTPUT
         first = merged.setdefault((key, bool(x.tests)) if is_of_command and not has_own_counts else at, x)
         if first is not x:

@@ -77,7 +77,9 @@ class Tests(Judge):
             ]
             for number in range(executions if is_narrowed else LEAST_PAIRS):
                 if found:
-                    good, bad = measurements.measure([x.test_again(number) if number else x for x in cells])
+                    again = [x.test_again(number) if number else x for x in cells]
+                    turn = -1 if number % 2 else 1  # A failure that comes every second time has no side.
+                    good, bad = measurements.measure(again[::turn])[::turn]
                     found = [x for x in found if is_lost_across(x, [good], [bad])]
         return found
 

@@ -82,12 +82,15 @@ def python_path(entries: List[str], notes: List[str]) -> List[str]:
     return kept
 
 
-def note_copies_beside(command: List[str], notes: List[str]) -> None:
+def copies_beside(command: List[str], notes: List[str]) -> List[str]:
     """Python looks in the script's folder, or in the current one, before it looks in the environment."""
     script = next((word for word in command[1:2] if word.endswith(".py")), "")
     folder = os.path.dirname(script) or os.curdir
-    for name in sorted(_modules([folder]) & _installed()):
-        notes.append(f"{os.path.join(folder, name)} may be imported in place of the installed {name}")
+    names = sorted(_modules([folder]) & _installed())
+    notes += [
+        f"{os.path.join(folder, name)} may be imported in place of the installed {name}" for name in names
+    ]
+    return names
 
 
 def under_test() -> List[str]:

@@ -60,7 +60,7 @@ def _command(task: Task, surroundings: Surroundings) -> List[str]:
             json.dump(task.options["cells"], file)
         return [sys.executable, notebook.__file__, cells, words[0]]
     command = programs.resolve(words, surroundings.search_path, task.options["is_image"])
-    programs.note_copies_beside(command, task.notes)
+    task.details["copies"] = programs.copies_beside(command, task.notes)
     return command
 
 

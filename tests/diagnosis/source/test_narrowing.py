@@ -10,7 +10,7 @@ from harness.diagnosis.source import narrowing, patches, suspects
 from harness.diagnosis.source.suspects import Suspects
 from harness.diagnosis.source.trials import Trials
 from harness.parts.files import Wheel
-from harness.parts.hunks import changed_functions
+from harness.parts.hunks import Hunk, changed_functions
 
 
 class Subject:
@@ -150,3 +150,10 @@ def test_a_patch_applies(tmp_path, program):
         check=True,
     )
     assert {x: (tmp_path / x).read_bytes() if (tmp_path / x).exists() else None for x in after} == after
+
+
+def test_of_the_functions_in_one_hunk_the_last_to_run_is_named():
+    weighed = Suspects(
+        {"a.py": {"A.run", "B.run", "B.name"}}, {("a.py", "A.run"): 2, ("a.py", "B.name"): 1}, ""
+    )
+    assert weighed.functions_of(Hunk("a.py", range(9), range(0), ("A.run", "B.run", "B.name"))) == ["A.run"]
