@@ -28,8 +28,10 @@ class PatchedEnvironment(VirtualEnvironment):
 
     def _install(self) -> Reply:
         reply = super()._install()
-        for name, content in self.overlay.contents if reply.succeeded else ():
-            _replace(installed.site_of(self.folder), name, content)
+        if reply.succeeded:
+            self.bytecode.share()  # The files that stay keep the compiled modules of their build.
+            for name, content in self.overlay.contents:
+                _replace(installed.site_of(self.folder), name, content)
         return reply
 
     def remove(self) -> None:

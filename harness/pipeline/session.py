@@ -253,7 +253,7 @@ class Engine:
         for name, label in trace.shadowed.items():
             if self._shadowed.setdefault(name, label) != label:
                 raise InputError(
-                    f"the command's folder has its own {name}, which would be imported in place of every release",
+                    f"the command's folder has its own {name}, which would hide every release of it",
                     f"run the command in another folder; or, if that copy is meant, give {name} one version",
                 )
 
