@@ -1,6 +1,6 @@
 """What changed between two graphs. Nodes are matched by structure, so a new name is no change."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 import onnx
 
@@ -29,7 +29,9 @@ def difference(good: onnx.ModelProto, bad: onnx.ModelProto, focus: Collection[st
     shown = (near or list(words))[:_MOST_CHANGES]
     if not shown:
         return GraphDifference(changes=_changed_ends(*views))
-    drawn = centres if near else _first_change(shown, counterparts[1])
+    middles = centres if near else _first_change(shown, counterparts[1])
+    around = [_around(views[side], middles[side], changes[side]) for side in (0, 1)]
+    drawn = [_in_both(side, around, counterparts) for side in (0, 1)]
     return GraphDifference(
         changes=[*(words[key] for key in shown), *_changed_ends(*views)],
         before=_drawing(views[0], drawn[0], changes[0], []),
@@ -122,16 +124,30 @@ def _compare_ranks(before: View, after: View, ours: int, theirs: int) -> tuple[s
     return None
 
 
-def _drawing(view: View, centres: list[int], changes: dict[int, str], failing: list[int]) -> list[DrawnNode]:
-    # A column that reads on a phone: two layers above and one below, each of two nodes, changed ones first.
-    drawn = centres[:1]
+def _around(view: View, centres: list[int], changes: dict[int, str]) -> dict[int, bool]:
+    """A column that reads on a phone: two layers above and one below, each of two nodes, changed ones first.
+
+    Each node comes with whether the picture needs it. It can do without the unchanged ones at the top.
+    """
+    drawn = dict.fromkeys(centres[:1], True)
     for neighbours, layers in ((view.parents, 2), (view.children, 1)):
         layer = centres[:1]
-        for _ in range(layers):
+        for depth in range(layers):
             found = dict.fromkeys(x for at in layer for x in neighbours(at) if x not in drawn)
             layer = sorted(found, key=lambda at: at not in changes)[:2]
-            drawn += layer
-    drawn.sort()
+            drawn |= {at: depth == 0 or at in changes for at in layer}
+    return drawn
+
+
+def _in_both(side: int, around: list[dict[int, bool]], counterparts: Sequence[dict[int, int]]) -> list[int]:
+    """A node that both graphs have is in both pictures or in neither, so that it does not look added."""
+    back = counterparts[1 - side]
+    theirs = {back[at]: is_needed for at, is_needed in around[1 - side].items() if at in back}
+    needed = (at for nodes in (around[side], theirs) for at, is_needed in nodes.items() if is_needed)
+    return sorted({*needed, *(around[side].keys() & theirs.keys())})
+
+
+def _drawing(view: View, drawn: list[int], changes: dict[int, str], failing: list[int]) -> list[DrawnNode]:
     return [
         DrawnNode.model_validate(
             {

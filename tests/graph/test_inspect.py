@@ -121,3 +121,16 @@ def test_external_data_is_compared_by_its_values(tool):
         onnx.save(model, tool.folder / f"{name}.onnx", save_as_external_data=external, location=f"{name}.bin")
     assert "The graphs are the same" in tool("inspect", "a.onnx", "b.onnx").out
     assert "has other values" in tool("inspect", "b.onnx", "c.onnx").out
+
+
+def test_an_unchanged_node_is_drawn_in_both_pictures_or_in_neither():
+    def chain(*operators):
+        names = ["x", *operators[:-1], "y"]
+        nodes = [node(x, [a], [b], x) for x, a, b in zip(operators, names, names[1:], strict=False)]
+        return build(nodes, [value("x", [3])], [value("y", [3])])
+
+    found = difference(
+        chain("Abs", "Exp", "Neg", "Relu", "Sin"), chain("Abs", "Exp", "Relu", "Sin"), ["Relu"]
+    )
+    drawn = [[x.name for x in side] for side in (found.before, found.after)]
+    assert drawn == [["Exp", "Neg", "Relu", "Sin"], ["Exp", "Relu", "Sin"]]
