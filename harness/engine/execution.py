@@ -14,7 +14,7 @@ from typing import Any
 
 from harness import files, process
 from harness.cache import Cache
-from harness.engine import workplace
+from harness.engine import log_excerpt, workplace
 from harness.engine.store import WRITTEN, Outcome, Store
 from harness.engine.workplace import Snapshot
 from harness.envs import host
@@ -139,7 +139,7 @@ def _attempt(order: Order, work: Path) -> Outcome:
     made = sorted((work / "out").glob("*")) if keeps else []
     outputs = {folder.name: store.put(folder) for folder in made}
     outcome = replace(outcome, loaded=loaded, asked=_read(work / "asked").splitlines())
-    return replace(outcome, log=log[-_LOG_TAIL:], outputs=outputs, system=host.system_state())
+    return replace(outcome, log=log_excerpt.of(log), outputs=outputs, system=host.system_state())
 
 
 def _run(order: Order, job: Job) -> Exit:

@@ -12,6 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from harness import files, words
+from harness.engine import log_excerpt
 from harness.plan.versions import ABSENT, MODEL
 from harness.report import (
     answers,
@@ -132,6 +133,7 @@ def _data(results: Results, beside: Beside) -> str:
     )
     derived = {
         "escape": terminal.ESCAPE.pattern,
+        "trouble": log_excerpt.TROUBLE.pattern,
         "onlyTests": {cell.model: "your test" for cell in results.cells if legend.is_only_a_test(cell)},
         "statuses": legend.STATUSES,
         "metrics": {name: (x.title, x.unit) for name, x in METRICS.items()},

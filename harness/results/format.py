@@ -63,7 +63,7 @@ class EnvironmentInfo(Record):
 class StepInfo(Record):
     seconds: float = 0
     log: str = ""
-    """The end of the log. The whole log is `logs/KEY.log` beside the results."""
+    """The last traceback and the end of the log. The whole log is `logs/KEY.log` beside the results."""
     modules: dict[str, dict[str, str]] = {}
 
 

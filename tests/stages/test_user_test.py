@@ -43,6 +43,8 @@ def test_each_way_to_end(tool, index):
         ("NG", "timed out after 4 s"),
         ("NG", "ModuleNotFoundError: No module named 'not_there'"),
     ]
+    log = (done.folder / "logs" / f"{done.cells[-1]['stages'][0]['step']}.log").read_text()
+    assert (log.count("Traceback"), "import lib" in log, "worker/" in log) == (1, True, False)
     assert ({x["stage"] for x in done.cells[1:]}, len(done.cells), done.code) == ({"test"}, 6, 1)
 
 

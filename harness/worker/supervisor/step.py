@@ -46,7 +46,8 @@ def perform(work: str) -> None:
         task.begin()
         action(task)
     except BaseException as error:  # A package that calls sys.exit() has failed too.
-        traceback.print_exc()
+        if not (task.folder and isinstance(error, Failure)):  # The user's command has printed its own.
+            traceback.print_exc()
         result = _classify(
             error, begun=os.path.exists(os.path.join(work, "begun")), in_recipe=task.runs_recipe
         )

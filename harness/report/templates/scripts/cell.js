@@ -1,13 +1,12 @@
 // A cell's panel, which the address #cell-ID opens.
 
 const panel = document.getElementById("cell");
-const TROUBLE = /^(Traceback \(most recent call last\)|Fatal Python error|=+ (FAILURES|ERRORS) =+)/gm;
 
 // A log opens at its last traceback, and without one at its end.
 function logOf(stage, failed) {
   const step = data().step_details[stage.step];
   const text = plain(step.log);
-  const at = [...text.matchAll(TROUBLE)].at(-1)?.index ?? text.length;
+  const at = [...text.matchAll(new RegExp(data().trouble, "gm"))].at(-1)?.index ?? text.length;
   const trouble = make("mark", {}, text.slice(at));
   const log = block(text ? [text.slice(0, at), trouble] : "It printed nothing.");
   const modules = Object.entries(step.modules).map(([name, found]) => `${name} ${found.version}  ${found.path}`);
