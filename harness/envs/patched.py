@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from harness import files
 from harness.envs import installed, workers
@@ -20,7 +21,7 @@ class PatchedEnvironment(VirtualEnvironment):
     @classmethod
     def of(cls, base: VirtualEnvironment, overlay: Overlay) -> "PatchedEnvironment":
         values = {x.name: getattr(base, x.name) for x in fields(base)}
-        own = {
+        own: dict[str, Any] = {
             "id": files.digest([base.id, overlay.digest])[:16],
             "title": f"a mixture of {overlay.package}'s files",
         }
