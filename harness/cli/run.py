@@ -30,6 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="show the cells, the steps and what is cached")
     parser.add_argument("--model", action="append", default=[], metavar="NAME", help="only this model")
     parser.add_argument("--cell", action="append", default=[], metavar="ID", help="only this cell")
+    parser.add_argument(
+        "--with",
+        dest="with_",
+        action="append",
+        metavar="PIN",
+        help="for --cell: what `latest` once stood for",
+    )
+    parser.add_argument("--as-of", metavar="DATE", help="for --cell: resolve packages as on this day")
     parser.add_argument("--shard", type=_shard, metavar="I/N", help="only part I of N")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run the steps on this Dask cluster")
     flags.add_running(parser)

@@ -89,6 +89,7 @@ def result_of(trace: Trace) -> CellResult:
         notes=_notes(trace),
         position=cell.position,
         slot=cell.slot,
+        other_slots=list(cell.other_slots) if cell.slot else [],
         origin=cell.origin,
         **_timing(trace.timing),
     )

@@ -206,7 +206,10 @@ class Resolver:
             return [None]
         dated = [*firm, *request.yielding]
         released = [day + _AFTER_RELEASE for pin in dated if (day := self._uploaded(pin, request.python))]
-        own = today() if any(pin.floating for pin in dated) else max(released, default=today())
+        floating = [
+            x.floating if isinstance(x.floating, datetime.date) else today() for x in dated if x.floating
+        ]
+        own = max(floating or released, default=today())
         days = [request.as_of or own]
         if not request.as_of or (released and own - _AFTER_RELEASE > request.as_of):
             days += [own, own + _SECOND_TRY, today()]

@@ -4,14 +4,13 @@ from harness.errors import InputError
 from harness.jobs import requests
 from harness.jobs.shared import explaining, matrix_run, session, single, subjects
 from harness.results.format import Results
+from harness.spec.matrix import Matrix
 from harness.spec.states import State
 from harness.stages.base import Role
 
 
 def explain(request: requests.Explain) -> Results:
-    matrix = (
-        subjects.matrix_in_place_of_model(request, "a model takes no --cell", True) if request.cell else None
-    )
+    matrix = _matrix(request) if request.cell else None
     subject = None if matrix else subjects.read_subject(request)
     with session.opened(request, None) as job:
         engine = job.engine
@@ -39,3 +38,9 @@ def explain(request: requests.Explain) -> Results:
         )
         is_explained = any(explanation.stage for explanation in results.explanations)
         return job.save(results, 3 if results.cells[0].status == "N/A" else int(not is_explained))
+
+
+def _matrix(request: requests.Explain) -> Matrix:
+    others = request.model_copy(update={"with_": (), "as_of": None})
+    matrix = subjects.matrix_in_place_of_model(others, "a model takes no --cell", True)
+    return subjects.as_on_a_night(matrix, request.with_, request.as_of)

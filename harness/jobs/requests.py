@@ -80,6 +80,8 @@ class Run(Measuring):
     matrix: Text | None = None
     model: Texts = ()
     cell: Texts = ()
+    with_: Texts = ()
+    as_of: Text | None = None
     shard: tuple[int, int] | None = None
     scheduler: str | None = None
 

@@ -30,6 +30,8 @@ class Point:
 
     pin: Pin | None
     expression: str
+    others: tuple[str, ...] = ()
+    """The axis's further expressions that come to the same pin."""
 
     @property
     def floats(self) -> bool:
@@ -44,14 +46,13 @@ class Lookup:
     notes: list[str]
 
     def points(self, values: tuple[AxisValue, ...], python: str) -> list[Point]:
-        found: dict[str, Point] = {}
+        found: dict[str, list[Point]] = {}
         for value in values:
             for point in self._points(value, python):
-                label = point.pin.label if point.pin else SKIP
-                # Where a pin is also the newest release, it must still get today's dependencies.
-                if label not in found or (point.floats and not found[label].floats):
-                    found[label] = point
-        return list(found.values())
+                found.setdefault(point.pin.label if point.pin else SKIP, []).append(point)
+        # Where a pin is also the newest release, it must still get today's dependencies.
+        groups = (sorted(alike, key=lambda x: not x.floats) for alike in found.values())
+        return [replace(first, others=tuple(x.expression for x in others)) for first, *others in groups]
 
     def known(self, package: str, where: str) -> list[Release]:
         releases = self.catalogue.last_seen(package)

@@ -43,6 +43,7 @@ class Cell:
     """For a probe or a repeat: a hash of what was asked for, by which merged shards find it again."""
     baselines: tuple["Cell", ...] = ()
     """For the benchmark stage: the cells with the best of which this one is compared."""
+    other_slots: tuple[str, ...] = ()
 
     @functools.cached_property
     def id(self) -> str:

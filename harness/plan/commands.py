@@ -1,12 +1,14 @@
 """Command lines that repeat what a job did."""
 
+import datetime
 import json
 import shlex
 
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.results.format import CellResult
-from harness.spec.pins import SKIP, required_name
+from harness.spec.matrix import Matrix
+from harness.spec.pins import SKIP, Choice, required_name
 from harness.spec.text import shown
 from harness.stages import registry
 from harness.stages.base import Stage
@@ -55,6 +57,18 @@ def _needs_stages_flag(cell: Cell) -> bool:
 
 def line(*words: str) -> str:
     return shlex.join(["onnx-matrix", *words])
+
+
+def lasting_flags(matrix: Matrix, cell: Cell, today: datetime.date) -> list[str]:
+    """The flags with which `--cell` finds the cell, and its dependencies, after further releases."""
+    axes = (matrix.axes, *(x.axes for x in matrix.environments))
+    moving = {x.package for own in axes for values in own.values() for x in values if isinstance(x, Choice)}
+    pins = [pin for side in (cell.setup, cell.loading) for pin in side.pins if pin.package in moving]
+    day = matrix.as_of
+    if not day and (newest := [pin for pin in pins if pin.floating]):
+        day, pins = today, newest
+    releases = dict.fromkeys(str(pin) for pin in pins if not pin.wheel and not pin.image)
+    return [*(word for pin in releases for word in ("--with", pin)), *(["--as-of", str(day)] if day else [])]
 
 
 def explain_command(cell: Cell, result: CellResult) -> str:

@@ -36,7 +36,8 @@ class Plan:
 @dataclass(frozen=True)
 class _Column:
     setup: Setup
-    expressions: tuple[tuple[str, str], ...]
+    expressions: tuple[tuple[tuple[str, str], ...], ...]
+    """Each way in which the matrix file's values come to this column."""
     shared: tuple[tuple[str, str], ...]
     """Its place on the matrix's own axes, which both sides of a crossed cell have in common."""
 
@@ -64,8 +65,10 @@ def expand(matrix: Matrix, catalogue: Catalogue, installed: Installed, float_new
 
     cells: dict[str, Cell] = {}
     for model, (column, loader) in itertools.product(matrix.models, pairs):
-        sides = [(x.setup.environment, x.setup.python, x.expressions) for x in (column, loader) if x]
-        slot = files.digest([model.name, sides])[:10]
+        sides = (
+            [(x.setup.environment, x.setup.python, y) for y in x.expressions] for x in (column, loader) if x
+        )
+        slot, *others = dict.fromkeys(files.digest([model.name, x])[:10] for x in itertools.product(*sides))
         cell = Cell(
             model,
             column.setup,
@@ -73,6 +76,7 @@ def expand(matrix: Matrix, catalogue: Catalogue, installed: Installed, float_new
             loader.setup if loader else None,
             slot,
             len(cells),
+            other_slots=tuple(others),
         )
         cells.setdefault(cell.id, cell)
     return Plan(matrix, tuple(with_baselines(list(cells.values()))), tuple(dict.fromkeys(lookup.notes)))
@@ -166,9 +170,10 @@ def _columns_under(
 
 
 def _column(matrix: Matrix, setup: Setup, chosen: dict[str, Point]) -> _Column:
-    expressions = {setup.runtime: "", **{name: point.expression for name, point in chosen.items()}}
+    ways = itertools.product(*((point.expression, *point.others) for point in chosen.values()))
+    expressions = ({setup.runtime: "", **dict(zip(chosen, way, strict=True))} for way in ways)
     shared = ((pin.package, pin.label) for pin in setup.pins if pin.package in matrix.axes)
-    return _Column(setup, tuple(sorted(expressions.items())), tuple(sorted(shared)))
+    return _Column(setup, tuple(tuple(sorted(x.items())) for x in expressions), tuple(sorted(shared)))
 
 
 def _base(

@@ -1,6 +1,8 @@
 """A nightly's history as the page shows it: the newest night first."""
 
+import functools
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from harness.report import legend, news, pivot
@@ -16,7 +18,7 @@ class HistoryItem:
     status: Status
     cell: str | None
     """Its id on that night, if that was stored."""
-    versions: str
+    versions: dict[str, str]
     change: str
 
 
@@ -24,8 +26,18 @@ class HistoryItem:
 class Row:
     cell: CellResult
     subject: str
-    labels: str
     entries: list[HistoryItem | None]
+
+    @functools.cached_property
+    def moving(self) -> list[str]:
+        """The packages of the cell's heading that had another version on an earlier night."""
+        nights = [x.versions for x in self.entries if x and x.versions]
+        return [name for name in pivot.headings(self.cell) if len({x.get(name) for x in nights}) > 1]
+
+    def labels(self, names: Collection[str]) -> str:
+        """Those that hold for every night of the row. Without `names`, all of them."""
+        steady = {x: label for x, label in pivot.headings(self.cell).items() if x not in self.moving}
+        return ", ".join(f"{x} {label}" for x, label in steady.items() if x in (names or steady))
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,8 @@ class History:
     rows: list[Row]
     """Tonight's cells, with those that changed last at the top."""
     left_out: int
+    names: set[str]
+    """The headings that differ between cells or between nights."""
 
 
 def of(results: Results, axes: list[str]) -> History | None:
@@ -43,21 +57,18 @@ def of(results: Results, axes: list[str]) -> History | None:
     titles = [{key: news.title(x) for x in night.changes or () for key in x.cells} for night in nights]
     sizes = Counter(cell.slot for cell in results.cells)
 
-    def age(cell: CellResult) -> tuple[int, bool]:
-        ids = (cell.id, *cell.formerly)
-        changed = (at for at, of_night in enumerate(titles) if any(key in of_night for key in ids))
-        return next(changed, len(nights)), cell.status == "OK"
+    def row(cell: CellResult) -> Row:
+        entries = [_entry(cell, *night, sizes[cell.slot] == 1) for night in zip(nights, titles, strict=True)]
+        return Row(cell, legend.subject(cell), entries)
 
-    rows = [
-        Row(
-            cell,
-            legend.subject(cell),
-            ", ".join(f"{axis} {label}" for axis, label in pivot.headings(cell).items() if axis in axes),
-            [_entry(cell, *night, sizes[cell.slot] == 1) for night in zip(nights, titles, strict=True)],
-        )
-        for cell in sorted(results.cells, key=age)[:_MOST_ROWS]
-    ]
-    return History(nights, rows, len(results.cells) - len(rows))
+    def age(row: Row) -> tuple[int, bool]:
+        changed = (at for at, entry in enumerate(row.entries) if entry and entry.change)
+        return next(changed, len(nights)), row.cell.status == "OK"
+
+    rows = sorted(map(row, results.cells), key=age)[:_MOST_ROWS]
+    return History(
+        nights, rows, len(results.cells) - len(rows), {*axes, *(x for y in rows for x in y.moving)}
+    )
 
 
 def _entry(cell: CellResult, night: Night, titles: dict[str, str], alone_in_slot: bool) -> HistoryItem | None:
@@ -65,7 +76,8 @@ def _entry(cell: CellResult, night: Night, titles: dict[str, str], alone_in_slot
     # The first release stored only the last cell of a slot fully, and a range puts many into one.
     by_slot = alone_in_slot if night.changes is None else bool(key)
     status = night.statuses.get(key or (cell.slot if by_slot else ""))
-    versions = night.versions.get(key or "") or night.versions.get(cell.slot if by_slot else "", "")
+    stored = night.versions.get(key or "") or night.versions.get(cell.slot if by_slot else "", "")
+    versions = dict(part.partition(" ")[::2] for part in stored.split(", ") if part)
     return HistoryItem(status, key, versions, titles.get(key or "", "")) if status else None
 
 

@@ -10,7 +10,11 @@ _TITLES: dict[ChangeKind, str] = {
     "tested again": "Can be tested again",
     "new baseline": "Judged differently",
 }
-_WAYS = {"first night": "Already broken", "in a new way": "Broken in a new way"}
+_WAYS = {
+    "first night": "Already broken",
+    "in a new way": "Broken in a new way",
+    "new release": "Broken in a new release too",
+}
 
 
 def title(change: NightChange) -> str:

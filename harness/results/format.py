@@ -16,6 +16,7 @@ ChangeKind = Literal[
     "newly broken", "no longer known", "fixed", "still broken", "newly untestable", "tested again",
     "known no longer fails", "reference changed", "new baseline",
 ]  # fmt: skip
+How = Literal["first night", "in a new way", "new release"]
 GateState = Literal["lost", "not measured", "known", "flaky", "old failure"]
 Kind = Literal["introduced", "fixed", "together", "ambiguous", "never_worked", "flaky", "suspected"]
 
@@ -178,10 +179,16 @@ class CellResult(Record):
     position: int = 0
     slot: str = ""
     """Names the cell's place in the matrix file, which stays the same when `latest` moves on."""
+    other_slots: list[str] = _items()
+    """The further places that come to the same cell, as a pin does while it is also `latest`."""
     origin: str = _absent_if_empty(default="")
     """For a probe or a repeat: a hash of what was asked for, by which merged shards find it again."""
     formerly: list[str] = _items()
     """From `nightly`: the ids of the earlier nights' cells whose place this one took, newest first."""
+
+    @property
+    def slots(self) -> list[str]:
+        return [self.slot, *self.other_slots]
 
 
 class Window(Record):
@@ -424,8 +431,8 @@ class NightChange(Record):
     kind: ChangeKind
     words: str
     cells: list[str] = []
-    how: Literal["first night", "in a new way"] | None = _absent_if_empty()
-    """For `newly broken`, where the cells did not go from OK to failing."""
+    how: How | None = _absent_if_empty()
+    """Where the cells did not go from OK to failing. `new release` goes with `still broken`."""
     causes: list[str] = _items()
     """The summaries of the night's findings that account for it."""
     moved: list[tuple[str, str, str]] = _items()
@@ -445,11 +452,11 @@ class Night(Record):
     statuses: dict[str, Status] = {}
     """By cell id and by slot."""
     versions: dict[str, str] = {}
-    """By slot, those of its last cell; by cell id, those of the slot's other cells."""
+    """By cell id. Earlier releases stored those of a slot's last cell by the slot."""
     probes: dict[str, Status] = _mapping()
     """By id, the cells outside the grid, so that a link to one still finds its night."""
     changes: list[NightChange] | None = None
-    """All but `still broken`. None for a night that the first release stored."""
+    """Those that are news on that night. None for a night that the first release stored."""
     timings: dict[str, NightTiming] = _mapping()
     """By slot, for its last cell."""
 

@@ -30,6 +30,7 @@ class Memory(Record):
     """The first release stored the failures as this text, and has no `failed`."""
     known: bool = False
     slot: str = ""
+    other_slots: list[str] = []
     place: list[str] = []
     kin: str = ""
     formerly: list[str] = []

@@ -1,5 +1,6 @@
 """Version expressions: what an axis, a freeze file or the command line says about one package."""
 
+import datetime
 import functools
 import os
 import re
@@ -35,8 +36,8 @@ class Pin:
     """The URL or path of a wheel, or of what one is built from: `git+URL@REF` or an archive."""
     sha256: str = ""
     image: str = ""
-    floating: bool = False
-    """It stands for "the newest", so its dependencies are today's and not those of its day."""
+    floating: bool | datetime.date = False
+    """It stands for "the newest", so it has today's or this date's dependencies, not those of its day."""
     where: str = field(default="", compare=False, repr=False)
     hashes: frozenset[str] = field(default=frozenset(), repr=False)
     """For a release from a lock file: the sha256 of its files. The index's release must have one of them."""

@@ -20,6 +20,8 @@ class NightChanges:
     """By id, the failures that a cell did not have when it was last tested."""
     failed_before: set[str] = field(default_factory=set)
     """The ids of the cells that had a failure when they were last tested."""
+    arrived: set[str] = field(default_factory=set)
+    """The ids of the cells that are new and take no other's place, as a new release in a range is."""
     memories: dict[str, Memory] = field(default_factory=dict)
 
     @property
@@ -33,7 +35,7 @@ class NightChanges:
 
 def compare(cells: Sequence[CellResult], past: Past) -> NightChanges:
     comparison, memories = NightChanges({cell.id: cell for cell in cells}), past.watch.memories
-    slots = {cell.slot for cell in cells}
+    slots = {slot for cell in cells for slot in cell.slots}
     edited_away = [memory for memory in memories.values() if memory.slot not in slots]
     formerly = past.former_ids(cells)
     for cell in cells:
@@ -47,6 +49,8 @@ def compare(cells: Sequence[CellResult], past: Past) -> NightChanges:
             comparison.kinds[cell.id] = kind
         if before.tested == "NG" or before.failed:
             comparison.failed_before.add(cell.id)
+        if cell.id not in formerly:
+            comparison.arrived.add(cell.id)
         memory = _remembered(before, cell, failed).model_copy(update={"formerly": formerly.get(cell.id, [])})
         comparison.memories[cell.id] = comparison.memories[cell.slot] = memory
     return comparison
@@ -58,9 +62,8 @@ def _remembered(before: Memory, cell: CellResult, failed: list[StageResult]) -> 
     if cell.status == "N/A":
         still = [*(x for x in before.failed if not x.cannot_import), *(x for x in failed if x.cannot_import)]
         memory = before.model_copy(update={"failed": still, "status": cell.status})
-    return memory.model_copy(
-        update={"slot": cell.slot, "place": place(cell), "kin": identity_without_versions(cell)}
-    )
+    where = {"slot": cell.slot, "other_slots": cell.other_slots, "place": place(cell)}
+    return memory.model_copy(update=where | {"kin": identity_without_versions(cell)})
 
 
 def _had(before: Memory, cell: CellResult, failure: Failure) -> bool:
@@ -97,10 +100,10 @@ def _other_kind(before: Memory, cell: CellResult) -> ChangeKind | None:
 def last_good(name: str, as_of: str | None, cells: Sequence[CellResult], past: Past) -> dict[str, GoodNight]:
     """What the next night gets as `Watch.last_good`."""
     models, earlier = {cell.model for cell in cells}, past.watch.last_good
-    found = {key: x for key, x in earlier.items() if key == x.cell.slot and x.cell.model in models}
+    found = {key: x for key, x in earlier.items() if key in x.cell.slots and x.cell.model in models}
     for cell in cells:
         if cell.status == "OK":
-            found[cell.id] = found[cell.slot] = GoodNight(night=name, as_of=as_of, cell=cell)
+            found |= dict.fromkeys([cell.id, *cell.slots], GoodNight(night=name, as_of=as_of, cell=cell))
         elif night := earlier.get(past.before(cell)):
             found[cell.id] = night
     return found

@@ -41,9 +41,9 @@ def _has_later_release(then: CellResult, now: CellResult) -> bool:
 
 def handed_on(name: str, as_of: str | None, cells: Sequence[CellResult], past: Past) -> dict[str, GoodNight]:
     """What the next night gets as `Watch.fastest`."""
-    slots = {cell.slot for cell in cells}
+    slots = {slot for cell in cells for slot in cell.slots}
     found = {slot: night for slot, night in past.watch.fastest.items() if slot in slots}
     for cell in (x for x in cells if x.status == "OK" and x.metrics):
         if cell.slot not in found or any(x.metric == LATENCY.name and x.ratio < 1 for x in cell.comparisons):
-            found[cell.slot] = GoodNight(night=name, as_of=as_of, cell=cell)
+            found |= dict.fromkeys(cell.slots, GoodNight(night=name, as_of=as_of, cell=cell))
     return found

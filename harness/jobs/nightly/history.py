@@ -1,13 +1,21 @@
 """Write down a night's changes with their causes, for the mail and for later nights' reports."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from harness.jobs.nightly.changes import NightChanges
 from harness.jobs.nightly.past import Past
 from harness.plan.versions import Versions
 from harness.report import legend
-from harness.results.format import CellResult, ChangeKind, Finding, Night, NightChange, NightTiming, Results
+from harness.results.format import (
+    CellResult,
+    ChangeKind,
+    Finding,
+    How,
+    Night,
+    NightChange,
+    NightTiming,
+    Results,
+)
 from harness.search import reach
 from harness.words import counted, listed, shortened
 
@@ -18,16 +26,14 @@ _ORDER: tuple[ChangeKind, ...] = (
 _NEW_BASELINE = "The change comes from an upgrade of onnx-matrix, and from no package."
 _LONGEST_MESSAGE = 700
 
-_How = Literal["first night", "in a new way"] | None
-
 
 def described(comparison: NightChanges, past: Past, results: Results) -> list[NightChange]:
     """One change for all the cells to which the same happened. `results` are tonight's."""
-    groups: dict[tuple[ChangeKind, _How, str, bool], list[CellResult]] = {}
+    groups: dict[tuple[ChangeKind, How | None, str, bool], list[CellResult]] = {}
     for key, kind in sorted(comparison.kinds.items(), key=lambda item: _ORDER.index(item[1])):
         cell, new = comparison.cells[key], comparison.new_failures.get(key)
         failure = new[0].signature if new else cell.signature or cell.message
-        how = _how(key, comparison, past) if kind == "newly broken" else None
+        how = _how(key, comparison, past)
         groups.setdefault((kind, how, failure, cell.known), []).append(cell)
     return [
         NightChange(
@@ -42,7 +48,9 @@ def described(comparison: NightChanges, past: Past, results: Results) -> list[Ni
     ]
 
 
-def _how(key: str, comparison: NightChanges, past: Past) -> _How:
+def _how(key: str, comparison: NightChanges, past: Past) -> How | None:
+    if (kind := comparison.kinds[key]) != "newly broken":
+        return "new release" if kind == "still broken" and key in comparison.arrived else None
     if not past.watch.memories:
         return "first night"
     return "in a new way" if key in comparison.failed_before else None
@@ -96,11 +104,8 @@ def _moved(cells: Sequence[CellResult], past: Past, results: Results) -> list[tu
 
 def night_of(name: str, results: Results, changes: list[NightChange]) -> Night:
     statuses = {key: cell.status for cell in results.cells for key in (cell.id, cell.slot)}
-    last = {cell.slot: cell for cell in results.cells}
-    versions = {
-        x.slot if last[x.slot] is x else x.id: ", ".join(map(" ".join, x.versions.items()))
-        for x in results.cells
-    }
+    last = {slot: cell for cell in results.cells for slot in cell.slots}
+    versions = {x.id: ", ".join(map(" ".join, x.versions.items())) for x in results.cells}
     probes = {cell.id: cell.status for cell in results.probes}
     timings = {
         slot: NightTiming(
@@ -115,6 +120,6 @@ def night_of(name: str, results: Results, changes: list[NightChange]) -> Night:
         statuses=statuses,
         versions=versions,
         probes=probes,
-        changes=changes,
+        changes=[x for x in changes if x.kind != "still broken" or x.how],
         timings=timings,
     )

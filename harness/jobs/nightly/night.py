@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from harness.engine.store import MODEL, Store
 from harness.errors import MachineError
+from harness.index.catalogue import today
 from harness.jobs.nightly import baseline, changes, fastest, history, last_ok_set, references, search
 from harness.jobs.nightly.past import Past
 from harness.jobs.nightly.search import Inquiry
@@ -36,7 +37,8 @@ def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, 
         functools.cache(functools.partial(past.last_good_cells, plan.cells)),
     )
     engine.check_files(plan.cells)
-    job, given = MatrixRun(Measurements(engine), plan, flags=flags), baseline.given_digests(matrix.models)
+    job = MatrixRun(Measurements(engine), plan, flags=flags, day=today())
+    given = baseline.given_digests(matrix.models)
     # The grid's own findings know nothing of the earlier nights, so a night that is cut short has none.
     with interruption.keeping(lambda: job.results(engine, [], job="nightly", partial=True)):
         if not any(
@@ -57,7 +59,7 @@ def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, 
     )
     found = [*history.described(inquiry.comparison, past, results), *news]
     worth_a_mail = [change for change in found if change.kind != "still broken"]
-    nights = [*past.watch.history, history.night_of(name, results, worth_a_mail)][-keep:]
+    nights = [*past.watch.history, history.night_of(name, results, found)][-keep:]
     cells = [x.model_copy(update={"formerly": watch.memories[x.id].formerly}) for x in results.cells]
     return Tonight(
         results.model_copy(update={"cells": cells, "changes": [*found, *repeated], "history": nights}),

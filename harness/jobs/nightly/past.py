@@ -27,8 +27,8 @@ class Past:
     def _places(self) -> dict[str, dict[str, set[str]]]:
         found: dict[str, dict[str, set[str]]] = {}
         for key, memory in reversed(self.watch.memories.items()):
-            if key != memory.slot:
-                found.setdefault(memory.slot, {})[key] = set(memory.place)
+            for slot in (memory.slot, *memory.other_slots) if key != memory.slot else ():
+                found.setdefault(slot, {})[key] = set(memory.place)
         return found
 
     @functools.cached_property
@@ -51,15 +51,16 @@ class Past:
         """By id, the ids of the earlier cells whose place each of tonight's has taken, newest first.
 
         When `latest` moves on, the new cell takes the place of the one that is gone. A new release in a
-        range takes no place, since the cell that it follows is still there.
+        range takes no place, since the cell that it follows is still there. A cell that stood for both a pin
+        and `latest` is followed in each of the two places.
         """
-        memories, tonight = self.watch.memories, {cell.id for cell in cells}
-        found = {key: memories[key].formerly for key in tonight & memories.keys()}
-        heirs: dict[str, list[CellResult]] = {}
+        memories, tonight = self.watch.memories, {cell.id: cell.slots for cell in cells}
+        found = {key: memories[key].formerly for key in tonight.keys() & memories.keys()}
+        heirs: dict[tuple[str, str], list[CellResult]] = {}
         for cell in cells:
-            if (key := self.before(cell)) not in tonight and key != cell.slot:
-                heirs.setdefault(key, []).append(cell)
-        for key, following in heirs.items():
+            if cell.slot not in tonight.get(key := self.before(cell), ()) and key != cell.slot:
+                heirs.setdefault((key, cell.slot), []).append(cell)
+        for (key, _), following in heirs.items():
             shared = set(memories[key].place).intersection
             heir = max(following, key=lambda cell: len(shared(place(cell))))
             found[heir.id] = [x for x in (key, *memories[key].formerly) if x != heir.id]

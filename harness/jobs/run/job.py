@@ -53,7 +53,11 @@ def _matrix(request: requests.Run) -> Matrix:
     matrix = subjects.read_matrix(name, request, takes_models=True)
     if request.shard and any(x.test and x.test.compared != "nothing" for x in matrix.models):
         raise InputError("--shard: with test.compare_output, one job has to see every cell's output")
-    return matrix
+    if (request.with_ or request.as_of) and not request.cell:
+        raise InputError(
+            "--with and --as-of repeat a cell, and need --cell", f"set versions and as_of in {name}"
+        )
+    return subjects.as_on_a_night(matrix, request.with_, request.as_of)
 
 
 def _planned(job: Session, request: requests.Run, matrix: Matrix) -> MatrixRun:

@@ -152,7 +152,8 @@ def _next_command(finding: Finding, results: Results, by_id: dict[str, CellResul
     if finding.at_import and (not is_open or results.job != "run"):  # No option of a stage mends an import.
         return {"command": "", "command_does": None}
     if not is_open or results.job == "bisect":
-        return {"command": f"onnx-matrix explain {matrix} --cell {in_grid}", "command_does": "explain"}
+        again = by_id[in_grid].command or f"onnx-matrix run {matrix} --cell {in_grid}"
+        return {"command": again.replace(" run ", " explain ", 1), "command_does": "explain"}
     good, bad = (by_id[x] for x in finding.pairs[0])
     start, ends = results.narrow_commands.get(bad.model), _ends_as_flags(good, bad)
     command = " ".join([start, *ends]) if start and ends else f"onnx-matrix bisect {matrix}"

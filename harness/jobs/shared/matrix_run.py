@@ -1,5 +1,6 @@
 """Measure a matrix's cells, and find what they show."""
 
+import datetime
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -69,6 +70,8 @@ class MatrixRun:
     flags: Sequence[str] = ()
     """The flags of the command line that a cell's own command needs too."""
     done: Callable[[CellResult], None] = lambda result: None
+    day: datetime.date | None = None
+    """For a report that is kept: today. Its commands then name what `latest` and the ranges stand for."""
 
     def __post_init__(self) -> None:
         self._selected = select(self.plan, self.selection)
@@ -104,13 +107,12 @@ class MatrixRun:
         }
 
     def stored(self, cells: Iterable[Measured]) -> list[CellResult]:
-        matrix = self.plan.matrix
-        return [
-            known.marked(
-                x.result, matrix.known, commands.line("run", matrix.source, "--cell", x.id, *self.flags)
-            )
-            for x in map(self.measurements.marked, cells)
-        ]
+        marked = map(self.measurements.marked, cells)
+        return [known.marked(x.result, self.plan.matrix.known, self._command(x.cell)) for x in marked]
+
+    def _command(self, cell: Cell) -> str:
+        lasting = commands.lasting_flags(self.plan.matrix, cell, self.day) if self.day else []
+        return commands.line("run", self.plan.matrix.source, "--cell", cell.id, *lasting, *self.flags)
 
     def measured_so_far(self) -> list[Measured]:
         return self.measurements.measure([cell for cell in self.cells if cell in self.measurements])

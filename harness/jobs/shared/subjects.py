@@ -1,6 +1,7 @@
 """Read what a request is about: a model or a command under given states, or a matrix."""
 
 import datetime
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from harness.spec import chains, models, options, reader, schema, shipped, state
 from harness.spec.lock_selection import Selection
 from harness.spec.matrix import Matrix, Model
 from harness.spec.options import Options
+from harness.spec.pins import AxisValue, Pin
 from harness.spec.states import State
 from harness.spec.user_test import Compared
 from harness.stages import registry
@@ -123,6 +125,30 @@ def read_matrix(
         else reader.read_matrix(name, forced, keep_missing=keep_missing)
     )
     return replace(matrix, runtimes=_runtimes(request) or matrix.runtimes)
+
+
+def as_on_a_night(matrix: Matrix, releases: Sequence[str], as_of: str | None) -> Matrix:
+    """For `--cell`: the matrix with the releases that `latest` or a range once stood for.
+
+    The date replaces the matrix's own. If that has none, it is only that of these releases' dependencies.
+    """
+    day = states.read_day(as_of, "--as-of") if as_of else None
+    given = [x for text in releases for x in states.read_pins([text], "--with").values.values()]
+    chosen = [replace(x, floating=day or False) for x in given if isinstance(x, Pin)]
+    names = {name for x in (matrix.axes, *(y.axes for y in matrix.environments)) for name in x}
+    if len(chosen) < len(releases) or not names.issuperset(x.package for x in chosen):
+        hint = f"set anything else in {matrix.source}"
+        raise InputError("with a matrix, --with takes one release of a package that is an axis", hint)
+
+    def widened(axes: Mapping[str, tuple[AxisValue, ...]]) -> dict[str, tuple[AxisValue, ...]]:
+        return {name: (*own, *(x for x in chosen if x.package == name)) for name, own in axes.items()}
+
+    return replace(
+        matrix,
+        axes=widened(matrix.axes),
+        environments=tuple(replace(x, axes=widened(x.axes)) for x in matrix.environments),
+        as_of=day if day and (matrix.as_of or not chosen) else matrix.as_of,
+    )
 
 
 def matrix_in_place_of_model(request: OfSubject, otherwise: str, takes_models: bool = False) -> Matrix:

@@ -1,6 +1,7 @@
 """What a night takes for news, and whom it blames, where cells, ranges and the matrix file change."""
 
 import datetime
+import shlex
 
 import graphs
 from graphs import EXPORT
@@ -156,3 +157,17 @@ def test_an_edited_pin_is_bisected_and_its_undoing_is_a_fix(tool, index):
     assert (broken.code, [(x["last_good"], x["first_bad"]) for x in broken.findings]) == (1, [("1.0", "2.0")])
     fixed = tonight("1.0")
     assert (fixed.code, "Fixed: 1 cell" in fixed.out) == (0, True)
+
+
+def test_a_nights_commands_still_repeat_its_cell_after_latest_has_moved(tool, index):
+    index.publish("front", "1.0", requires=["back"]), index.publish("back", "1.0")
+    index.publish("back", "2.0", TODAY)
+    model = graphs.recipe(tool.folder, "import back; assert v(back) < (2,)", ["front"])
+    kept = night(tool, models=[model], packages={"front": "latest"}, **EXPORT)
+    index.publish("front", "2.0", TODAY, requires=["back<2"])
+    for command, job in ((kept.cells[0]["command"], "run"), (kept.findings[0]["command"], "explain")):
+        again = tool(*shlex.split(command)[1:], out=job)
+        assert (again.results["job"], again.cells[0]["id"]) == (job, kept.cells[0]["id"])
+        assert again.cells[0]["status"] == "NG"
+    refused = tool("run", "matrix.yaml", "--cell", kept.cells[0]["id"], "--with", "back==1.0")
+    assert (refused.code, "a package that is an axis" in refused.err) == (2, True)

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import pytest
 from local_index import LocalIndex
 from planted_jobs import PlantedEngine, fault
 
+from benchmarks.planted.world import Package
 from harness.report import history_view, webhook
 from harness.results.format import load_results
 
@@ -65,4 +67,45 @@ def test_a_release_that_leaves_a_range_can_still_be_found(tmp_path):
 def test_nights_that_the_first_release_stored_have_their_row():
     (path,) = STORED.glob("nights/*/results.json")
     (row,) = history_view.of(load_results(path), []).rows
-    assert [(x.status, x.versions[-6:]) for x in row.entries] == [("NG", "0.4.31"), ("OK", "0.4.30")]
+    assert [(x.status, x.versions["onnxsim"]) for x in row.entries] == [("NG", "0.4.31"), ("OK", "0.4.30")]
+
+
+def shown_rows(results):
+    history = history_view.of(results, ["a"])
+    return {
+        row.labels(history.names): [
+            x and " ".join([x.status, *map(x.versions.get, row.moving)]) for x in row.entries
+        ]
+        for row in history.rows
+    }
+
+
+@pytest.mark.parametrize("values", [[1, "latest"], ["latest", 1]])
+def test_a_pin_that_was_also_latest_keeps_its_history(tmp_path, values):
+    engine = PlantedEngine({"a": 2, "b": 9}, fault("it broke", b=range(2, 9)))
+    found = [engine.night(tmp_path, x, a=values, b=["latest"])[0] for x in (1, 2)]
+    engine.world.packages["a"] = Package(3)
+    third, mail = engine.night(tmp_path, 3, a=values, b=["latest"])
+    assert ([x.new_failure for x in (*found, third)], mail) == ([False, True, False], "")
+    assert shown_rows(third.results) == {
+        "a 1.1": ["NG 1.3", "NG 1.2", "OK 1.1"],
+        "": ["NG 1.2 1.3", "NG 1.1 1.2", "OK 1.1 1.1"],
+    }
+    assert [(x.first_bad, len(x.cells)) for x in third.results.findings] == [("1.2", 2)]
+
+
+def test_latest_keeps_its_history_when_it_leaves_a_pin_behind(tmp_path):
+    engine = PlantedEngine({"a": 3})
+    last = [engine.night(tmp_path, x, a=[1, "latest"])[0] for x in (1, 2, 2)][-1]
+    assert shown_rows(last.results) == {"a 1.1": ["OK"] * 3, "": ["OK 1.2", "OK 1.2", "OK 1.1"]}
+
+
+def test_a_release_that_arrives_broken_in_a_range_is_in_the_history_once_and_is_no_alarm(tmp_path):
+    engine = PlantedEngine({"a": 3}, fault("it broke", a=range(1, 3)))
+    found = [engine.night(tmp_path, x, a=[">=1.0"]) for x in (1, 2, 2)]
+    assert [(x.new_failure, mail) for x, mail in found[1:]] == [(False, "")] * 2
+    last = found[-1][0].results
+    assert [[(x.how, x.cells) for x in night.changes] for night in last.history[1:]] == [
+        [("new release", [last.cells[2].id])],
+        [],
+    ]
