@@ -102,11 +102,7 @@ def _hunks(trials: Trials, weighed: Suspects, found: Files) -> tuple[Hunks, list
         by_function.setdefault((hunk.file, hunk.functions[0]) if hunk.functions else hunk, []).append(hunk)
     weights = weighed.groups(list(map(tuple, by_function.values())))
     parts = Hunks(base, found.other, list(weights))
-    groups = (
-        _fewest_groups(trials, parts, weights)
-        if len(found.items) == 1
-        else _fewest(trials, base, parts, parts.items)
-    )
+    groups = _fewest_groups(trials, parts, weights)
     singles = [(hunk,) for group in groups for hunk in group]
     if len(singles) > len(groups):
         groups = _fewest(trials, base, parts, singles)
@@ -117,5 +113,6 @@ def _hunks(trials: Trials, weighed: Suspects, found: Files) -> tuple[Hunks, list
 
 
 def _fewest_groups(trials: Trials, parts: Hunks, weights: Mapping[Group, float]) -> list[Group]:
+    """One function may be enough even where its file could only be put back together with another."""
     one = minimise_by_weight(parts, weights, _turning(trials, parts.base, _RUNS_FOR_ONE_PART))
     return one if one and not one[1:] else _fewest(trials, parts.base, parts, one or parts.items)
