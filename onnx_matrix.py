@@ -58,7 +58,7 @@ def run(
 
     given = {"cache_dir": cache_dir, "jobs": jobs, "options": options, "rerun": rerun, "offline": offline}
     with _job({"matrix": matrix, "out": out, **given}) as values:
-        results = job.run(requests.Run.of(values))
+        results = job.run(requests.RunRequest.of(values))
         job.require_a_tested_cell(results)
     return Result(results).cells
 
@@ -69,7 +69,7 @@ def bisect(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Resu
     from harness.jobs.bisect import job
 
     with _job({"target": target, **flags}) as values:
-        return Result(job.bisect(requests.Bisect.of(values)))
+        return Result(job.bisect(requests.BisectRequest.of(values)))
 
 
 def upgrade(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:
@@ -78,7 +78,7 @@ def upgrade(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Res
     from harness.jobs.upgrade import job
 
     with _job({"target": target, **flags}) as values:
-        return Result(job.upgrade(requests.Upgrade.of(values)))
+        return Result(job.upgrade(requests.UpgradeRequest.of(values)))
 
 
 def explain(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:
@@ -87,7 +87,7 @@ def explain(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Res
     from harness.jobs import requests
 
     with _job({"target": target, **flags}) as values:
-        return Result(job.explain(requests.Explain.of(values)))
+        return Result(job.explain(requests.ExplainRequest.of(values)))
 
 
 def read_results(path: "str | os.PathLike[str]") -> "pandas.DataFrame":

@@ -25,7 +25,7 @@ class Build:
 
 
 @dataclass(frozen=True)
-class Sources:
+class BuildSources:
     """Where an axis can find its builds."""
 
     releases: Callable[[str, datetime.date | None], list[Release]]
@@ -37,7 +37,7 @@ class Sources:
 
 
 class Axis(Protocol):
-    def between(self, package: str, ends: Sequence[str], sources: Sources) -> Sequence[Build] | None:
+    def between(self, package: str, ends: Sequence[str], sources: BuildSources) -> Sequence[Build] | None:
         """The builds in order, the earliest first, or None if the ends do not lie on this axis.
 
         `ends` are the good and the bad label. Builds beyond them may be given too: a search looks for a

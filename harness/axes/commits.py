@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from harness.axes.base import Build, Sources
+from harness.axes.base import Build, BuildSources
 from harness.spec import git
 from harness.spec.pins import Pin, pin_of
 
 
 class Commits:
-    def between(self, package: str, ends: Sequence[str], sources: Sources) -> list[Build] | None:
+    def between(self, package: str, ends: Sequence[str], sources: BuildSources) -> list[Build] | None:
         pins = [pin for label in ends if (pin := pin_of(package, label, sources.pins)) and pin.is_git]
         places = [git.split(pin.wheel) for pin in pins]
         if len(pins) != 2 or len({(url.removesuffix(".git"), folder) for url, _, folder in places}) != 1:

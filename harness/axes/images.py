@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from harness.axes.base import Build, Sources
+from harness.axes.base import Build, BuildSources
 
 
 class Images:
-    def between(self, package: str, ends: Sequence[str], sources: Sources) -> list[Build] | None:
+    def between(self, package: str, ends: Sequence[str], sources: BuildSources) -> list[Build] | None:
         listed = [pin for pin in sources.pins if pin.package == package]
         if not any(pin.image and pin.label in ends for pin in listed):
             return None

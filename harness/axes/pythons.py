@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from harness.axes.base import Build, Sources
+from harness.axes.base import Build, BuildSources
 from harness.plan.versions import PYTHON
 
 
 class Pythons:
-    def between(self, package: str, ends: Sequence[str], sources: Sources) -> list[Build] | None:
+    def between(self, package: str, ends: Sequence[str], sources: BuildSources) -> list[Build] | None:
         """They run from the good end to the bad, since an older Python that fails was fixed by nobody."""
         if package != PYTHON:
             return None

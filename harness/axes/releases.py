@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from harness.axes.base import Build, Sources
+from harness.axes.base import Build, BuildSources
 from harness.spec.pins import as_version, label_order, pin_of
 from harness.spec.releases import Release, as_installed
 
@@ -13,7 +13,7 @@ ReleaseDays = dict[str, str | None]
 
 
 class Releases:
-    def between(self, package: str, ends: Sequence[str], sources: Sources) -> list[Build] | None:
+    def between(self, package: str, ends: Sequence[str], sources: BuildSources) -> list[Build] | None:
         if not all(pin_of(package, label, sources.pins) for label in ends):
             return None
         releases = sources.releases(package, sources.horizon)

@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.jobs.bisect.job import bisect
     from harness.report import markdown
 
-    request = common.request(requests.Bisect, arguments)
+    request = common.request(requests.BisectRequest, arguments)
     results = common.Printer(arguments).of_job(lambda: bisect(request))
     if results.exit_code == 0 and not arguments.json:
         print(f"\nFor an upstream issue:\n\n{markdown.upstream_block(results)}")

@@ -15,7 +15,7 @@ from harness.report import folder, terminal
 from harness.results.format import Results
 from harness.words import counted
 
-R = TypeVar("R", bound=requests.Request)
+R = TypeVar("R", bound=requests.JobRequest)
 _OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
 
 

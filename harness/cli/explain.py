@@ -28,5 +28,5 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.jobs import requests
     from harness.jobs.explain import explain
 
-    request = common.request(requests.Explain, arguments)
+    request = common.request(requests.ExplainRequest, arguments)
     return common.Printer(arguments).of_job(lambda: explain(request)).exit_code or 0

@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
     def announce(results: Results, mail: str) -> None:
         print(folder.as_json(results) if arguments.json else mail, end="", flush=True)
 
-    request = common.request(requests.Nightly, arguments)
+    request = common.request(requests.NightlyRequest, arguments)
     return (
         common.Printer(arguments).of_job(lambda: nightly(request, announce), prints_results=False).exit_code
         or 0

@@ -15,7 +15,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.jobs import requests
     from harness.jobs.report.job import report
 
-    drawn = report(common.request(requests.Report, arguments))
+    drawn = report(common.request(requests.ReportRequest, arguments))
     common.Printer(arguments).results(drawn.results, with_steps=False)
     if drawn.problem:
         raise drawn.problem

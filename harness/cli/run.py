@@ -48,7 +48,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.jobs import requests
     from harness.jobs.run import job
 
-    request, printer = common.request(requests.Run, arguments), common.Printer(arguments)
+    request, printer = common.request(requests.RunRequest, arguments), common.Printer(arguments)
     if arguments.dry_run:
         _show(job.forecast(request), arguments.json, arguments.verbose)
         return 0

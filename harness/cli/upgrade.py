@@ -24,5 +24,5 @@ def execute(arguments: argparse.Namespace) -> int:
     from harness.jobs import requests
     from harness.jobs.upgrade.job import upgrade
 
-    request = common.request(requests.Upgrade, arguments)
+    request = common.request(requests.UpgradeRequest, arguments)
     return common.Printer(arguments).of_job(lambda: upgrade(request)).exit_code or 0

@@ -9,7 +9,7 @@ from harness.spec.states import State
 from harness.stages.base import Role
 
 
-def explain(request: requests.Explain) -> Results:
+def explain(request: requests.ExplainRequest) -> Results:
     matrix = _matrix(request) if request.cell else None
     subject = None if matrix else subjects.read_subject(request)
     with session.opened(request, None) as job:
@@ -40,7 +40,7 @@ def explain(request: requests.Explain) -> Results:
         return job.save(results, 3 if results.cells[0].status == "N/A" else int(not is_explained))
 
 
-def _matrix(request: requests.Explain) -> Matrix:
+def _matrix(request: requests.ExplainRequest) -> Matrix:
     others = request.model_copy(update={"with_": (), "as_of": None})
     matrix = subjects.matrix_in_place_of_model(others, "a model takes no --cell", True)
     return subjects.as_on_a_night(matrix, request.with_, request.as_of)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from harness.errors import InputError, nearest
 
-R = TypeVar("R", bound="Request")
+R = TypeVar("R", bound="JobRequest")
 
 
 def _as_text(value: object) -> object:
@@ -26,7 +26,7 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_many)]
 Count = Annotated[int, Field(ge=1, le=4096)]
 
 
-class Request(BaseModel):
+class JobRequest(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     out: Text | None = None
@@ -45,7 +45,7 @@ class Request(BaseModel):
             raise InputError(f"{name}: {first['msg']}") from None
 
 
-class Measuring(Request):
+class Measuring(JobRequest):
     cache_dir: Text | None = None
     jobs: Count | None = None
     option: Texts = ()
@@ -76,7 +76,7 @@ class Measuring(Request):
         return [word for flag, values in given for value in values for word in (flag, value)]
 
 
-class Run(Measuring):
+class RunRequest(Measuring):
     matrix: Text | None = None
     model: Texts = ()
     cell: Texts = ()
@@ -86,7 +86,7 @@ class Run(Measuring):
     scheduler: str | None = None
 
 
-class Nightly(Measuring):
+class NightlyRequest(Measuring):
     matrix: Text
     webhook: str | None = None
     keep_nights: Count
@@ -109,7 +109,7 @@ class OfSubject(Measuring):
     group: Texts = ()
 
 
-class Bisect(OfSubject):
+class BisectRequest(OfSubject):
     good: Text | None = None
     bad: Text | None = None
     all: bool = False
@@ -119,17 +119,17 @@ class Bisect(OfSubject):
     budget: Count = 420
 
 
-class Explain(OfSubject):
+class ExplainRequest(OfSubject):
     cell: str | None = None
     good: Text | None = None
     budget: Count = 420
 
 
-class Upgrade(OfSubject):
+class UpgradeRequest(OfSubject):
     from_: Text
     to: Text | None = None
     to_python: str | None = None
 
 
-class Report(Request):
+class ReportRequest(JobRequest):
     results: Texts

@@ -14,7 +14,7 @@ _LINES_COMPARED_EXACTLY = 5000
 
 
 @dataclass(frozen=True)
-class Function:
+class Definition:
     name: str
     """With its class, as in Matcher.rewrite."""
     lines: range
@@ -41,16 +41,16 @@ def parsed(content: bytes | None) -> ast.Module | None:
     return None
 
 
-def functions_in(content: bytes | None) -> list[Function]:
+def functions_in(content: bytes | None) -> list[Definition]:
     """A function inside another counts as a part of that one."""
 
-    def inside(node: ast.AST, prefix: str) -> Iterator[Function]:
+    def inside(node: ast.AST, prefix: str) -> Iterator[Definition]:
         for child in (x for x in ast.iter_child_nodes(node) if not isinstance(x, ast.expr)):
             if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
                 body = child.body[1:] if ast.get_docstring(child) else child.body
                 first = min(x.lineno for x in (child, *child.decorator_list))
                 code = "".join(map(ast.dump, (*child.decorator_list, child.args, *body)))
-                yield Function(prefix + child.name, range(first - 1, child.end_lineno or first), code)
+                yield Definition(prefix + child.name, range(first - 1, child.end_lineno or first), code)
             else:
                 yield from inside(
                     child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix

@@ -215,7 +215,7 @@ class Links(Record):
     release_notes: str | None = None
 
 
-class Source(Record):
+class FaultSource(Record):
     """What in the first bad release decides the failure."""
 
     files: list[str] = []
@@ -277,7 +277,7 @@ class Finding(Record):
     cures: list[Cure] = _items()
     no_cures: dict[str, str] = _mapping()
     """The upgrades of other packages under which the failure stayed."""
-    source: Source | None = _absent_if_empty()
+    source: FaultSource | None = _absent_if_empty()
     links: Links | None = _absent_if_empty()
     subject: str = _absent_if_empty(default="")
     """Between two git pins: that of the commit which makes the difference."""

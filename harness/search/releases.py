@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.axes import registry as axes
-from harness.axes.base import Build, Sources
+from harness.axes.base import Build, BuildSources
 from harness.axes.releases import ReleaseDays
 from harness.checks.check import OK, Verdict
 from harness.checks.measured import Measured
@@ -37,7 +37,7 @@ class Line:
         """None if no axis has the change's two ends."""
         ends = [x for x in (change.good, change.bad) if x != SKIP]
         prober = mixer.measurements.prober
-        sources = Sources(prober.releases, prober.commits, mixer.packages.template.known_pins, horizon)
+        sources = BuildSources(prober.releases, prober.commits, mixer.packages.template.known_pins, horizon)
         if not (builds := axes.builds(change.name, ends, sources)):
             return None
         line = cls(mixer, change, {build.label: build for build in builds})

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.errors import InputError
 
 # Bytes that are no Unicode were saved by a Windows program.
-codecs.register_error("as-cp1252", lambda x: (x.object[x.start : x.end].decode("cp1252", "replace"), x.end))  # type: ignore[attr-defined]
+codecs.register_error("as-cp1252", lambda x: (x.object[x.start : x.end].decode("cp1252", "replace"), x.end))  # type: ignore[union-attr]
 # What browsers, chat programs and word processors put into pasted text.
 _PASTED = str.maketrans(
     {"\u00a0": " ", "\u202f": " ", "\u3000": " ", "\u200b": "", "\ufeff": "", "\x1a": ""}

@@ -19,7 +19,7 @@ from harness.parts.files import Wheel
 from harness.pipeline.session import Engine
 from harness.redaction import redact
 from harness.report import beside, owned
-from harness.results.format import Source
+from harness.results.format import FaultSource
 from harness.search.confirmation import LEAST_PAIRS
 from harness.spec.releases import Commit
 from harness.words import counted, listed, shortened
@@ -41,24 +41,26 @@ def trials_for(engine: Engine, pair: Pair, package: str, go_on: Callable[[], boo
     )
 
 
-def in_the_wheels(trials: Trials, out: Path, taken: Sequence[str | None]) -> tuple[Source, Narrowed | None]:
+def in_the_wheels(
+    trials: Trials, out: Path, taken: Sequence[str | None]
+) -> tuple[FaultSource, Narrowed | None]:
     """`taken` are the patches of the job's other findings."""
     found = narrowing.narrow(trials)
     if isinstance(found, Undecided):
-        return Source(
+        return FaultSource(
             is_compiled=found.is_elsewhere and bool(found.compiled),
             runs=trials.runs,
             words=[_undecided(trials, found)],
         ), None
     if not trials.is_steady(found.base.cell(found.contents)):
-        return Source(
+        return FaultSource(
             words=["No file is named: a mixture of the two wheels did not end in the same way each time."]
         ), None
     cures, own = found.base is trials.bad, {name: found.base.read(name) for name in found.contents}
     diff = patches.unified(*((found.contents, own) if cures else (own, found.contents))) or b""
     patch = _write_patch(trials, patches.unified(own, found.contents), out, taken) if cures else None
     functions = found.functions
-    source = Source(
+    source = FaultSource(
         files=list(found.contents),
         functions=functions,
         patch=patch,
@@ -119,12 +121,12 @@ def _write_patch(trials: Trials, patch: bytes | None, out: Path, taken: Sequence
 
 def in_the_repository(
     trials: Trials,
-    source: Source,
+    source: FaultSource,
     narrowed: Narrowed | None,
     location: str,
     days: Mapping[str, str],
     clues: Sequence[str],
-) -> Source:
+) -> FaultSource:
     """`clues` are the guilty passes and operators. A failure here keeps the answer so far."""
     found: dict[str, Any] = {"repository": redact(location)}
     words = list(source.words)

@@ -11,7 +11,7 @@ from harness.jobs.bisect.stepping_back import earlier_cells
 from harness.jobs.shared import conclusions, explaining, session, single, subjects
 from harness.jobs.shared.interruption import Interrupted
 from harness.jobs.shared.matrix_run import MatrixRun, plan_matrix
-from harness.jobs.shared.session import Session
+from harness.jobs.shared.session import JobSession
 from harness.jobs.shared.subjects import Subject
 from harness.results.format import CellResult, Finding, Results
 from harness.search import reach
@@ -22,7 +22,7 @@ from harness.spec.states import State
 from harness.stages import registry
 
 
-def bisect(request: requests.Bisect) -> Results:
+def bisect(request: requests.BisectRequest) -> Results:
     if bool(request.good) != bool(request.bad):
         raise InputError("--good and --bad go together", "as in --good onnxsim==0.4.33 --bad onnxsim==0.4.36")
     sources.check_repo(request)
@@ -33,7 +33,7 @@ def bisect(request: requests.Bisect) -> Results:
     )
 
 
-def _between_states(request: requests.Bisect, good_state: str, bad_state: str) -> Results:
+def _between_states(request: requests.BisectRequest, good_state: str, bad_state: str) -> Results:
     subject = subjects.read_subject(request).comparing("everything")
     is_auto = good_state == "auto" and not os.path.isfile("auto")
     ends = [
@@ -64,7 +64,7 @@ def _check_ends(subject: Subject, good: State, bad: State) -> None:
         )
 
 
-def _images(request: requests.Bisect, good: State, bad: State) -> list[pins.Pin]:
+def _images(request: requests.BisectRequest, good: State, bad: State) -> list[pins.Pin]:
     images: list[pins.Pin] = []
     for name, value in good.values.items():
         other = bad.values.get(name)
@@ -75,7 +75,7 @@ def _images(request: requests.Bisect, good: State, bad: State) -> list[pins.Pin]
     return images
 
 
-def _of_matrix(request: requests.Bisect) -> Results:
+def _of_matrix(request: requests.BisectRequest) -> Results:
     matrix = subjects.matrix_in_place_of_model(request, "a model needs --good and --bad")
     with session.opened(request, session.out_folder(request, f"bisect-{matrix.name}")) as job:
         plan = plan_matrix(job.engine, matrix)
@@ -84,7 +84,7 @@ def _of_matrix(request: requests.Bisect) -> Results:
         return _finished(job, request, bisect_matrix(job.engine, run, request.all))
 
 
-def _finished(job: Session, request: requests.Bisect, results: Results) -> Results:
+def _finished(job: JobSession, request: requests.BisectRequest, results: Results) -> Results:
     kinds = {x.kind for x in results.findings if not x.excused}
     is_untested = all(cell.status == "N/A" for cell in results.cells)
     code = 3 if is_untested else int(not kinds or bool(kinds & {"flaky", "ambiguous"}))
@@ -94,7 +94,7 @@ def _finished(job: Session, request: requests.Bisect, results: Results) -> Resul
     )
 
 
-def _explained(job: Session, results: Results, budget: float) -> Results:
+def _explained(job: JobSession, results: Results, budget: float) -> Results:
     """Go on from the first finding to the pass, a workaround and a reproducer."""
     steady = [x for x in results.findings if x.kind != "flaky" and not x.unsteady]
     if not steady:
@@ -109,7 +109,7 @@ def _explained(job: Session, results: Results, budget: float) -> Results:
     return _joined(results, finding, explained) if explained else results
 
 
-def _explanation(job: Session, results: Results, finding: Finding, budget: float) -> Results | None:
+def _explanation(job: JobSession, results: Results, finding: Finding, budget: float) -> Results | None:
     assert job.out is not None
     failure, cell = reach.failure_in(finding), job.engine.measured[_cell_of(finding, results).id].cell
     if failure.is_relative or (cell.model.is_only_a_test and finding.stage == registry.TEST.name):

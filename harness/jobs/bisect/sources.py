@@ -11,18 +11,18 @@ from harness.errors import InputError
 from harness.index.repository import is_folder
 from harness.jobs import requests
 from harness.jobs.shared import assembly, interruption
-from harness.jobs.shared.session import Session
+from harness.jobs.shared.session import JobSession
 from harness.judges import rule
 from harness.judges.registry import judge_of
 from harness.pipeline.session import Engine
 from harness.report import beside, owned
-from harness.results.format import Finding, Results, Source
+from harness.results.format import FaultSource, Finding, Results
 from harness.search import reach
 from harness.search.prober import Measurements
 from harness.spec.pins import local_path
 
 
-def check_repo(request: requests.Bisect) -> None:
+def check_repo(request: requests.BisectRequest) -> None:
     location = request.repo or "auto"
     if location != "auto" and is_folder(location) and not os.path.isdir(local_path(location)):
         raise InputError(
@@ -30,7 +30,7 @@ def check_repo(request: requests.Bisect) -> None:
         )
 
 
-def with_sources(job: Session, request: requests.Bisect, results: Results) -> Results:
+def with_sources(job: JobSession, request: requests.BisectRequest, results: Results) -> Results:
     """The findings share one budget."""
     assert job.out is not None
     findings, deadline = list(results.findings), time.monotonic() + request.budget
@@ -68,7 +68,7 @@ def with_sources(job: Session, request: requests.Bisect, results: Results) -> Re
     return so_far()
 
 
-def _with(finding: Finding, source: Source) -> Finding:
+def _with(finding: Finding, source: FaultSource) -> Finding:
     """Between two git pins, the finding has its commit already."""
     known = (
         {"commit": finding.first_bad, "subject": finding.subject}

@@ -16,7 +16,7 @@ from harness.results.format import Results
 from harness.spec import pins
 
 
-def nightly(request: requests.Nightly, announce: Callable[[Results, str], None]) -> Results:
+def nightly(request: requests.NightlyRequest, announce: Callable[[Results, str], None]) -> Results:
     """`announce` gets the results and the mail before the webhook is posted and the cache is pruned."""
     webhook = request.webhook or os.environ.get("ONNX_MATRIX_WEBHOOK")
     if webhook and not pins.is_url(webhook):

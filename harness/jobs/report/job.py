@@ -20,7 +20,7 @@ class Drawn:
     """Why the report is not that of the whole matrix."""
 
 
-def report(request: requests.Report) -> Drawn:
+def report(request: requests.ReportRequest) -> Drawn:
     parts = {name: load_results(Path(name)) for name in request.results}
     results = merging.combine(parts)
     out = session.out_folder(request, f"report-{results.name}")

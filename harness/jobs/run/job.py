@@ -8,14 +8,14 @@ from harness.jobs import requests
 from harness.jobs.run import advice, dry_run
 from harness.jobs.shared import conclusions, interruption, session, subjects
 from harness.jobs.shared.matrix_run import MatrixRun, Selection, plan_matrix
-from harness.jobs.shared.session import Session
+from harness.jobs.shared.session import JobSession
 from harness.judges import matrices
 from harness.results.format import Results
 from harness.search.prober import Measurements
 from harness.spec.matrix import Matrix
 
 
-def run(request: requests.Run, measured: Callable[[Results], None] = lambda _: None) -> Results:
+def run(request: requests.RunRequest, measured: Callable[[Results], None] = lambda _: None) -> Results:
     """If there is something to search for, `measured` is first given the cells alone."""
     matrix = _matrix(request)
     # A repeated cell or a shard must not replace the whole matrix's report.
@@ -41,14 +41,14 @@ def require_a_tested_cell(results: Results) -> None:
         raise MachineError(f"not one cell could be tested: {results.cells[0].message}")
 
 
-def forecast(request: requests.Run) -> dry_run.Forecast:
+def forecast(request: requests.RunRequest) -> dry_run.Forecast:
     matrix = _matrix(request)
     with session.opened(request, None, dry=True) as job:
         grid = _planned(job, request, matrix)
         return dry_run.forecast(job.engine, grid.cells, grid.plan.notes)
 
 
-def _matrix(request: requests.Run) -> Matrix:
+def _matrix(request: requests.RunRequest) -> Matrix:
     name = request.matrix or ("matrix.yaml" if os.path.exists("matrix.yaml") else "rcnn")
     matrix = subjects.read_matrix(name, request, takes_models=True)
     if request.shard and any(x.test and x.test.compared != "nothing" for x in matrix.models):
@@ -60,7 +60,7 @@ def _matrix(request: requests.Run) -> Matrix:
     return subjects.as_on_a_night(matrix, request.with_, request.as_of)
 
 
-def _planned(job: Session, request: requests.Run, matrix: Matrix) -> MatrixRun:
+def _planned(job: JobSession, request: requests.RunRequest, matrix: Matrix) -> MatrixRun:
     selection = Selection(request.model, request.cell, request.shard)
     plan = plan_matrix(job.engine, matrix)
     return MatrixRun(Measurements(job.engine), plan, selection, request.flags_of_a_cell, job.progress.done)

@@ -20,14 +20,14 @@ from harness.report.progress import Progress
 from harness.results.format import Results
 
 
-def out_folder(request: requests.Request, name: str) -> Path:
+def out_folder(request: requests.JobRequest, name: str) -> Path:
     out = Path(request.out or Path("reports", re.sub(r"[^\w.-]+", "-", name).strip(".-")[:80] or "results"))
     folder.check_writable(out)
     return out
 
 
 @dataclass
-class Session:
+class JobSession:
     request: requests.Measuring
     engine: Engine
     progress: Progress
@@ -47,9 +47,9 @@ class Session:
 
 
 @contextlib.contextmanager
-def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> Iterator[Session]:
+def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> Iterator[JobSession]:
     """If the job is stopped, what it has so far is saved."""
-    cache, is_nightly = Cache.at(request.cache_dir), isinstance(request, requests.Nightly)
+    cache, is_nightly = Cache.at(request.cache_dir), isinstance(request, requests.NightlyRequest)
     if cache.root.is_file():
         raise InputError(f"--cache-dir {cache.root}: this is a file, not a folder")
     asked = request.model_dump_json(exclude={"out", "typed", "jobs", "verbose", "rerun"})
@@ -59,7 +59,7 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
         offline=request.offline,
         refresh=is_nightly,
         rerun=request.rerun,
-        scheduler=request.scheduler if isinstance(request, requests.Run) else None,
+        scheduler=request.scheduler if isinstance(request, requests.RunRequest) else None,
         dry=dry,
         build=request.build,
         job="" if is_nightly or dry else f"{os.getcwd()} {asked}",  # Each night is a job of its own.
@@ -70,7 +70,7 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
         Progress(quiet).shown(request.verbose) as progress,
         open_engine(settings, progress.say, progress.line) as engine,
     ):
-        session = Session(request, engine, progress, out)
+        session = JobSession(request, engine, progress, out)
         try:
             yield session
         except Interrupted as interruption:

@@ -42,7 +42,7 @@ _NOTES = {
 }
 
 
-def upgrade(request: requests.Upgrade) -> Results:
+def upgrade(request: requests.UpgradeRequest) -> Results:
     old = subjects.read_state(request, request.from_, "--from")
     new = subjects.read_state(request, request.to, "--to") if request.to else None
     python = request.to_python and python_version(request.to_python, "--to-python")

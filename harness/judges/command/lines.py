@@ -26,7 +26,7 @@ Key = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Value:
+class Token:
     """A number, or a word with a digit in it, which may be an id that varies."""
 
     text: str
@@ -34,9 +34,9 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Line:
+class TextLine:
     text: str
-    values: tuple[Value, ...]
+    values: tuple[Token, ...]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Tolerance:
     rtol: float
     atol: float
 
-    def admits(self, ours: Value, reference: Value) -> bool:
+    def admits(self, ours: Token, reference: Token) -> bool:
         if ours.text == reference.text or not (ours.is_number and reference.is_number):
             return ours.text == reference.text
         if all(x.text.lstrip("+-").isdigit() for x in (ours, reference)):
@@ -54,7 +54,7 @@ class Tolerance:
 
 
 def is_alike(
-    ours: Value, reference: Value, tolerance: Tolerance, versions: Collection[tuple[str, str]]
+    ours: Token, reference: Token, tolerance: Tolerance, versions: Collection[tuple[str, str]]
 ) -> bool:
     """`versions` has each package's version in the reference and here, which a script may print."""
     return tolerance.admits(ours, reference) or (reference.text, ours.text) in versions
@@ -62,7 +62,7 @@ def is_alike(
 
 class Text:
     def __init__(self, lines: Iterable[str]) -> None:
-        self.lines: dict[Key, Line] = {}
+        self.lines: dict[Key, TextLine] = {}
         seen: Counter[str] = Counter()
         for text in lines:
             text = (
@@ -72,8 +72,8 @@ class Text:
             if pattern := " ".join(
                 x if kind == "word" else "…" if kind == "ignored" else "#" for kind, x in tokens
             ):
-                values = (Value(x, kind == "number") for kind, x in tokens if kind not in ("word", "ignored"))
-                self.lines[pattern, seen[pattern]] = Line(text.strip(), tuple(values))
+                values = (Token(x, kind == "number") for kind, x in tokens if kind not in ("word", "ignored"))
+                self.lines[pattern, seen[pattern]] = TextLine(text.strip(), tuple(values))
                 seen[pattern] += 1
 
 

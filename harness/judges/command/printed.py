@@ -14,7 +14,7 @@ from harness.checks.signatures import Failure, signature
 from harness.judges.base import Judge, is_lost_across
 from harness.judges.command import documents
 from harness.judges.command.documents import PRINTED
-from harness.judges.command.lines import Alignment, Key, Line, Tolerance, Value, is_alike
+from harness.judges.command.lines import Alignment, Key, TextLine, Token, Tolerance, is_alike
 from harness.results.format import CHANGED_OUTPUT
 from harness.search.claims import Claim
 from harness.search.confirmation import LEAST_PAIRS
@@ -194,7 +194,7 @@ def _in_text(
 ) -> Iterator[tuple[_Place, str]]:
     theirs, ours = aligned.reference.lines, aligned.text.lines
 
-    def alike(now: Value, before: Value) -> bool:
+    def alike(now: Token, before: Token) -> bool:
         return is_alike(now, before, tolerance, versions)
 
     for key, line in theirs.items():
@@ -217,7 +217,7 @@ def _in_text(
         yield _Place(name, "order"), _in_words(name, theirs[swapped[0]], ours[swapped[1]])
 
 
-def _in_words(name: str, before: Line | None, now: Line | None) -> str:
+def _in_words(name: str, before: TextLine | None, now: TextLine | None) -> str:
     """A long line is shown from a little before its first difference."""
     letters = zip(before.text, now.text, strict=False) if before and now else ()
     start = next((at for at, (x, y) in enumerate(letters) if x != y), 0) - _LONGEST_LINE // 2

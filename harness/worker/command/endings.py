@@ -6,7 +6,7 @@ from typing import List, Optional
 
 from ..protocol import MachineFault, Untestable
 from . import tracebacks
-from .pytest_report import Error, Report, error_in
+from .pytest_report import Error, PytestReport, error_in
 
 _UNTESTABLE = 125
 _TESTS_FAILED, _USAGE_ERROR, _NO_TESTS = 1, 4, 5
@@ -28,7 +28,7 @@ _SET_UP_MISTAKES = {
 _PYTEST_SUMMARY = re.compile(r"^.* in \d+\.\d+ ?s.*$", re.MULTILINE)
 
 
-def failure(code: int, output: str, report: Report) -> Optional[Error]:
+def failure(code: int, output: str, report: PytestReport) -> Optional[Error]:
     """None if it ended as it should. It raises `Untestable` where the ending says nothing of the packages."""
     output = tracebacks.without_colour(output)
     _refuse_without_verdict(code, output, report)
@@ -48,7 +48,7 @@ def failure(code: int, output: str, report: Report) -> Optional[Error]:
     )
 
 
-def _refuse_without_verdict(code: int, output: str, report: Report) -> None:
+def _refuse_without_verdict(code: int, output: str, report: PytestReport) -> None:
     if code == _UNTESTABLE:
         raise Untestable(
             "the test exited with 125, which means that it cannot be tried: " + _last_lines(output)

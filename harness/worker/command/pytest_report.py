@@ -10,7 +10,7 @@ Error = Tuple[str, str]
 """The kind of an error, and its message."""
 
 
-class Report:
+class PytestReport:
     """All the sessions of one command. A test that a later session runs again gets a number after its id."""
 
     def __init__(self, path: str) -> None:

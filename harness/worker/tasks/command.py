@@ -10,7 +10,7 @@ import time
 from typing import IO, Dict, List, Optional, Tuple
 
 from ..command import endings, notebook, programs, tracebacks
-from ..command.pytest_report import Error, Report
+from ..command.pytest_report import Error, PytestReport
 from ..command.surroundings import Surroundings
 from ..protocol import Failure, Task, Untestable
 
@@ -27,7 +27,7 @@ def test(task: Task) -> Tuple[float, str]:
     started = time.perf_counter()
     code, output, printed = _run(command, surroundings.variables)
     seconds = time.perf_counter() - started
-    report = Report(surroundings.events)
+    report = PytestReport(surroundings.events)
     if any(not os.path.samefile(prefix, sys.prefix) for prefix in report.prefixes):
         raise programs.outside("pytest")
     surroundings.refuse_other_environments()
@@ -64,7 +64,7 @@ def _command(task: Task, surroundings: Surroundings) -> List[str]:
     return command
 
 
-def _note_tests(task: Task, report: Report, ending: Optional[Error], code: int) -> Optional[Error]:
+def _note_tests(task: Task, report: PytestReport, ending: Optional[Error], code: int) -> Optional[Error]:
     """Gives the first failure. That of the whole command is noted under the empty id."""
     failed, left_out = report.failed, report.left_out
     passed = [test for test in report.passed if test not in failed]
