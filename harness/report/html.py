@@ -13,7 +13,6 @@ from markupsafe import Markup
 
 from harness import files, words
 from harness.engine import log_excerpt
-from harness.plan.versions import ABSENT, MODEL
 from harness.report import (
     answers,
     drawings,
@@ -24,9 +23,11 @@ from harness.report import (
     overview,
     pivot,
     plots,
+    search_view,
     terminal,
     timings,
     upstream,
+    ways_out,
 )
 from harness.report.beside import Beside
 from harness.results.format import Results
@@ -40,12 +41,13 @@ SECTIONS = {
     "timings": "Speed and size",
     "bisection": "Bisection",
     "explanation": "Explanation",
+    "tried": "Cells tried",
     "history": "History",
 }
 """By template in `templates/sections/`, its name in the page's menu. One that renders empty is left out."""
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_SCRIPTS = ("elements.js", "comparison.js", "cell.js", "filters.js", "page.js")
+_SCRIPTS = ("elements.js", "comparison.js", "cell.js", "filters.js", "pinned.js", "page.js")
 
 
 def as_html(results: Results, beside: Beside) -> str:
@@ -89,10 +91,17 @@ def _environment() -> jinja2.Environment:
         "counted": words.counted,
         "listed": words.listed,
         "shortened": words.shortened,
+        "headline": words.headline,
         "night": history_view.night_in_words,
     }
     environment.globals |= {"drawings": drawings, "legend": legend, "news": news, "headings": pivot.headings}
-    environment.globals |= {"plots": plots, "timings": timings, "upstream": upstream}
+    environment.globals |= {
+        "plots": plots,
+        "timings": timings,
+        "upstream": upstream,
+        "search_view": search_view,
+        "ways_out": ways_out,
+    }
     return environment
 
 
@@ -105,11 +114,13 @@ def _context(results: Results, beside: Beside) -> dict[str, Any]:
         "by_id": results.by_id(),
         "subjects": {cell.model: legend.subject(cell) for cell in results.cells},
         "only_a_test": bool(results.cells) and all(map(legend.is_only_a_test, results.cells)),
-        "no_release": (ABSENT, MODEL),
+        "searches": search_view.of(results),
+        "blamed": search_view.blamed(results),
         "headline": overview.headline(results),
         "counts": Counter(cell.status for cell in results.cells),
         "found": answers.of(results),
         "moves": overview.upgrade_moves(results),
+        "checks": overview.gate_checks(results),
         "chains": overview.chains(results.cells),
         "grid": grid,
         "table": grid_view.as_table(grid),

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from harness.report import pivot
 from harness.results.format import Gate, Results
-from harness.words import counted, headline
+from harness.words import counted, headline, listed
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _OF_STATE = {"lost": "failure", "not measured": "error"}
@@ -46,6 +46,7 @@ def as_junit(results: Results) -> str:
 def _of_cells(results: Results) -> Iterator[_Case]:
     for cell in results.cells:
         name = ", ".join(f"{axis} {label}" for axis, label in pivot.headings(cell).items())
+        name += f" (only {listed(cell.only)})" if cell.only else ""
         steps = {x.step or "" for x in cell.stages}
         seconds = sum(step.seconds for key in steps if (step := results.step_details.get(key)))
         words = "known: " * cell.known + headline(cell.message) if cell.status == "NG" else cell.message

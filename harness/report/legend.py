@@ -2,7 +2,16 @@
 
 from collections.abc import Iterable
 
-from harness.results.format import CellResult, Kind, Status, SuspectVerdict
+from harness.checks.signatures import kind_in
+from harness.results.format import (
+    CHANGED_OUTPUT,
+    CellResult,
+    Finding,
+    GateState,
+    Kind,
+    Status,
+    SuspectVerdict,
+)
 from harness.spec import user_test
 from harness.stages import registry
 
@@ -12,6 +21,15 @@ STATUSES: dict[Status, str] = {
     "OK": "every stage passed",
     "NG": "not good: a stage failed",
     "N/A": "it could not be tested, so it is neither OK nor NG",
+}
+SOME_TESTS = "some tests"
+"""It stands beside the status of a cell in which pytest did not run all."""
+GATE: dict[GateState, str] = {
+    "lost": "passed before, and no longer does",
+    "not measured": "passed before, and could not be tested",
+    "known": "no longer passes, which is accepted as known",
+    "flaky": "fails only at times, and is excused",
+    "old failure": "did not pass before either",
 }
 KINDS: dict[Kind, str] = {
     "introduced": "a change broke it",
@@ -33,6 +51,12 @@ SUSPECTS: dict[SuspectVerdict, str] = {
 def is_only_a_test(cell: CellResult) -> bool:
     """Whether the cell has the user's own test and no model. A model may be named `test` too."""
     return cell.model == user_test.NAME and all(x.stage in _OF_A_TEST for x in cell.stages)
+
+
+def about_message(finding: Finding) -> str:
+    if kind_in(finding.signature) == CHANGED_OUTPUT:
+        return "The difference"
+    return "Measured" if finding.metric else "The error"
 
 
 def subject(cell: CellResult) -> str:

@@ -3,9 +3,20 @@
 import re
 from collections.abc import Sequence
 
-from harness.report import answers, legend, news, pivot, terminal, timings, upstream
+from harness.report import (
+    answers,
+    legend,
+    news,
+    overview,
+    pivot,
+    search_view,
+    terminal,
+    timings,
+    upstream,
+    ways_out,
+)
 from harness.results.format import Finding, Results, Workaround
-from harness.words import headline, listed
+from harness.words import counted, headline, listed, shortened
 
 MARK = "[//]: # (Written by onnx-matrix.)"
 """A comment, by which a later job knows that it may replace the file."""
@@ -46,7 +57,48 @@ def _finding(finding: Finding) -> list[str]:
     ]
 
 
+def _ways_out(finding: Finding, results: Results) -> list[str]:
+    ways = enumerate(ways_out.of(finding, results.by_id()))
+    return [
+        part
+        for at, way in ways
+        for part in (
+            text(f"{'Or' if at else 'To avoid it,'} {way.words}"),
+            way.command and block(way.command, "sh"),
+        )
+    ]
+
+
+def _checks(results: Results) -> list[str]:
+    if not results.gate:
+        return []
+    is_one = len({cell.model for cell in results.cells}) < 2
+    rows = [
+        [x.name if is_one else f"{x.model}: {x.name}", x.state, shortened(headline(x.message), 160)]
+        for x in overview.gate_checks(results)
+    ]
+    passed = f"{counted(results.gate.passed, 'check')} passed both before and after the upgrade."
+    return [passed, _table([["check", "result", "error"], *rows]) if rows else ""]
+
+
+def _tried(row: search_view.Row, is_start: bool) -> list[str]:
+    moves = listed((f"{x.name} {x.good} → {x.bad}" for x in row.changes), 6)
+    versions = ": ".join(filter(None, [row.end, moves])) or ("the start" if is_start else "the same versions")
+    words = "; ".join([versions, *row.otherwise])
+    mark = terminal.mark(row.cell) + f" ({legend.SOME_TESTS})" * bool(
+        row.cell.only and row.cell.status == "OK"
+    )
+    return [str(row.number), words, ": ".join(filter(None, [mark, row.message]))]
+
+
 def _tables(results: Results) -> list[str]:
+    if searches := search_view.of(results):
+        tried = ([_tried(row, row is x.start) for row in x.rows] for x in searches)
+        tables = (
+            f"What was tried on {text(x.subject)}:\n\n{_table([['no.', x.title.lower(), 'result'], *own])}"
+            for x, own in zip(searches, tried, strict=True)
+        )
+        return [*tables, search_view.about_repeats(results)]
     if crossings := pivot.crossings(results.cells):
         return [_table(terminal.crossing_rows(crossing)) for crossing in crossings]
     grid = pivot.pivot(results.cells)
@@ -81,11 +133,16 @@ def as_markdown(results: Results) -> str:
         if terminal.is_told_with_its_fault(finding, results.findings):
             continue
         commands = upstream.patch_command(finding), finding.command
-        parts += [*_finding(finding), *(block(command, "sh") for command in commands if command)]
+        parts += [*_finding(finding), *_ways_out(finding, results)]
+        parts += [*(block(command, "sh") for command in commands if command)]
         parts += [part for explained in answer.explained for part in _explanation(explained)]
     parts += [part for x in found.apart(_MOST_ROWS) for part in _explanation(x, results.verdict)]
-    parts += [text(results.recommendation.words) if results.recommendation else "", *_tables(results)]
-    parts.append(legend.in_a_line(results.cells))
+    parts += [
+        text(results.recommendation.words) if results.recommendation else "",
+        *_checks(results),
+        *_tables(results),
+    ]
+    parts.append(legend.in_a_line(results.cells if results.matrix else results.by_id().values()))
     parts += [_table(rows), text(timings.LEGEND)] if (rows := timings.rows(results.cells)) else []
     parts.append("\n".join(f"- {text(remark)}" for remark in terminal.remarks(results)[:_MOST_ROWS]))
     return "\n\n".join(filter(None, [*parts, MARK])) + "\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.plan.versions import ABSENT, Versions
 from harness.report import legend
-from harness.results.format import CellResult, Results
+from harness.results.format import CellResult, GateCheck, Results
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ def headline(results: Results) -> Headline:
         broken = results.exit_code == 1 or any(finding.kind != "flaky" for finding in results.findings)
         return Headline(results.verdict, "ng" if broken else "ok" if results.recommendation else "na")
     if results.findings:
-        return Headline(results.findings[0].summary, "ng", is_finding=True)
+        first = results.findings[0]
+        return Headline(first.summary, "na" if first.kind == "suspected" else "ng", is_finding=True)
     if "NG" in statuses or results.disagreements:
         return Headline(results.verdict or "Some cells are NG.", "ng")
     if results.job in ("bisect", "explain") or results.hosts or not results.whole:
@@ -45,6 +46,11 @@ def chains(cells: Sequence[CellResult]) -> dict[tuple[str, ...], list[str]]:
         if stages:
             found.setdefault(stages, []).append(model)
     return found
+
+
+def gate_checks(results: Results) -> list[GateCheck]:
+    """The checks that did not pass at both ends. Those that fail the upgrade come first."""
+    return sorted(results.gate.checks if results.gate else (), key=lambda x: list(legend.GATE).index(x.state))
 
 
 @dataclass(frozen=True)

@@ -29,16 +29,19 @@ _FIELDS = (
 def _rows(results: Results) -> tuple[list[str], list[list[object]]]:
     packages = list(dict.fromkeys(name for cell in results.cells for name in cell.versions))
     timed = [*METRICS, "ratio"] if any(cell.metrics for cell in results.cells) else []
+    limited = ["only"] if any(cell.only for cell in results.cells) else []
     header = [
         *_FIELDS,
-        *(f"{name} version" if name in (*_FIELDS, *timed) else name for name in packages),
+        *(f"{name} version" if name in (*_FIELDS, *timed, *limited) else name for name in packages),
         *timed,
+        *limited,
     ]
     return header, [
         [
             *(getattr(cell, x) for x in _FIELDS),
             *map(cell.versions.get, packages),
             *map({**cell.metrics, "ratio": cell.ratio}.get, timed),
+            *(" ".join(cell.only) for _ in limited),
         ]
         for cell in results.cells
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+import planted_suites
 import pytest
 import written_results as written
 from conftest import Tool
@@ -126,6 +127,10 @@ def test_a_filter_on_a_merged_axis_opens_the_cell_that_it_shows(visit, grid):
     shown.last.click()
     expect(page.locator("dialog .quiet").first).to_contain_text("a 1.1, b 1.2")
     page.keyboard.press("Escape")
+    page.select_option("[data-axis=b]", "")
+    page.select_option("[name=status]", "ng")
+    expect(page.locator("#shown")).to_have_text("6 cells match")
+    expect(shown).to_have_count(6)
     page.click("[type=reset]")
     expect(page.locator("#folded a:visible")).to_have_count(4)
 
@@ -181,6 +186,57 @@ def test_a_large_grid_keeps_its_headings_in_view_and_cuts_nothing_off(visit, mod
             "all => all.filter(x => x.scrollWidth > x.clientWidth + 1)"
         )
         assert (cut, page.evaluate("document.documentElement.scrollWidth <= innerWidth")) == ([], True)
+
+
+def is_uncovered(link):
+    return link.evaluate(
+        """x => {
+            const { left, right, top, bottom } = x.getBoundingClientRect();
+            const corners = [[left + 6, top + 6], [right - 6, bottom - 6]];
+            return corners.every(y => x.contains(document.elementFromPoint(...y)));
+        }"""
+    )
+
+
+@pytest.mark.parametrize("size", [(1100, 600), (844, 260)], ids=["wide", "low"])
+def test_the_pinned_headings_never_cover_the_cell_that_has_the_focus(visit, size):
+    page = visit(four_axes(24))
+    page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+    page.locator(".grid a").nth(-9).focus()
+    for _ in range(12):
+        page.keyboard.press("Shift+Tab")
+        assert is_uncovered(page.locator(".grid a:focus"))
+
+
+def test_a_known_failure_says_so_and_close_stays_in_view(visit):
+    failing = cell("bad", "Error\n" * 50, known=True, notes=[f"note {n}" for n in range(40)])
+    panel = visit(written.results([failing]), "#cell-bad", width=PHONE).locator("dialog")
+    expect(panel).to_contain_text("This failure is known")
+    assert panel.evaluate("x => (x.scrollTop = x.scrollHeight, x.scrollTop)") > 500
+    assert is_uncovered(panel.locator("header button"))
+
+
+def test_a_search_is_a_list_that_fits_a_phone(visit):
+    found = planted_suites.bisected()
+    page = visit(found, width=PHONE)
+    tried = rows(page.locator("#tried"))
+    assert (len(tried), page.locator("#filters, .grid").count()) == (len(found.by_id()), 0)
+    assert tried[0] == ["1", "The good side", "OK"]
+    assert re.match(r"The bad side: p7 1\.0 → 1\.8, .* and 19 more", tried[1][1])
+    assert ["p7 1.0 → 1.4 only t.py::test_lost", "OK some tests"] in [x[1:] for x in tried]
+    assert [x[0] for x in rows(page.locator(".suspects"))] == ["the cause", "not the cause"]
+    assert (page.evaluate("document.documentElement.scrollWidth") <= PHONE, dead_links(page)) == (True, [])
+    limited = next(x for x in found.cells if x.only and x.status == "OK")
+    expect(open_cell(page, limited.id)).to_contain_text("Only some tests ran")
+
+
+def test_an_upgrade_lists_each_check_that_did_not_pass(visit):
+    page = visit(planted_suites.upgraded())
+    assert [[text.split()[0] for text in row] for row in rows(page.locator(".checks"))] == [
+        ["t.py::test_lost", "lost"],
+        ["t.py::test_old", "old"],
+    ]
+    expect(page.locator(".tally")).to_contain_text("2 checks passed · lost: 1 · old failure: 1")
 
 
 def test_a_log_is_clean_and_opens_at_its_traceback(visit):
@@ -271,10 +327,11 @@ def test_each_band_lies_between_the_releases_that_its_finding_names(visit, bisec
 def test_on_a_phone_the_pictures_open_on_the_boundary_and_the_changed_node(visit, bisected):
     layers = [{"name": f"n{n}", "operator": "Add", "parents": [n - 5] * (n >= 5)} for n in range(60)]
     before, after = ([*layers[:-1], layers[-1] | {"change": x}] for x in ("gone", "rewired"))
-    difference = {"changes": ["Gone: Add n59."], "before": before, "after": after}
+    difference = {"changes": ["Gone: Add n59."], "before": before, "after": after, "elsewhere": 48}
     explained = written.explained(cell("bad", "Error"), "option", difference=difference)
     page = visit(merging.combine({"bisect": bisected, "explain": explained}), width=PHONE)
     assert all(in_view(page.locator(x).first) for x in (".boundary", ".node.gone", ".node.rewired"))
+    assert "leaves out 48 further changes" in page.inner_text("#explanation")
     assert page.locator(".node.gone").bounding_box()["width"] > 200
     assert page.evaluate("[scrollY, document.documentElement.scrollWidth <= innerWidth]") == [0, True]
 
@@ -299,11 +356,11 @@ def nights(tmp_path_factory):
 
 def test_history_gives_each_change_its_night_and_its_cause(visit, nights):
     page = visit(nights[0])
-    broken, again, new = "NG Newly broken", "NG Broken in a new way", "not run"
+    broken, again, new = "NG b 1.2 Newly broken", "NG b 1.3 Broken in a new way", "not run"
     assert rows(page.locator(".nights")) == [
-        ["m a 1.0", again, broken, "OK", "OK"],
-        ["m a 1.1", "NG", broken, "OK", new],
-        ["m a 1.2", "NG", broken, new, new],
+        ["m a 1.0", again, broken, "OK b 1.1", "OK b 1.0"],
+        ["m a 1.1", "NG b 1.3", broken, "OK b 1.1", new],
+        ["m a 1.2", "NG b 1.3", broken, new, new],
     ]
     last, third = page.locator(".night").all_inner_texts()
     assert re.search(r"Broken in a new way: 1 cell.*the blue fault\s+Cause: b .* at load.*1\.3", last)
@@ -349,7 +406,11 @@ def test_a_users_test_is_shown_as_a_test_with_its_cures(visit):
     assert list(answer) == ["Your test", "The error", "Which tests", "What to do"]
     assert (answer["Your test"], answer["Which tests"]) == ("pytest t.py", "t.py::test_one")
     assert re.search(r"Upgrade b to 3\.0.*Or use a 1\.0", answer["What to do"], re.DOTALL)
-    assert rows(page.locator(".grid"))[0][0] == "your test"
+    assert page.locator("#verdict .code pre").all_inner_texts() == [
+        "pip install b==3.0",
+        "pip install a==1.0",
+    ]
+    expect(open_cell(page, "bad").locator("h2")).to_have_text("NG your test")
 
 
 def test_a_chain_shows_its_stages_their_tools_and_its_runtimes(visit):
@@ -379,7 +440,7 @@ def test_an_upgrade_shows_what_moves_and_what_stays_back(visit):
     upgrade = between(engine, [ends], [], [])
     page = visit(upgrade)
     assert page.inner_text("h1") == upgrade.verdict
-    assert rows(page.locator("#upgrade")) == [
+    assert rows(page.locator("#upgrade .pinned")) == [
         ["b", "1.0", "1.4", "1.2", "Finding 1"],
         ["a", "1.0", "1.4", "1.4", ""],
     ]

@@ -52,13 +52,15 @@ def with_explanations(results: Results, explained: Sequence[Results]) -> Results
     for part in explained:
         # The first release did not store which cell a workaround is for.
         cell = {"for_cell": part.explanations[0].cell} if len(part.explanations) == 1 else {}
+        later = 1 + max((x.position for x in results.by_id().values()), default=0)
+        added = (x for key, x in part.by_id().items() if key not in results.by_id())
         update = {
             "explanations": [*results.explanations, *part.explanations],
             "workarounds": [*results.workarounds, *(x.model_copy(update=cell) for x in part.workarounds)],
             "reduced": results.reduced or part.reduced,
             "probes": [
                 *results.probes,
-                *(x for key, x in part.by_id().items() if key not in results.by_id()),
+                *(x.model_copy(update={"position": later + x.position}) for x in added),
             ],
             "environments": part.environments | results.environments,
             "step_details": part.step_details | results.step_details,

@@ -93,6 +93,8 @@ function cellPanel(cell, linked) {
     quiet(inWords(cell.versions), cell.produced_by && `; exported with ${cell.produced_by}, loaded with ${cell.loaded_by}`),
     make("p", {}, cell.status === "NG" && cell.stage ? `The stage “${cell.stage}” failed:` : `${cell.status} = ${data().statuses[cell.status]}.`),
     cell.message && block(cell.message),
+    cell.known && make("p", {}, make("b", {}, "This failure is known"), ": the matrix file lists it as expected, so it does not fail the job."),
+    cell.only && [make("p", {}, make("b", {}, "Only some tests ran"), ", so this cell says nothing about the others. pytest was limited to:"), block(cell.only.join("\n"))],
     cell.id in data().workarounds && make("p", {}, `This cell tries a workaround: ${data().workarounds[cell.id]}.`),
     findings.map(([number, summary]) => make("p", {}, make("a", { href: `#finding-${number}` }, `Finding ${number}`), `: ${summary}`)),
     cell.reference && quiet(`Its outputs are compared with ${cell.reference}.`),
@@ -119,6 +121,7 @@ function followLink() {
   if (!location.hash.startsWith("#cell-")) return panel.close();
   panel.replaceChildren(make("div", {}, panelFor(location.hash.slice("#cell-".length))));
   if (!panel.open) panel.showModal();
+  panel.scrollTop = 0;
   panel.querySelector("button").focus();
 }
 

@@ -67,7 +67,7 @@ function comparison(cell) {
   const rank = ({ name }) => (culprits.includes(name) ? 0 : name in bad.versions ? 1 : 2);
   const rows = differences(good, bad).sort((a, b) => rank(a) - rank(b));
   const name = (row) => [make("span", rank(row) ? {} : { class: "culprit" }, row.name), make("small", {}, row.stages.join(", "))];
-  const link = (x) => [badge(x.status), " ", cellLink(x, inWords(x.versions))];
+  const link = (x) => [badge(x.status), " ", cellLink(x, inWords(x.versions)), x.only && " (only some tests ran)"];
   return make(
     "div",
     { id: "comparison" },

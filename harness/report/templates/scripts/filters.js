@@ -1,7 +1,7 @@
 // The grid's filters. They live in the address's query, so they last through a reload, a link and Back.
 
 const filters = document.getElementById("filters");
-const fields = [...filters.querySelectorAll("input, select")];
+const fields = [...document.querySelectorAll("#filters :is(input, select)")]; // A search has no grid.
 
 function filterTable(grid, wanted, status) {
   const [top, left] = [JSON.parse(grid.dataset.top), JSON.parse(grid.dataset.left)];
@@ -29,16 +29,13 @@ function filterTable(grid, wanted, status) {
 
 function applyFilters() {
   const wanted = new Map(fields.filter((x) => x.value && x.dataset.axis).map((x) => [x.dataset.axis, x.value]));
-  const grids = [...document.querySelectorAll("table.grid")];
-  // An entry of the merged table stands for several cells and opens the first, so it cannot follow a merged axis.
-  const kept = [...JSON.parse(grids[0].dataset.top), ...JSON.parse(grids[0].dataset.left)];
-  const merged = [...wanted.keys()].some((axis) => !kept.includes(axis));
+  const active = fields.some((field) => field.value);
+  // An entry of the merged table stands for several cells, so a filter shows the table that has them all.
   const [small, whole] = ["folded", "unfolded"].map((id) => document.getElementById(id));
-  if (small && small.hidden !== merged) small.hidden = whole.firstElementChild.hidden = whole.open = merged;
+  if (small && small.hidden !== active) small.hidden = whole.firstElementChild.hidden = whole.open = active;
 
   wanted.set("model", filters.elements.model.value.trim().toLowerCase());
-  const shown = grids.map((grid) => filterTable(grid, wanted, filters.elements.status.value)).at(-1);
-  const active = fields.some((field) => field.value);
+  const shown = filterTable((whole ?? document).querySelector("table.grid"), wanted, filters.elements.status.value);
   document.getElementById("shown").textContent = active ? `${shown} cell${shown === 1 ? " matches" : "s match"}` : "";
   filters.querySelector("[type=reset]").hidden = !active;
 }
@@ -64,9 +61,9 @@ function writeFilters(typed) {
   applyFilters();
 }
 
-filters.addEventListener("submit", (event) => event.preventDefault());
-filters.addEventListener("input", ({ target }) => writeFilters(target.name === "model"));
-filters.addEventListener("reset", (event) => {
+filters?.addEventListener("submit", (event) => event.preventDefault());
+filters?.addEventListener("input", ({ target }) => writeFilters(target.name === "model"));
+filters?.addEventListener("reset", (event) => {
   event.preventDefault();
   for (const field of fields) field.value = "";
   writeFilters(false);
