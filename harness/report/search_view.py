@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from harness.plan.versions import ABSENT, Change, Versions
+from harness.plan.versions import ABSENT, TOOL, Change, Versions
 from harness.report import legend
 from harness.results.format import CellResult, Results, Suspect
 from harness.words import counted, headline, listed, shortened
@@ -93,17 +93,14 @@ def _search(cells: list[CellResult], results: Results) -> Search:
 
 def _changes(start: CellResult, cell: CellResult, results: Results) -> list[Change]:
     then, now = (Versions.of(x, results.environments) for x in (start, cell))
-    changes = then.diff(now) if then.stages and now.stages else []
-    if not (then.stages and now.stages) or len(cell.environments) < len(cell.tools):
-        # Where an environment could not be installed, only what was asked for can be compared.
-        known, named = start.versions | start.pins, {x.name for x in changes}
-        installed = {name: label for stage in then.stages.values() for name, label in stage.labels.items()}
-        asked = (
-            (x, known.get(x) or installed.get(x, ABSENT), new)
-            for x, new in (cell.versions | cell.pins).items()
-        )
-        changes += [Change(name, old, new) for name, old, new in asked if old != new and name not in named]
-    return changes
+    if then.stages and then.stages.keys() == now.stages.keys():
+        return then.diff(now)
+    changes = [x for x in then.diff(now) if x.name != TOOL] if then.stages and now.stages else []
+    # Where a stage was left out or could not be installed, only what was asked for can be compared.
+    installed = {name: label for stage in then.stages.values() for name, label in stage.labels.items()}
+    before, named = installed | start.pins | start.versions, {x.name for x in changes}
+    asked = (Change(x, before.get(x, ABSENT), label) for x, label in (cell.pins | cell.versions).items())
+    return [*changes, *(x for x in asked if x.good != x.bad and x.name not in named)]
 
 
 def _otherwise(start: CellResult, cell: CellResult) -> list[str]:

@@ -42,6 +42,11 @@ def of(finding: Finding, by_id: Mapping[str, CellResult]) -> Iterator[WayOut]:
         yield WayOut(
             f"use {package} {release}, which was tried and {_ending(good)}.", {package: release, **moved}
         )
+    if good and finding.kind == "together":
+        had = good.versions | good.pins
+        if back := {x: had[x] for x, bad in finding.packages.items() if had.get(x, bad) != bad}:
+            releases = listed(map(" ".join, back.items()))
+            yield WayOut(f"use {releases}, which was tried and {_ending(good)}.", back)
 
 
 def _ending(cell: CellResult | None) -> str:

@@ -52,3 +52,10 @@ def test_only_what_pip_can_install_gets_a_command(package, good, commands):
     blame = written.finding(package, good, "9", "Error", pairs=[("good", "bad")], moved={"b": ("2.0", "3.0")})
     found = written.results([written.cell("good")], findings=[blame])
     assert [x.command for x in ways_out.of(found.findings[0], found.by_id())] == commands
+
+
+def test_of_two_releases_that_fail_together_one_is_taken_back():
+    both = {"kind": "together", "packages": {"a": "2.0", "b": "2.0"}, "pairs": [("good", "bad")]}
+    good = written.cell("good", pins={"a": "2.0", "b": "1.0"})
+    found = written.results([good], findings=[written.finding(None, None, None, "Error") | both])
+    assert [x.command for x in ways_out.of(found.findings[0], found.by_id())] == ["pip install b==1.0"]
