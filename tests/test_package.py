@@ -53,9 +53,8 @@ def test_a_shipped_matrix_runs_outside_the_checkout(tool, source):
         target,
     )
     shutil.rmtree(copy)
-    done = call(
-        tool.folder / "venv/bin/onnx-matrix", "run", "quick", "--cache-dir", tool.cache, cwd=tool.folder
-    )
+    command = tool.folder / "venv/bin/onnx-matrix", "run", "quick", "--cache-dir", tool.cache
+    done = call(*command, cwd=tool.folder, env=tool.env)
     assert "last good 0.4.30, first bad 0.4.31" in done.stdout
     assert (tool.folder / "reports" / "quick" / "index.html").stat().st_size > 10_000
     call(tool.folder / "venv/bin/python", "-c", "from onnx_matrix import run", cwd=tool.folder)
@@ -65,7 +64,9 @@ def test_the_public_names():
     assert onnx_matrix.__all__ == ["Result", "bisect", "explain", "read_results", "run", "upgrade"]
 
 
-def test_a_matrix_runs_from_python(tool, capfd):
+def test_a_matrix_runs_from_python(tool, capfd, monkeypatch):
+    for name, value in tool.env.items():
+        monkeypatch.setenv(name, value)
     matrix = tool.folder / tool.write(models=[graphs.padded_pool(tool.folder)], packages=graphs.PINS)
     cells = onnx_matrix.run(matrix, cache_dir=tool.cache)
     plain = onnx_matrix.run(matrix, cache_dir=tool.cache, options={"load.optimization": "disabled"})

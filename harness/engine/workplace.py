@@ -121,7 +121,8 @@ def take_snapshot(
     for path, info in survey.copied.items():
         with contextlib.suppress(FileNotFoundError):
             _copy_entry(path, copy / path.relative_to(folder), info.st_mode)
-    for path in (*survey.linked, *survey.ours):
+    # The cache holds the copies, so a link to it would lead pytest in circles, and through the whole disk.
+    for path in (*survey.linked, *survey.ours - {cache}):
         target = copy / path.relative_to(folder)
         if path.name == "objects" and (path.parent / "HEAD").exists():  # New objects then stay in the copy.
             files.write_atomically(target / "info" / "alternates", f"{path}\n")

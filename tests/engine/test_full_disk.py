@@ -52,7 +52,9 @@ def test_modules_that_were_compiled_as_the_disk_filled_are_not_kept(tool, disk):
     tool.run(test=["python", "-c", "pass"])
     assert compiled()
     disk(8 << 20)
-    full = tool.run(test=["python", "-c", f"open({str(tool.cache / 'flood')!r}, 'wb').write(bytes(9 << 20))"])
+    full = tool.run(
+        test=["python", "-c", "import sys; open(sys.prefix + '/flood', 'wb').write(bytes(9 << 20))"]
+    )
     assert (full.code, compiled()) == (3, b"")
 
 

@@ -26,7 +26,9 @@ def snapshot_of(folder, *shared):
 
 
 def contents(folder):
-    return {x: (folder / x).read_text() for x in ("a.txt", "sub/b.txt", "link")}, sorted(os.listdir(folder))
+    return {x: (folder / x).read_text() for x in ("a.txt", "sub/b.txt", "link")}, {*os.listdir(folder)} - {
+        "cache"
+    }
 
 
 def with_the_same_size_and_time(copy):
@@ -60,12 +62,8 @@ def test_every_execution_starts_from_the_folder_as_it_was(folder, tmp_path, chan
 def test_written_files_are_handed_over_and_environments_are_not_copied(folder, tmp_path):
     with workplace.lent(snapshot_of(folder, "sub"), tmp_path / "written") as copy:
         (copy / "new").write_text("made")
-        assert [(copy / x).is_symlink() for x in (".venv", "cache", "sub", "a.txt")] == [
-            True,
-            True,
-            True,
-            False,
-        ]
+        assert [(copy / x).is_symlink() for x in (".venv", "sub", "a.txt")] == [True, True, False]
+        assert not os.path.lexists(copy / "cache")
     assert [(x.name, x.read_text()) for x in (tmp_path / "written").iterdir()] == [("new", "made")]
 
 

@@ -90,12 +90,12 @@ def test_images_are_an_axis_like_any_other(tool, engine, images):
     assert ours(engine) == []
 
 
-def test_the_users_test_runs_in_the_image_and_in_their_folder(tool, images):
+def test_the_users_test_runs_in_the_image_and_in_a_copy_of_their_folder(tool, images):
     source = "import onnxruntime as ort\nopen(ort.__version__, 'w')\nassert ort.__version__ < '1.2'"
     axis = [{"image": name} for name in images[:2]]
     done = tool.run(test=script(tool, source), packages={"onnxruntime": axis})
     assert (done.statuses(), done.findings[0]["first_bad"]) == (["OK", "NG"], images[1])
-    assert (tool.folder / "1.15.1").exists()
+    assert not (tool.folder / "1.15.1").exists()
 
 
 def test_bisect_goes_along_images(tool, images):

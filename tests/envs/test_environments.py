@@ -18,7 +18,7 @@ def users_environment(tool, *packages):
         [uv.find_uv_bin(), "venv", "-q", "-p", python_of(tool, "3.10").path, tool.folder / "venv"], check=True
     )
     install = [uv.find_uv_bin(), "pip", "install", "-q", "--link-mode=copy", "-p", tool.folder / "venv"]
-    subprocess.run([*install, *packages], check=True)
+    subprocess.run([*install, *packages], check=True, env=tool.env)
     return tool.folder / "venv"
 
 
