@@ -110,7 +110,7 @@ class _Reducer:
         return Reduced(cell, names, count, size, is_private, first_wrong, finished)
 
     def _capture(self, seeds: list[int]) -> None:
-        """Record what flows through the graph, unoptimised. Without that, inferred shapes have to do."""
+        """Record each tensor of an unoptimised run. If that run fails, the cuts use inferred shapes."""
         engine, cutter, cell = self._engine, self._cutter, self._trace.cell
         runner = replace(cell, asked=(registry.LOAD, registry.RUN), loader=None, setup=cell.loading)
         if runner.runtime is not ONNXRUNTIME:
@@ -154,7 +154,7 @@ class _Reducer:
         count = len(self._cutter.nodes)
         whole = list(range(count))
         near = self._near(seeds) if seeds else None
-        if near or not self._fails_somehow(whole):
+        if near or not self._fails_with_some_cut(whole):
             return near
         if count <= _SMALL_GRAPH:
             return whole
@@ -168,9 +168,9 @@ class _Reducer:
         regions = (
             self._cutter.around(seeds, up, down) for up, down in ((1, 0), (2, 1), (4, 2), (8, 3), (16, 4))
         )
-        return next((kept for kept in regions if self._go_on() and self._fails_somehow(kept)), None)
+        return next((kept for kept in regions if self._go_on() and self._fails_with_some_cut(kept)), None)
 
-    def _fails_somehow(self, kept: list[int]) -> bool:
+    def _fails_with_some_cut(self, kept: list[int]) -> bool:
         return any(self._try(kept, choices) for choices in _WAYS_TO_CUT)
 
     def _try(self, kept: list[int], choices: Choices) -> bool:

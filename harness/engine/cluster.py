@@ -65,7 +65,7 @@ class DaskScheduler:
         return self._submit(lambda machine: machine.run_alone(work, orders, ""), largest, 0, title)
 
     def _submit(self, call: Callable[[LocalScheduler], T], order: Order, priority: int, title: str) -> T:
-        """Have one worker that suits the order make the call."""
+        """Make the call on a worker that has the memory and the GPU that the order needs."""
         # Asking for a resource that no worker declares would wait for ever.
         wanted = {"memory": order.memory_estimate, "GPU": int(order.gpu)}
         able = [offer for offer in self._offered if offer.get("GPU")] if order.gpu else []

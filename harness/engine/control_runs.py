@@ -1,6 +1,6 @@
 """Ask whether anything else loads a cell's model, or runs it on the same inputs.
 
-A failure that our own choice of inputs or a missing library may have caused is a verdict only if so.
+A failure that our own choice of inputs or a missing library may have caused is NG only then.
 """
 
 import contextlib
@@ -32,7 +32,7 @@ class Peer(Protocol):
     def outputs(self, inputs: Artefact) -> Artefact | None: ...
 
 
-class Starved(Exception):
+class ReferenceTooCostly(Exception):
     """The reference ran out of time or memory, so a search would take very long."""
 
 
@@ -44,15 +44,15 @@ class ControlRuns:
     outcome: Callable[[Step], Outcome]
     peer: Callable[[Cell], Peer]
     asks_peers: bool = True
-    """False while the cell is being made, since its peers would then ask the same."""
+    """False while the cell's model is being calibrated, since the other cells would then ask this one."""
 
-    def load(self) -> bool:
+    def loads_anywhere(self) -> bool:
         def ask() -> bool:
             return any(self._loading()) or any(self._loaded(self.references.peers(self.cell)))
 
         return self.once("load", ask)
 
-    def run(self, inputs: Artefact) -> bool:
+    def runs_anywhere(self, inputs: Artefact) -> bool:
         """Whether a reference runtime, another cell or an earlier night's versions run on the inputs."""
 
         def ask() -> bool:
@@ -62,12 +62,12 @@ class ControlRuns:
 
         return self.once(("run", inputs.digest), ask)
 
-    def some_run(self, inputs: Artefact) -> bool:
-        """As `run`, but for a search: it asks only the oldest reference and the matrix's two ends."""
+    def runs_under_a_few(self, inputs: Artefact) -> bool:
+        """As `runs_anywhere`, but quicker: it tries only the oldest reference and the matrix's two ends."""
         if oldest := next(self._loading(), None):
             outcome = self._reference_run(oldest, inputs)
             if outcome.starved:
-                raise Starved
+                raise ReferenceTooCostly
             if outcome.status == "OK":
                 return True
         return any(peer.outputs(inputs) for peer in self._loaded(self.references.ends(self.cell)))

@@ -36,7 +36,7 @@ class Scheduler(Protocol):
 
 
 @dataclass(eq=False)
-class _Seat:
+class _Reservation:
     memory: int
     alone: bool
     gpu: bool
@@ -52,15 +52,17 @@ class LocalScheduler:
         self._lock = threading.Lock()
         self._waiting: list[tuple[int, int, threading.Condition]] = []
         self._tickets = itertools.count()
-        self._seated: list[_Seat] = []
+        self._running: list[_Reservation] = []
 
     def run(self, order: Order, priority: int, title: str) -> Outcome:
         order.environment.ensure(self._say)
-        with self._seat(_Seat(order.memory_estimate, False, order.gpu, order.serial), priority) as seat:
+        with self._reserved(
+            _Reservation(order.memory_estimate, False, order.gpu, order.serial), priority
+        ) as wanted:
             self._say(title)
             outcome = execute(order)
-        if outcome.starved and (seat.shared or outcome.status == "N/A"):
-            with self._seat(_Seat(order.memory_estimate, True, order.gpu, order.serial), priority):
+        if outcome.starved and (wanted.shared or outcome.status == "N/A"):
+            with self._reserved(_Reservation(order.memory_estimate, True, order.gpu, order.serial), priority):
                 self._say(f"{title}, again and alone")
                 outcome = execute(order)
         return outcome
@@ -68,7 +70,7 @@ class LocalScheduler:
     def run_alone(self, work: Callable[[], T], orders: Sequence[Order], title: str) -> T:
         for order in orders:
             order.environment.ensure(self._say)
-        with self._seat(_Seat(0, alone=True, gpu=False, serial=False), 0):
+        with self._reserved(_Reservation(0, alone=True, gpu=False, serial=False), 0):
             self._say(title)
             return work()
 
@@ -81,8 +83,8 @@ class LocalScheduler:
     def close(self) -> None:
         pass
 
-    def _fits(self, seat: _Seat) -> bool:
-        everyone = [seat, *self._seated]
+    def _fits(self, wanted: _Reservation) -> bool:
+        everyone = [wanted, *self._running]
         return len(everyone) == 1 or (
             len(everyone) <= self._jobs
             and sum(other.memory for other in everyone) <= self._memory
@@ -92,24 +94,24 @@ class LocalScheduler:
         )
 
     @contextlib.contextmanager
-    def _seat(self, seat: _Seat, priority: int) -> Iterator[_Seat]:
+    def _reserved(self, wanted: _Reservation, priority: int) -> Iterator[_Reservation]:
         with self._lock:
             ticket = priority, next(self._tickets), (turn := threading.Condition(self._lock))
             heapq.heappush(self._waiting, ticket)
-            turn.wait_for(lambda: self._waiting[0] is ticket and self._fits(seat))
+            turn.wait_for(lambda: self._waiting[0] is ticket and self._fits(wanted))
             heapq.heappop(self._waiting)
-            self._seated.append(seat)
-            for other in self._seated:
-                other.shared |= len(self._seated) > 1
+            self._running.append(wanted)
+            for other in self._running:
+                other.shared |= len(self._running) > 1
             self._wake_the_next()
         try:
             process.check_cancelled()
-            yield seat
+            yield wanted
         finally:
             with self._lock:
-                self._seated.remove(seat)
+                self._running.remove(wanted)
                 self._wake_the_next()
 
     def _wake_the_next(self) -> None:
-        if self._waiting and len(self._seated) < self._jobs:
+        if self._waiting and len(self._running) < self._jobs:
             self._waiting[0][2].notify()

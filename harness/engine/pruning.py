@@ -1,4 +1,4 @@
-"""Measure the cache, and free its room. Step records stay, so no result is lost."""
+"""Measure the cache, and remove old entries. Step records stay, so no result is lost."""
 
 import os
 import time

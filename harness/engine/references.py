@@ -1,4 +1,4 @@
-"""What a cell is set against: the runtimes and the exporters, oldest first, and the model's other cells."""
+"""The runtimes, exporters and other cells that can give a cell its reference, oldest first."""
 
 import contextlib
 import threading
@@ -54,7 +54,7 @@ class References:
         return bool(good and good.setup == cell.setup and any(good is x for x in self._cells))
 
     def ends(self, cell: Cell) -> list[Cell]:
-        """A few of the peers that differ most."""
+        """The model's first and last cell, of this job and of the earlier nights."""
         groups = self._of_model(cell), self._earlier(cell.model.name)
         return list({x.key: x for group in groups for x in (*group[:1], *group[-1:])}.values())
 

@@ -1,4 +1,4 @@
-"""The step that a stage of a cell comes to."""
+"""Build the steps that perform a cell's stages."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -66,27 +66,17 @@ def prepare(model: Model, environment: Environment, file: Artefact, sources: Sou
 
 
 def reference_run(model: Model, environment: Environment, file: Artefact, inputs: Artefact) -> Step:
-    given, options, stage = {"model": file, "inputs": inputs}, {"optimization": "disabled"}, registry.RUN
-    title, memory = f"run {model.name} for reference", _memory(model, stage, given)
-    return Step(
-        ONNXRUNTIME.name, stage.name, environment, given, options, title, _limits(model, stage), memory
-    )
+    return _unoptimised(model, registry.RUN, environment, {"model": file, "inputs": inputs})
 
 
-def reference_load(model: Model, environment: Environment, file: Artefact, action: str = "") -> Step:
-    """`action` names another action of onnxruntime than load."""
-    given, options, stage = {"model": file}, {"optimization": "disabled"}, registry.LOAD
-    title, memory = f"load {model.name} for reference", _memory(model, stage, given)
-    return Step(
-        ONNXRUNTIME.name,
-        action or stage.name,
-        environment,
-        given,
-        options,
-        title,
-        _limits(model, stage),
-        memory,
-    )
+def reference_load(model: Model, environment: Environment, file: Artefact, action: str = "load") -> Step:
+    return replace(_unoptimised(model, registry.LOAD, environment, {"model": file}), action=action)
+
+
+def _unoptimised(model: Model, stage: Stage, environment: Environment, inputs: dict[str, Artefact]) -> Step:
+    options, title = {"optimization": "disabled"}, f"{stage.name} {model.name} for reference"
+    needs = _limits(model, stage), _memory(model, stage, inputs)
+    return Step(ONNXRUNTIME.name, stage.name, environment, inputs, options, title, *needs)
 
 
 def sample(trace: Trace, action: str = "sample") -> Step:

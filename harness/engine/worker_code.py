@@ -11,7 +11,7 @@ from harness.envs.base import WORKER
 
 @functools.cache
 def code_digest(module: str) -> str:
-    """The hash of a task's file and of all the worker's files that it or the step's frame imports."""
+    """The hash of a task's file and of all the worker's files that it or `step.py` imports."""
     return files.digest([source.read_text(encoding="utf-8") for source in sources(module)])
 
 

@@ -60,7 +60,7 @@ class Environment(Protocol):
 
     @property
     def id(self) -> str:
-        """A hash of all about it that can change an outcome."""
+        """A hash of everything in the environment that can change an outcome."""
 
     @property
     def info(self) -> EnvironmentInfo: ...
@@ -71,4 +71,4 @@ class Environment(Protocol):
     def run(self, job: Job) -> Exit: ...
 
     def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
-        """Whether it was not whole at some time after `since`. If so, `ensure` mends it."""
+        """Whether its files were damaged at some time after `since`. If so, `ensure` builds it again."""

@@ -38,7 +38,7 @@ _cold: set[tuple[str, str]] = set()
 
 
 def variables(keep_python_path: bool) -> dict[str, str]:
-    """The environment of a step: ours, without what would let it import or install other code."""
+    """A step's environment variables: ours, except those that would let it import or install other code."""
     dropped = ("PIP_", "UV_", "VIRTUAL_ENV", "COV_CORE", *(() if keep_python_path else ("PYTHON",)))
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     return _DEFAULTS | kept | _FIXED
@@ -47,24 +47,20 @@ def variables(keep_python_path: bool) -> dict[str, str]:
 def run(identity: str, python: list[str], env: Mapping[str, str], job: Job) -> Exit:
     job.write()
     if not process.CAN_FORK:
-        return _run_plainly(python, env, job)
+        return _run_unsupervised(python, env, job)
     key = identity, job.module
-    if job.new_process:
-        found = _start(key, python, env)
-        try:
-            return found.perform(job) if found else _run_plainly(python, env, job)
-        finally:
-            if found:
-                found.close()
-    found = _take(key)
+    found = None if job.new_process else _take(key)
     try:
         if found and not found.is_ready():
             found.close()
             found = None
         found = found or _start(key, python, env)
-        return found.perform(job) if found else _run_plainly(python, env, job)
+        return found.perform(job) if found else _run_unsupervised(python, env, job)
     finally:
-        _give_back(key, found)
+        if not job.new_process:
+            _give_back(key, found)
+        elif found:
+            found.close()
 
 
 def _start(key: tuple[str, str], python: list[str], env: Mapping[str, str]) -> "_Supervisor | None":
@@ -119,7 +115,7 @@ def close(identity: str | None = None) -> None:
         supervisor.close()
 
 
-def _run_plainly(python: list[str], env: Mapping[str, str], job: Job) -> Exit:
+def _run_unsupervised(python: list[str], env: Mapping[str, str], job: Job) -> Exit:
     with (job.work / "log.txt").open("wb") as log:
         try:
             command = [*python, _BOOT, "once", str(job.work)]

@@ -20,7 +20,7 @@ class Choices:
     exact_outputs: bool = False
     """Declare the new outputs' sizes, and not only their ranks."""
     vague_inputs: bool = False
-    """Tell no more of a cut tensor's shape than inference knew: some faults need an unknown rank."""
+    """Declare only the inferred shape of a new input: some faults need an unknown rank."""
     frozen_shapes: bool = True
     """Make constants of computed shapes and indices, as constant folding would."""
     as_inputs: frozenset[str] = frozenset()

@@ -1,4 +1,4 @@
-"""A graph as nodes with neighbours, fingerprints that ignore names, and words."""
+"""A graph's nodes with their neighbours, their descriptions, and fingerprints that ignore names."""
 
 import hashlib
 import math

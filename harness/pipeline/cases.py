@@ -78,7 +78,7 @@ def calibration(run: CellRun) -> dict[str, Artefact]:
     chosen = [case for case in cases if not case.guessed]
     if cases and not chosen:
         controls = replace(run.control_runs(), asks_peers=False)
-        runs = controls.run(cases[0].inputs)
+        runs = controls.runs_anywhere(cases[0].inputs)
         revision = None if runs else search(run, controls).first_case(cases[0])
         chosen = cases[:1] if runs else revision.cases[:1] if revision else []
     return {f"calibration{at}": case.inputs for at, case in enumerate(chosen)}

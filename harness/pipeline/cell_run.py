@@ -43,7 +43,7 @@ class Pipeline:
         for stage in cell.stages:
             _BY_ROLE[stage.role](run, stage)
         if trace.original and not run.as_peer:
-            trace.stage_runs = custom_operators.excused(trace.stage_runs, run.control_runs().load)
+            trace.stage_runs = custom_operators.excused(trace.stage_runs, run.control_runs().loads_anywhere)
         return trace
 
     def is_loaded(self) -> bool:

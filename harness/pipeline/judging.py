@@ -7,7 +7,7 @@ from harness.engine import stage_steps
 from harness.engine.store import MODEL, TENSORS, WRITTEN
 from harness.judges.command import execution
 from harness.judges.outputs import exporters, lossy
-from harness.judges.outputs.comparing import Comparing
+from harness.judges.outputs.comparing import OutputComparison
 from harness.judges.outputs.reference_outputs import NoReference, ReferenceOutputs
 from harness.pipeline.context import CellRun
 from harness.stages.base import Role, Stage
@@ -26,11 +26,11 @@ def compare(run: CellRun, stage: Stage) -> None:
         if lossy.precision(run.cell):
             comparing.with_loss(reference, run.control_runs())
         else:
-            comparing.plainly(reference, ran.step.key, run.facts.precision)
+            comparing.without_loss(reference, ran.step.key, run.facts.precision)
 
 
-def _comparing(run: CellRun, stage: Stage, number: int, source: ReferenceOutputs) -> Comparing:
-    return Comparing(
+def _comparing(run: CellRun, stage: Stage, number: int, source: ReferenceOutputs) -> OutputComparison:
+    return OutputComparison(
         run.trace,
         number,
         run.output(run.runs[number], "outputs", TENSORS),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.engine.control_runs import ControlRuns, Starved
+from harness.engine.control_runs import ControlRuns, ReferenceTooCostly
 from harness.engine.store import Artefact
 from harness.engine.trace import Case
 from harness.words import headline, shapes_in_words
@@ -48,7 +48,7 @@ class Search:
         example = None if cases[0].made_up else cases[0].inputs
         for number in failed:
             case = cases[number]
-            if not case.varies or self.controls.run(case.inputs):
+            if not case.varies or self.controls.runs_anywhere(case.inputs):
                 continue
             start = f"nothing runs {self._model} on {shapes_in_words(case.shapes)}"
             if found := self._first_that_runs(case, example):
@@ -63,11 +63,11 @@ class Search:
     def _first_that_runs(self, case: Case, example: Artefact | None) -> tuple[Guess, Case] | None:
         def search() -> tuple[Guess, Case] | None:
             tried = {case.inputs.digest}
-            with contextlib.suppress(Starved):
-                self.controls.some_run(case.inputs)
+            with contextlib.suppress(ReferenceTooCostly):
+                self.controls.runs_under_a_few(case.inputs)
                 for guess in case.instead:
                     for made in self.make(guess, False, example):
-                        if made.inputs.digest not in tried and self.controls.some_run(made.inputs):
+                        if made.inputs.digest not in tried and self.controls.runs_under_a_few(made.inputs):
                             return guess, replace(made, made_up=True)
                         tried.add(made.inputs.digest)
             return None

@@ -69,7 +69,7 @@ def _failed_guesses(run: CellRun) -> dict[int, StageRun]:
 def _guess_again(run: CellRun, stage: Stage) -> None:
     trace, controls = run.trace, run.control_runs()
     search, failed = cases.search(run, controls), _failed_guesses(run)
-    if 0 in failed and not controls.run(trace.cases[0].inputs):
+    if 0 in failed and not controls.runs_anywhere(trace.cases[0].inputs):
         if not (revision := search.first_case(trace.cases[0])):
             words = made_up.nothing_runs(trace.cases[0], trace.declared, failed[0].outcome.message)
             trace.stage_runs = [x for x in trace.stage_runs if x.stage is not stage]

@@ -20,7 +20,7 @@ class Float16Options(Section):
     check_fp16_ready: bool | None = None
 
 
-class Halver(Function):
+class Float16Converter(Function):
     name = "float16"
     packages = ("onnxconverter-common",)
     needs = ("onnx", "packaging")  # Some releases import packaging without declaring it.
@@ -30,4 +30,4 @@ class Halver(Function):
     imports = ("onnxconverter_common.float16",)
 
 
-FLOAT16 = Transform("float16", tools=(Halver(),), precision="float16", changes_interface=True)
+FLOAT16 = Transform("float16", tools=(Float16Converter(),), precision="float16", changes_interface=True)

@@ -51,7 +51,7 @@ class Stripper(_Onnx):
     code = "del model.graph.value_info[:]"
 
 
-class Cutter(_Onnx):
+class Extractor(_Onnx):
     options = CutOptions
     required = ("inputs", "outputs")
 
@@ -67,4 +67,4 @@ class Cutter(_Onnx):
 CONVERT_OPSET = Transform("convert_opset", tools=(Converter(),))
 INFER_SHAPES = Transform("infer_shapes", tools=(Inference(),))
 STRIP_SHAPES = Transform("strip_shapes", tools=(Stripper(),))
-CUT = Transform("cut", tools=(Cutter(),), cuts=True)
+CUT = Transform("cut", tools=(Extractor(),), cuts=True)

@@ -1,4 +1,4 @@
-"""What a task is given, and the ways in which it can end other than well."""
+"""What a task is given, and the exceptions that end it as NG or N/A."""
 
 import os
 import shutil
@@ -70,6 +70,6 @@ class Task:
         with open(os.path.join(self.work, "loaded"), "w") as file:
             file.write(str(time.monotonic() - self.started))
 
-    def prepare(self) -> None:
+    def resume_set_up(self) -> None:
         """Mark what follows, up to `begin`, as set-up: a crash there is not the model's fault."""
         os.remove(os.path.join(self.work, "begun"))

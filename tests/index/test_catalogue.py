@@ -20,6 +20,9 @@ def matrix(tool, index):
     }
 
 
+pytestmark = pytest.mark.stand_ins
+
+
 def test_a_busy_index_is_asked_again(tool, index, matrix):
     index.refusals = [429, 503]
     assert tool.run(**matrix).statuses() == ["OK", "NG"]

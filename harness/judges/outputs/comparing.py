@@ -1,4 +1,4 @@
-"""The compare stage of one cell: which steps set its outputs against their reference."""
+"""Choose and run the steps that compare one cell's outputs with their reference."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from harness.stages import registry
 
 
 @dataclass(frozen=True)
-class Comparing:
+class OutputComparison:
     """It compares the outputs for one set of inputs, and notes the outcome in the trace."""
 
     trace: Trace
@@ -24,10 +24,10 @@ class Comparing:
     source: ReferenceOutputs
     provider: Provider
     compare: Callable[[dict[str, Artefact], dict[str, Any]], object]
-    """Runs the stage's step with these inputs and options. What it gives is true if that is OK."""
+    """Runs the stage's step with these inputs and options. Its result is truthy if the step was OK."""
     refuse: Callable[[str], None]
 
-    def plainly(self, reference: Reference, run_key: str, precision: str) -> None:
+    def without_loss(self, reference: Reference, run_key: str, precision: str) -> None:
         """`run_key` is that of the step which made the outputs. `precision` is what the graph computes in."""
         trace, made_by = self.trace, reference.made_by
         if made_by and made_by.key == run_key:

@@ -1,4 +1,4 @@
-"""The model that stands for the truth where a recipe gives no outputs of its own: the oldest exporter's."""
+"""Where a recipe gives no outputs of its own, the reference is the model that the oldest exporter wrote."""
 
 from dataclasses import dataclass
 

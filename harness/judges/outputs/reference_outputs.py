@@ -1,4 +1,4 @@
-"""The outputs that a cell's are compared with, and how steady those are."""
+"""Make a cell's reference outputs, and make them again to see whether they vary."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

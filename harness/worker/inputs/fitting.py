@@ -106,7 +106,7 @@ def _maps(graph: Any, name: str, matrix: Any, key: str) -> Values:
 
 
 def _if_plain(array: Any, output: Any) -> Any:
-    """Convert only what numpy stores for want of a better type, so that a changed type still shows."""
+    """Convert only the types that numpy lacks, so that any other change of type still shows."""
     if isinstance(array, list):
         return [_if_plain(item, output) for item in array]
     element_type = feeds.tensor_type(output.type).elem_type

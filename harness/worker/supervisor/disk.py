@@ -1,4 +1,4 @@
-"""Watch the disk while a step runs, since a package may fill it, clear up, and fail in other words."""
+"""Watch the disk during a step, since a package may fill it, delete its files, and raise another error."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ class DiskWatch:
         self._written_before += piped
 
     def report(self) -> Dict[str, int]:
-        """Once the step's processes have been waited for."""
+        """The least free room and the bytes written. Call it after the step's processes have ended."""
         self.look()
         return {"least_room": self._least, "written": _written() - self._written_before}
 
@@ -32,7 +32,7 @@ class DiskWatch:
 
 
 def _written() -> int:
-    """By this process and the children that it has waited for; 0 where the system does not say."""
+    """The bytes written by this process and its ended children; 0 where the system does not say."""
     with contextlib.suppress(OSError, IndexError), open("/proc/self/io") as file:
         return int(re.findall(r"wchar: (\d+)", file.read())[0])
     return 0

@@ -1,4 +1,4 @@
-"""The half of the process helper that lives inside an environment (POSIX only).
+"""The supervisor, which runs inside an environment and starts its steps (POSIX only).
 
 It imports a task's package once, then forks for each step, so that steps start warm and a crash
 stays the step's own. It enforces each step's limits, and when its standard input closes, because
@@ -18,7 +18,7 @@ import time
 import traceback
 from typing import Any, Dict, List, Optional
 
-from . import rehearsal, step
+from . import step, warm_up
 from .disk import DiskWatch
 from .logs import CappedLog
 
@@ -52,7 +52,7 @@ def _warm_up(module: str) -> bool:
         with tempfile.TemporaryFile() as complaints:
             os.dup2(complaints.fileno(), 2)
             step.load(module)
-            rehearsal.rehearse(module)
+            warm_up.first_use(module)
             sys.stderr.flush()
             complaints.seek(0)
             # A traceback from an import that went on belongs in each step's log, where it is judged.

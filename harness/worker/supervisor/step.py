@@ -67,7 +67,7 @@ def perform(work: str) -> None:
 
 
 def _from_network(error: BaseException) -> bool:
-    """Whether a download failed, as of a recipe's weights. Libraries wrap such errors in their own."""
+    """Whether a download failed, as in a recipe. Libraries wrap such errors in their own."""
     kinds = {kind.__name__ for inner in chains.chain(error) for kind in type(inner).__mro__}
     return bool(kinds & {"ConnectionError", "URLError", "gaierror", "SSLError", "ReadTimeout"})
 

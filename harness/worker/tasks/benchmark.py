@@ -54,7 +54,7 @@ def _of_model(task: Task) -> Dict[str, float]:
 
 
 def _least_seconds(run: Callable[[], Any]) -> float:
-    """Noise and warming up only add time, so the least run is the truest. A slow model gets fewer runs."""
+    """Noise and warming up only add time, so the fastest run counts. A slow model gets fewer runs."""
     seconds: List[float] = []
     # The first run may compile kernels, and must not use up the time.
     while len(seconds) < _LEAST_RUNS or (len(seconds) < _MOST_RUNS and sum(seconds[1:]) < _SECONDS_OF_RUNS):

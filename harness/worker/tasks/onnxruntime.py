@@ -126,7 +126,7 @@ def active_passes(task: Task) -> None:
 def open_session(task: Task, save_to: Optional[str] = None) -> Any:
     providers = task.options.get("providers") or [_CPU]
     if providers != [_CPU]:
-        task.prepare()
+        task.resume_set_up()
         _set_up_cuda(providers)
         _require(providers)
         task.begin()

@@ -21,7 +21,7 @@ _SELF_TEST_SECONDS = 300
 
 
 def load(task: Task) -> None:
-    task.prepare()
+    task.resume_set_up()
     session = Session(task.options)
     builder = session.builder()
     if session.device:
@@ -63,7 +63,7 @@ def load(task: Task) -> None:
 
 def open_session(task: Task) -> Tuple[Session, Any, Any]:
     """The session, the engine that load has built, and the runtime, which has to outlive the engine."""
-    task.prepare()
+    task.resume_set_up()
     session = Session(task.options)
     if not session.device:  # Without one, 8.5 and 8.6 crash in Runtime().
         raise no_gpu("running a TensorRT engine", "end `stages` at load, or use a machine with one")

@@ -1,4 +1,4 @@
-"""The little of CUDA's driver API that running an engine needs, so that no binding has to be installed."""
+"""The few calls of CUDA's driver API that run an engine, so that no binding has to be installed."""
 
 import ctypes
 import os

@@ -94,7 +94,7 @@ def _after_self_test(
 
 
 def _without_a_gpu(kind: str, causes: List[Complaint], definite: List[Complaint]) -> Exception:
-    """Here CUDA always complains, so one line about the model makes it NG."""
+    """Without a GPU, CUDA always logs errors, so only a line about the model makes the step NG."""
     own = [x for x in causes if x in definite or not (_MACHINE.search(x.text) or _NO_KERNEL.search(x.text))]
     if own:
         return _of_the_model(kind, own)

@@ -1,11 +1,11 @@
-"""Do once in a supervisor what each of its steps would otherwise do first, whatever its model."""
+"""Do a tool's costly first-use work in the supervisor, so that its steps inherit the result."""
 
 import encodings.cp437  # noqa: F401  # zipfile imports it when it first reads tensors.
 
 _ON_THE_PROCESSOR = {"CPUExecutionProvider", "AzureExecutionProvider"}
 
 
-def rehearse(module: str) -> None:
+def first_use(module: str) -> None:
     if module == "onnxruntime":
         _first_session()
 
