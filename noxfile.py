@@ -79,7 +79,7 @@ def lowest(session: nox.Session) -> None:
     """The tests that need no environment or browser, on the lowest declared release of each dependency."""
     session.install("--resolution=lowest-direct", "--only-binary=:all:", "-e", ".[dask]")
     # An installed release stays as it is, unless one of these tools cannot work with it.
-    session.install("hypothesis", "jsonschema", "playwright", "pytest", "trustme")
+    session.install("hypothesis", "jsonschema", "playwright", "pytest", "pytest-xdist", "trustme")
     session.run("pytest", "-m", "not environments and not browser", *session.posargs, env=ENV)
 
 
