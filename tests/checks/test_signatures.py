@@ -54,6 +54,16 @@ def test_a_message_that_grows_or_is_wrapped_is_the_same_bug(later):
     [
         (FIRST, "ValueError: axis 3 is out of range of the second input"),
         (FIRST, "ValueError: rank 3 is out of range"),
+        *(
+            (text.format("dtype"), text.format("HasField"))
+            for text in (
+                "AttributeError: 'list' object has no attribute '{}'",
+                "ModuleNotFoundError: No module named '{}'",
+                "ImportError: cannot import name '{}' from 'onnx' (/lib/onnx/__init__.py)",
+                "TypeError: f() got an unexpected keyword argument '{}'",
+                "NameError: name '{}' is not defined",
+            )
+        ),
         (FIRST, "TypeError: axis 3 is out of range"),
         ("AssertionError", "AssertionError: the labels differ"),
         ("ValueError: Bad model. A weight is missing.", "ValueError: Bad model. An input is unused."),

@@ -1,16 +1,19 @@
 """Measure mixtures of a package's last good and first bad build."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from harness.checks.check import OK
 from harness.checks.measured import Measured
 from harness.checks.pair import Pair
+from harness.checks.signatures import Failure
 from harness.parts.files import Wheel
 from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
 from harness.search.confirmation import LEAST_PAIRS
 from harness.search.prober import Measurements
+from harness.words import headline
 
 
 @dataclass
@@ -61,4 +64,11 @@ class Trials:
         check = self.pair.check_up_to_failure if measured.cell.repeat else self.pair.check
         if measured.verdict(check) == OK:
             return True
-        return False if measured.fails_like(self.pair.failure, check) else None
+        verdict, failure = measured.verdict(check), self.pair.failure
+        return False if isinstance(verdict, Failure) and is_the_very_same(verdict, failure) else None
+
+
+def is_the_very_same(one: Failure, other: Failure) -> bool:
+    """A signature leaves out quoted names, which vary with the model. Here the model is the same."""
+    ours, theirs = (set(re.findall(r"'(\w+)'", headline(x.message))) for x in (one, other))
+    return one.same_as(other) and (ours <= theirs or theirs <= ours)

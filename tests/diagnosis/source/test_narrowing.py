@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.checks.signatures import Failure, signature
 from harness.diagnosis.source import narrowing, patches, suspects
 from harness.diagnosis.source.suspects import Suspects
-from harness.diagnosis.source.trials import Trials
+from harness.diagnosis.source.trials import Trials, is_the_very_same
 from harness.parts.files import Wheel
 from harness.parts.hunks import Hunk, changed_functions
 
@@ -157,3 +158,11 @@ def test_of_the_functions_in_one_hunk_the_last_to_run_is_named():
         {"a.py": {"A.run", "B.run", "B.name"}}, {("a.py", "A.run"): 2, ("a.py", "B.name"): 1}, ""
     )
     assert weighed.functions_of(Hunk("a.py", range(9), range(0), ("A.run", "B.run", "B.name"))) == ["A.run"]
+
+
+def test_a_mixture_that_lacks_another_key_fails_for_a_reason_of_its_own():
+    first, again, other = (
+        Failure("test", signature("test", "KeyError", x), x)
+        for x in ("KeyError: 'transA'", "KeyError: 'transA'", "KeyError: 'alpha'")
+    )
+    assert (is_the_very_same(first, again), is_the_very_same(first, other)) == (True, False)
