@@ -4,31 +4,31 @@ import contextlib
 import hashlib
 import io
 import zipfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
 from harness.checks import signatures
-from harness.diagnosis.workarounds import Diagnosis
+from harness.diagnosis.workarounds import Diagnosis, GoodSide
 from harness.engine.steps import Step
 from harness.engine.store import MODEL
 from harness.engine.trace import Trace
 from harness.errors import InputError, Unavailable
-from harness.graph import privacy
+from harness.graph import privacy, reading
 from harness.graph.cutting import Choices, Cutter
 from harness.pipeline.session import Engine
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.search import subsets
 from harness.stages import registry
-from harness.stages.base import Remedy, Role
+from harness.stages.base import Remedy
 from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.worker import tensors
 
-PROTOBUF_LIMIT = 2**31 - 2**24
 _KEPT_ELEMENTS = 1 << 18
 _SMALL_FILE = 90_000
 _SMALL_GRAPH = 24
@@ -37,6 +37,7 @@ _WAYS_TO_CUT = (
     Choices(exact_outputs=True),
     Choices(vague_inputs=True, frozen_shapes=False),
     Choices(vague_inputs=True),
+    Choices(recorded_shapes=True),
 )
 
 
@@ -50,17 +51,28 @@ class Reduced:
     size: int
     is_private: bool
     """Whether it has the user's own weights and inputs, since it does not fail with made-up ones."""
-    first_wrong: str | None
+    good: GoodSide | None
+    """The good side with the reduced model, if that was seen to be OK."""
+    cure: Remedy | None
+    """A remedy with which the reduced model was seen to be OK."""
     finished: bool
 
 
 def reduce_model(
-    engine: Engine, trace: Trace, diagnosis: Diagnosis, cure: Remedy | None, go_on: Callable[[], bool]
+    engine: Engine,
+    trace: Trace,
+    diagnosis: Diagnosis,
+    cure: Remedy | None,
+    wrong: Sequence[str],
+    go_on: Callable[[], bool],
 ) -> Reduced | None:
-    """A reduced model must fail as the whole does, and must be OK with `cure` if there is one."""
-    if not trace.original or trace.original.size > PROTOBUF_LIMIT or trace.original.entry != MODEL:
+    """A reduced model fails as the whole does. It is OK with `cure`, and if possible on the good side.
+
+    `wrong` are the tensors that are known to be wrong, from the first one on.
+    """
+    if not trace.original or trace.original.size > reading.PROTOBUF_LIMIT or trace.original.entry != MODEL:
         return None
-    return _Reducer(engine, trace, diagnosis, cure, go_on).run()
+    return _Reducer(engine, trace, diagnosis, cure, go_on).run(wrong)
 
 
 def has_own_inputs(cell: Cell) -> bool:
@@ -85,13 +97,19 @@ class _Reducer:
         assert self._trace.original is not None
         self._failure = self._diagnosis.failure
         self._cutter = Cutter(onnx.load(self._engine.steps.path(self._trace.original)))
+        good = self._diagnosis.good
+        # Where the good side has another file to begin with, its versions cure no part of this one.
+        self._good = good if good and self._engine.trace(good.cell).original == self._trace.original else None
+        runs = self._trace.stage_runs
+        self._case = next((x.case for x in runs if x.outcome.status == "NG" and x.case), 0)
         self._choices = Choices()
         self._made_up: frozenset[str] = frozenset()
         self._verdicts: dict[object, bool] = {}
 
-    def run(self) -> Reduced | None:
+    def run(self, wrong: Sequence[str]) -> Reduced | None:
         nodes, failing = self._cutter.nodes, failing_node(self._trace, self._failure.stage)
         seeds = [at for at, node in enumerate(nodes) if node.name and node.name == failing]
+        seeds = seeds or [self._cutter.producer[x] for x in wrong if x in self._cutter.producer][:1]
         self._capture(seeds)
         kept = self._region(seeds)
         if not kept:
@@ -99,7 +117,6 @@ class _Reducer:
         self._engine.say(f"reducing {len(kept)} nodes")
         kept = subsets.shrink(kept, self._fails, self._go_on)
         finished = self._go_on()
-        first_wrong = self._first_wrong(kept)
         is_private = not self._make_up_values(kept)
         self._move_weights_to_inputs(kept)
         cell = self._cell(kept, self._choices)
@@ -107,7 +124,10 @@ class _Reducer:
         assert cell.model.path is not None
         names = [nodes[at].name or nodes[at].output[0] for at in kept]
         count, size = len(onnx.load(cell.model.path).graph.node), cell.model.path.stat().st_size
-        return Reduced(cell, names, count, size, is_private, first_wrong, finished)
+        return Reduced(cell, names, count, size, is_private, self._on_good_side(cell), self._cure, finished)
+
+    def _on_good_side(self, cell: Cell) -> GoodSide | None:
+        return self._good and replace(self._good, cell=replace(self._good.cell, model=cell.model, slot=""))
 
     def _capture(self, seeds: list[int]) -> None:
         """Record each tensor of an unoptimised run. If that run fails, the cuts use inferred shapes."""
@@ -116,10 +136,9 @@ class _Reducer:
         if runner.runtime is not ONNXRUNTIME:
             runner = runner.with_setup(runtime="onnxruntime")
         cases = self._trace.cases or engine.trace(runner).cases
-        failing = next((x.case for x in self._trace.stage_runs if x.outcome.status == "NG" and x.case), 0)
         if not cases:
             return
-        inputs = cases[failing].inputs
+        inputs = cases[self._case].inputs
         cutter.values = {
             k: v for k, v in tensors.load(str(engine.steps.path(inputs))).items() if isinstance(v, np.ndarray)
         }
@@ -154,6 +173,11 @@ class _Reducer:
         count = len(self._cutter.nodes)
         whole = list(range(count))
         near = self._near(seeds) if seeds else None
+        if seeds and not near and self._good and self._cure:
+            # The good release may have the fault too, and only never come to it in the whole model.
+            good, self._good = self._good, None
+            near = self._near(seeds)
+            self._good = None if near else good
         if near or not self._fails_with_some_cut(whole):
             return near
         if count <= _SMALL_GRAPH:
@@ -202,17 +226,8 @@ class _Reducer:
             if left > _SMALL_FILE and self._go_on():
                 self._try(kept, replace(self._choices, as_inputs=self._choices.as_inputs | {name}))
 
-    def _first_wrong(self, kept: list[int]) -> str | None:
-        """Exposing a tensor can stop the fusion that breaks it, so each is tested as the end of a model."""
-        if registry.role_of(self._failure.stage) is not Role.COMPARE:
-            return None
-        ends = (end for end in range(1, len(kept)) if self._go_on() and self._fails(kept[:end]))
-        cell = self._cell(kept[: next(ends, len(kept))], self._choices)
-        stage_runs = self._engine.trace(cell).stage_runs if cell else []
-        return next((x.outcome.details.get("output") for x in stage_runs if x.outcome.status == "NG"), None)
-
     def _fails(self, kept: Collection[int], choices: Choices | None = None) -> bool:
-        key = tuple(kept), choices or self._choices, self._made_up
+        key = tuple(kept), choices or self._choices, self._made_up, bool(self._good)
         if key not in self._verdicts:
             cell = self._cell(*key[:2])
             self._verdicts[key] = bool(cell and self._shows_failure(cell))
@@ -225,7 +240,9 @@ class _Reducer:
                 self._failure
             ):
                 return False
-            return not self._cure or diagnosis.passes(cell.with_remedy(self._cure))
+            good = self._on_good_side(cell)
+            others = [good and good.cell, self._cure and cell.with_remedy(self._cure)]
+            return all(diagnosis.passes(other) for other in others if other)
         except InputError:  # The cut has made inputs that the model does not take.
             return False
 
@@ -241,10 +258,23 @@ class _Reducer:
             path.write_bytes(content)
             inputs.write_bytes(feed)
         cell = self._trace.cell
-        plain: dict[str, Any] = {"recipe": None, "expected": (), "shapes": (), "between": None}
+        plain: dict[str, Any] = {"recipe": None, "shapes": (), "between": None}
+        plain["expected"] = self._expected(part[0], kept, path)
         plain["options"] = _without_lost_outputs(cell.model.options, part[0])
         model = replace(cell.model, path=path, inputs=(inputs,) if part[1] else (), variant=name, **plain)
         return replace(cell, model=model, slot="")
+
+    def _expected(self, part: onnx.ModelProto, kept: Collection[int], path: Path) -> tuple[Path, ...]:
+        """The user's right outputs still hold for a part that begins and ends where the whole does."""
+        cutter, cases = self._cutter, self._trace.cases
+        given = cases[self._case].expected if cases and not self._made_up else None
+        if not given or len(cutter.around(kept, len(cutter.nodes))) > len(kept):
+            return ()
+        values, names = tensors.load(str(self._engine.steps.path(given))), [x.name for x in part.graph.output]
+        if not all(isinstance(values.get(name), np.ndarray) for name in names):
+            return ()
+        path.with_suffix(".expected.npz").write_bytes(as_npz({name: values[name] for name in names}))
+        return (path.with_suffix(".expected.npz"),)
 
 
 def _without_lost_outputs(options: Mapping[str, Any], model: onnx.ModelProto) -> dict[str, Any]:

@@ -25,12 +25,23 @@ PassNames = Callable[[Cell, Stage, PassList], dict[str, list[str]]]
 """Gives the names that a tool's option takes, each with the spellings that it may have."""
 
 
+@dataclass(frozen=True)
+class GoodSide:
+    """The same model under the last good release."""
+
+    cell: Cell
+    name: str
+
+
 @dataclass
 class Diagnosis:
     measurements: Measurements
     failing: Measured
     failure: Failure
     pass_names: PassNames
+    good: GoodSide | None = None
+    node: str = ""
+    """The name of the first node that goes wrong, which is then the first to be left out."""
     cures: list[tuple[Remedy, Measured]] = field(default_factory=list)
     tried: dict[str, Attempt] = field(default_factory=dict)
     culprits: list[str] = field(default_factory=list)
@@ -105,7 +116,9 @@ class Diagnosis:
             return self.passes(self._with_timeout(cell, stage) if pass_list.of_model else cell)
 
         self.measurements.prober.say(f"searching the {len(found)} passes of {self.cell.tool(stage).name}")
-        mentioned = [name for name in found if pass_list.of_model and name in self.failure.message]
+        mentioned = [
+            name for name in found if pass_list.of_model and name in self.failure.message + self.node
+        ]
         if not (
             enough := next((x for x in (mentioned, passes.items) if x and is_cured(passes.cell(x))), None)
         ):

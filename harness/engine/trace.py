@@ -59,6 +59,8 @@ class Trace:
     provided: dict[str, Provided] = field(default_factory=dict)
     """By stage, the environments that could be had."""
     stage_runs: list[StageRun] = field(default_factory=list)
+    steps: dict[tuple[str, int | None], Step] = field(default_factory=dict)
+    """By stage and case, the step that gave the outcome."""
     cases: list[Case] = field(default_factory=list)
     declared: dict[str, Any] = field(default_factory=dict)
     source: str | None = None

@@ -23,6 +23,8 @@ class Choices:
     """Declare only the inferred shape of a new input: some faults need an unknown rank."""
     frozen_shapes: bool = True
     """Make constants of computed shapes and indices, as constant folding would."""
+    recorded_shapes: bool = False
+    """Keep what the model's `value_info` says of the tensors, which may be the fault."""
     as_inputs: frozenset[str] = frozenset()
     """Weights that become inputs, so that the model's file is small."""
 
@@ -68,6 +70,7 @@ class Cutter:
         self._declared: dict[str, onnx.ValueInfoProto] = {
             value.name: value for value in (*graph.input, *graph.output)
         }
+        self._recorded: dict[str, onnx.ValueInfoProto] = {value.name: value for value in graph.value_info}
         self._inferred = reading.value_types(reading.with_shapes(self.model).graph)
         self._taken = [reading.inputs_of(node) for node in self.nodes]
         self._consumers: dict[str, list[int]] = {}
@@ -131,7 +134,10 @@ class Cutter:
         ]
         if not all(outputs):
             return None
-        return self._assemble(part.nodes, part.inputs, filter(None, outputs), part.weights), part.feed
+        model = self._assemble(part.nodes, part.inputs, filter(None, outputs), part.weights)
+        inner = (x for x in made if x in taken and x in self._recorded and x not in self._declared)
+        model.graph.value_info.extend(self._recorded[x] for x in inner if choices.recorded_shapes)
+        return model, part.feed
 
     def _assemble(
         self,
@@ -198,6 +204,8 @@ class Cutter:
     def _output(self, name: str, choices: Choices) -> onnx.ValueInfoProto | None:
         if name in self._declared:
             return self._declared[name]
+        if choices.recorded_shapes and name in self._recorded:
+            return self._recorded[name]
         known = self._known(name)
         if not known:
             return None

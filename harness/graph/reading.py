@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 
 from harness.errors import InputError
 
+PROTOBUF_LIMIT = 2**31 - 2**24
 _SMALL_TENSOR = 4096
 
 

@@ -36,7 +36,7 @@ def explain(request: requests.ExplainRequest) -> Results:
         results = explaining.explain(
             engine, cell, request.budget, job.out, list(notes), matrix.known if matrix else ()
         )
-        is_explained = any(explanation.stage for explanation in results.explanations)
+        is_explained = any(x.stage or x.node for x in results.explanations)
         return job.save(results, 3 if results.cells[0].status == "N/A" else int(not is_explained))
 
 

@@ -92,6 +92,7 @@ class CellRun:
         provided = self.trace.provided[owner] if owner else self.provider.own()
         done = self.execute(adapt(self.step(stage, provided.environment, inputs, options)))
         self.trace.stage_runs.append(StageRun(stage, done.outcome, done.step.key, provided, case))
+        self.trace.steps[stage.name, case] = done.step
         return done
 
     def step(

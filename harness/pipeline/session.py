@@ -111,7 +111,7 @@ class Engine:
         self.sources = Sources(self.steps, scratch)
         compiler = Compiler(uv, cache, scratch, settings.refresh or settings.rerun)
         self.provider = Provider(uv, self.index, cache, scratch, compiler, not settings.dry, say)
-        self._references = References(self.provider, [])
+        self.references = References(self.provider, [])
         self.measured: dict[str, Measured] = {}
         self.environments: dict[str, EnvironmentInfo] = {}
 
@@ -123,7 +123,7 @@ class Engine:
         self, cells: Sequence[Cell], preferred: dict[str, Cell] | None = None, earlier: Earlier | None = None
     ) -> None:
         """Take reference outputs from the oldest runtime among these cells'."""
-        self._references = References(self.provider, cells, preferred, earlier)
+        self.references = References(self.provider, cells, preferred, earlier)
 
     def check_files(self, cells: Sequence[Cell]) -> None:
         """Refuse a bad model or inputs file before any environment is built, and copy a command's folder."""
@@ -245,7 +245,7 @@ class Engine:
         def peer(other: Cell) -> Pipeline:
             return self._pipeline(other, priority, fresh=False, as_peer=True)
 
-        parts = self.provider, self.steps, self.sources, self._references, self._snapshot
+        parts = self.provider, self.steps, self.sources, self.references, self._snapshot
         return Pipeline(CellRun(*parts, peer, cell, priority, fresh, as_peer))
 
     def _refuse_shadowed(self, trace: Trace) -> None:

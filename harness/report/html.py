@@ -16,6 +16,7 @@ from harness.engine import log_excerpt
 from harness.report import (
     answers,
     drawings,
+    error_plot,
     grid_view,
     history_view,
     legend,
@@ -97,6 +98,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {"drawings": drawings, "legend": legend, "news": news, "headings": pivot.headings}
     environment.globals |= {
         "plots": plots,
+        "error_plot": error_plot,
         "timings": timings,
         "upstream": upstream,
         "search_view": search_view,

@@ -280,9 +280,12 @@ def _explanation(explained: answers.Explained, said: str = "") -> Iterator[str]:
     if failed := [attempt for attempt in explanation.tried if attempt.status != "OK"]:
         yield "\n".join(["Tried without success:", *(_wrap(f"{x.words}: {x.status}", "  ") for x in failed)])
     if explanation.difference and explanation.difference.changes:
+        good, more = explanation.difference.good, explanation.difference.elsewhere
+        works = f"the graph that {good} made" if good else "the graph that works"
         yield "\n".join(
             [
-                "What changed, from the graph that works to the one that fails:",
+                f"What changed, from {works} to the one that fails:",
                 *(_wrap(x, "  ", "    ") for x in explanation.difference.changes),
+                *[f"  This list leaves out {counted(more, 'further change')}."] * bool(more),
             ]
         )

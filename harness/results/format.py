@@ -371,6 +371,27 @@ class GraphDifference(Record):
     before: list[DrawnNode] = []
     after: list[DrawnNode] = []
     elsewhere: int = 0
+    good: str | None = _absent_if_empty()
+    """The versions that made the graph that works. Without them, it was made with a workaround."""
+
+
+class TensorError(Record):
+    tensor: str
+    operator: str
+    place: int
+    """The number of its node in the graph."""
+    error: float
+    """The largest difference between the two sides, against the good side's largest value. At most 1."""
+
+
+class WrongNode(Record):
+    name: str
+    operator: str
+    attributes: dict[str, str] = {}
+    input_types: list[str] = []
+    output_types: list[str] = []
+    executions: int = 0
+    """Those that it took to find it."""
 
 
 class OperatorChange(Record):
@@ -393,6 +414,9 @@ class Explanation(Record):
     operators: list[OperatorChange] = _items()
     """For a benchmark: the operators that take longer, or are more, than in the baseline."""
     first_wrong_tensor: str | None = None
+    node: WrongNode | None = _absent_if_empty()
+    """The node that makes that tensor."""
+    tensor_errors: list[TensorError] = _items()
     reduced_nodes: int | None = None
     reduced_bytes: int | None = None
     bug_folder: str | None = None

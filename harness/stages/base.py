@@ -156,7 +156,8 @@ class Runtime(Tool):
     def run_call(self) -> Snippet | None:
         """Python that turns `inputs` into the list `outputs`, with their names in `names`.
 
-        The word OUTPUT_NAMES in it is replaced by the list of the outputs that the model declares.
+        The word OUTPUT_NAMES in it is replaced by the list of the outputs that the model declares, and
+        OUTPUT_TYPES by their numpy types and ranks.
         """
         return None
 

@@ -25,7 +25,10 @@ class Float16Converter(Function):
     packages = ("onnxconverter-common",)
     needs = ("onnx", "packaging")  # Some releases import packaging without declaring it.
     options = Float16Options
-    pass_lists = (PassList("op_block_list", "operators", of_model=True),)
+    pass_lists = (
+        PassList("op_block_list", "operators", of_model=True),
+        PassList("node_block_list", "nodes", of_model=True),
+    )
     code = "model = onnxconverter_common.float16.convert_float_to_float16(model{})"
     imports = ("onnxconverter_common.float16",)
 

@@ -61,7 +61,10 @@ class Onnxruntime(Runtime):
     def run_call(self) -> Snippet:
         return Snippet(
             "names = [x.name for x in session.get_outputs()]\n"
-            "outputs = session.run(names, {x.name: inputs[x.name] for x in session.get_inputs()})"
+            "feed = {x.name: inputs[x.name] for x in session.get_inputs()}\n"
+            'halved = (x.name for x in session.get_inputs() if x.type == "tensor(float16)")\n'
+            'feed.update((name, feed[name].astype("float16")) for name in halved)\n'
+            "outputs = session.run(names, feed)"
         )
 
     def timed_call(self, options: Values, threads: int) -> Snippet:

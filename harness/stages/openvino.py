@@ -36,7 +36,8 @@ class Openvino(Runtime):
 
     def run_call(self) -> Snippet:
         return Snippet(
-            "results = session(inputs)\nnames = OUTPUT_NAMES\noutputs = [results[x] for x in session.outputs]"
+            "results = session.create_infer_request().infer(dict(enumerate(inputs.values())))\n"
+            "names = OUTPUT_NAMES\noutputs = [results[x] for x in session.outputs]"
         )
 
     def timed_call(self, options: Values, threads: int) -> Snippet:

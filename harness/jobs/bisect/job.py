@@ -2,6 +2,7 @@
 
 import os
 
+from harness.diagnosis.workarounds import GoodSide
 from harness.errors import InputError
 from harness.jobs import requests
 from harness.jobs.bisect import recorded, sources
@@ -13,6 +14,7 @@ from harness.jobs.shared.interruption import Interrupted
 from harness.jobs.shared.matrix_run import MatrixRun, plan_matrix
 from harness.jobs.shared.session import JobSession
 from harness.jobs.shared.subjects import Subject
+from harness.plan.cells import Cell
 from harness.results.format import CellResult, Finding, Results
 from harness.search import reach
 from harness.search.bisection import Scope
@@ -115,7 +117,21 @@ def _explanation(job: JobSession, results: Results, finding: Finding, budget: fl
     if failure.is_relative or (cell.model.is_only_a_test and finding.stage == registry.TEST.name):
         pair = sources.pair_of(job.engine, finding) if cell.model.is_only_a_test else None
         return recorded.explain(job.engine, pair, budget, job.out) if pair else None
-    return explaining.explain(job.engine, cell, budget, job.out, [], about=failure)
+    return explaining.explain(
+        job.engine, cell, budget, job.out, [], about=failure, good=_good_side(job, finding, cell)
+    )
+
+
+def _good_side(job: JobSession, finding: Finding, bad: Cell) -> GoodSide | None:
+    cells = (job.engine.measured[key].cell for key, _ in finding.pairs if key in job.engine.measured)
+    good, label = (
+        next((x for x in cells if x.model.name == bad.model.name), None),
+        finding.last_good or finding.first_good,
+    )
+    is_release = label and pins.label_order(label)
+    return (
+        GoodSide(good, f"{finding.package} {label}" if is_release else "the good versions") if good else None
+    )
 
 
 def _cell_of(finding: Finding, results: Results) -> CellResult:

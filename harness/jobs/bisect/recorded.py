@@ -7,6 +7,7 @@ from harness.checks.check import OK
 from harness.checks.pair import Pair
 from harness.diagnosis import recording
 from harness.diagnosis.recording import Call
+from harness.diagnosis.workarounds import GoodSide
 from harness.errors import InputError
 from harness.jobs.shared import assembly, explaining
 from harness.judges import rule
@@ -103,7 +104,10 @@ def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: float, out: Path
         lost = rule.lost(measurements, *measurements.measure([good, bad]))
     except InputError:  # A stage cannot take such inputs.
         return None
-    return explaining.explain(engine, bad, budget, out, [], about=lost[0].failure) if lost else None
+    side = GoodSide(good, " ".join(recording.runtime_of(pair.good) or ()))
+    return (
+        explaining.explain(engine, bad, budget, out, [], about=lost[0].failure, good=side) if lost else None
+    )
 
 
 def _of_the_producer(engine: Engine, pair: Pair, start: str, before: Call, now: Call) -> Results:

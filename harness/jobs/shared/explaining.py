@@ -8,8 +8,10 @@ from typing import Any
 from harness.checks.measured import Measured, failure_of
 from harness.checks.signatures import Failure
 from harness.diagnosis import bug_folder, slowdown
+from harness.diagnosis.nodes import answer
+from harness.diagnosis.nodes.answer import NodeAnswer
 from harness.diagnosis.reduction import Reduced, failing_node, reduce_model
-from harness.diagnosis.workarounds import Diagnosis, as_workaround
+from harness.diagnosis.workarounds import Diagnosis, GoodSide, as_workaround
 from harness.engine import stage_steps
 from harness.engine.store import MODEL, Artefact
 from harness.engine.trace import Trace
@@ -35,6 +37,7 @@ def explain(
     notes: list[str],
     entries: Sequence[Known] = (),
     about: Failure | None = None,
+    good: GoodSide | None = None,
 ) -> Results:
     """`budget` is in seconds from when the failure is seen.
 
@@ -59,7 +62,7 @@ def explain(
     failure = next(
         (x for x in failing.failures if about and x.same_as(about)), _first_unknown(failing, entries)
     )
-    diagnosis = Diagnosis(measurements, failing, failure, engine.pass_names)
+    diagnosis = Diagnosis(measurements, failing, failure, engine.pass_names, good)
 
     def cut_short() -> Results:
         words = f"The search for the cause of {cell.model.name}'s failure was not finished."
@@ -92,10 +95,12 @@ def _search(engine: Engine, diagnosis: Diagnosis, budget: float, out: Path) -> E
     cure = coarse if diagnosis.cures else None
     stage = diagnosis.cell.stage(coarse.stage) if coarse else None
     trace = engine.trace(diagnosis.cell)
-    reduced = reduce_model(engine, trace, diagnosis, cure, go_on)
+    wrong = answer.first_wrong_node(engine, trace, diagnosis, go_on)
+    diagnosis.node = wrong.node.name if wrong.node else ""
+    reduced = reduce_model(engine, trace, diagnosis, cure, wrong.trail, go_on)
     if stage:
         diagnosis.refine(stage.name, reduced.cell if reduced else None, go_on)
-    node = failing_node(trace, diagnosis.failure.stage)
+    node = failing_node(trace, diagnosis.failure.stage) or diagnosis.node
     focus = [node] if node else reduced.nodes[-1:] if reduced else []
     return Explanation(
         model=diagnosis.failing.model,
@@ -103,10 +108,13 @@ def _search(engine: Engine, diagnosis: Diagnosis, budget: float, out: Path) -> E
         signature=diagnosis.failure.signature,
         stage=stage.name if stage else None,
         culprits=diagnosis.culprits,
-        summary=_summary(diagnosis, stage),
-        details=[*_about_failure(diagnosis), *_write_reduced(engine, diagnosis, reduced, bool(cure), out)],
+        summary=_summary(diagnosis, stage, wrong),
+        details=[*_about_failure(diagnosis, wrong), *_write_reduced(engine, diagnosis, reduced, out)],
         tried=list(diagnosis.tried.values()),
-        difference=_difference(engine, trace, diagnosis, stage, focus) if stage else None,
+        difference=_difference(engine, trace, diagnosis, stage, focus),
+        first_wrong_tensor=next(iter(wrong.trail), None),
+        node=wrong.node,
+        tensor_errors=wrong.errors,
         **_reduced_fields(reduced),
     )
 
@@ -115,10 +123,10 @@ def _reduced_fields(reduced: Reduced | None) -> dict[str, Any]:
     if not reduced:
         return {}
     sizes = {"reduced_nodes": reduced.node_count, "reduced_bytes": reduced.size}
-    return {"first_wrong_tensor": reduced.first_wrong, "bug_folder": bug_folder.name_of(reduced), **sizes}
+    return {"bug_folder": bug_folder.name_of(reduced), **sizes}
 
 
-def _about_failure(diagnosis: Diagnosis) -> list[str]:
+def _about_failure(diagnosis: Diagnosis, wrong: NodeAnswer) -> list[str]:
     failure = diagnosis.failure
     words = [f"It fails at {failure.stage}: {headline(failure.message)}"]
     if registry.role_of(failure.stage) is Role.COMPARE:
@@ -126,23 +134,25 @@ def _about_failure(diagnosis: Diagnosis) -> list[str]:
     why_none = "none of those tried works." if diagnosis.tried else "no option could change this failure."
     return [
         *words,
+        *wrong.words,
         *diagnosis.details,
         *([] if diagnosis.cures else [f"No workaround was found: {why_none}"]),
     ]
 
 
-def _write_reduced(
-    engine: Engine, diagnosis: Diagnosis, reduced: Reduced | None, checked: bool, out: Path
-) -> list[str]:
+def _write_reduced(engine: Engine, diagnosis: Diagnosis, reduced: Reduced | None, out: Path) -> list[str]:
     if not reduced:
         bug_folder.clear(out)
         return ["No reduced model was found."]
     script = bug_folder.of_failure(engine, reduced, diagnosis.failure, out)
-    return [*_about_reduced(reduced, checked), f"It was saved with its inputs and pins. {script}"]
+    return [*_about_reduced(reduced, diagnosis.good), f"It was saved with its inputs and pins. {script}"]
 
 
-def _summary(diagnosis: Diagnosis, stage: Stage | None) -> str:
+def _summary(diagnosis: Diagnosis, stage: Stage | None, wrong: NodeAnswer) -> str:
     result, failed_at = diagnosis.failing.result, diagnosis.failure.stage
+    at_node = f" The first node that goes wrong is {answer.in_words(wrong.node)}." if wrong.node else ""
+    if not stage and wrong.node:
+        return f"No option that was tried changes {result.model}'s wrong outputs.{at_node}"
     if not stage:
         nothing = "no option that was tried changes that: no cause was found"
         return f"{result.model} fails at {failed_at}, and {nothing}."
@@ -152,17 +162,20 @@ def _summary(diagnosis: Diagnosis, stage: Stage | None) -> str:
     cause = f"It goes away without {culprits}." if culprits else "No single pass was found to be the cause."
     return (
         f"The damage is done {stage.where()}, in {package} {result.versions.get(package, '')}{shows}. {cause}"
+        + at_node
     )
 
 
-def _about_reduced(reduced: Reduced, checked: bool) -> list[str]:
-    good = "is OK with the workaround" if checked else "no workaround was there to check it with"
+def _about_reduced(reduced: Reduced, good: GoodSide | None) -> list[str]:
+    ways = [reduced.good and f"under {reduced.good.name}", reduced.cure and "with the workaround"]
+    passes = f", and is OK {listed(x for x in ways if x)}" if any(ways) else ""
     words = [
         f"A reduced model of {counted(reduced.node_count, 'node')} and {reduced.size:,} bytes fails "
-        f"in the same way, and {good}. "
-        "Its first bad release may differ from the whole model's."
+        f"in the same way{passes}."
     ]
-    words += [f"The first tensor that goes wrong is {reduced.first_wrong}."] if reduced.first_wrong else []
+    if not reduced.good:
+        unlike = f"It was not seen to be OK under {good.name}, so its" if good else "Its"
+        words.append(f"{unlike} first bad release may differ from the whole model's.")
     words += ["It has your own weights and inputs: with made-up ones it did not fail."] * reduced.is_private
     return words + (
         []
@@ -172,22 +185,33 @@ def _about_reduced(reduced: Reduced, checked: bool) -> list[str]:
 
 
 def _difference(
-    engine: Engine, bad: Trace, diagnosis: Diagnosis, stage: Stage, focus: list[str]
+    engine: Engine, bad: Trace, diagnosis: Diagnosis, stage: Stage | None, focus: list[str]
 ) -> GraphDifference | None:
-    """From the graph with the stage's cheapest workaround to the graph that fails."""
+    """From a graph that works to the one that fails.
 
-    def graph(trace: Trace) -> Artefact | None:
-        if stage.role.makes_model or not trace.model:
-            return trace.model
-        if not trace.cell.runtime.shows_optimised_graph:
-            return None
-        environment, inputs = trace.provided[stage.name].environment, {"model": trace.model}
-        step = stage_steps.of_stage(trace.cell, stage, environment, inputs, {}, action="optimized")
-        return engine.steps.artefact(step, engine.steps.outcome(step), "model", MODEL)
-
-    cure = next((measured for remedy, measured in diagnosis.ranked() if remedy.stage == stage.name), None)
-    before, after = (graph(engine.trace(cure.cell)), graph(bad)) if cure else (None, None)
-    if not before or not after:
+    Leaving out one pass shows just what that does. Leaving out a quantiser would change nearly every node.
+    """
+    good, is_one_pass = diagnosis.good, stage and diagnosis.culprits and not stage.precision
+    made = engine.trace(good.cell).model if good and not is_one_pass else None
+    if good and made and bad.model and made != bad.model and made.entry == MODEL:
+        return _between(engine, made, bad.model, focus).model_copy(update={"good": good.name})
+    cure = next((x for remedy, x in diagnosis.ranked() if stage and remedy.stage == stage.name), None)
+    if not stage or not cure:
         return None
+    before, after = (_graph(engine, trace, stage) for trace in (engine.trace(cure.cell), bad))
+    return _between(engine, before, after, focus) if before and after else None
+
+
+def _graph(engine: Engine, trace: Trace, stage: Stage) -> Artefact | None:
+    if stage.role.makes_model or not trace.model:
+        return trace.model
+    if not trace.cell.runtime.shows_optimised_graph:
+        return None
+    environment, inputs = trace.provided[stage.name].environment, {"model": trace.model}
+    step = stage_steps.of_stage(trace.cell, stage, environment, inputs, {}, action="optimized")
+    return engine.steps.artefact(step, engine.steps.outcome(step), "model", MODEL)
+
+
+def _between(engine: Engine, before: Artefact, after: Artefact, focus: list[str]) -> GraphDifference:
     good_model, bad_model = (reading.read_model(engine.steps.path(artefact)) for artefact in (before, after))
     return difference(good_model, bad_model, focus)

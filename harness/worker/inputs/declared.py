@@ -9,6 +9,8 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 Message = Dict[int, List[Any]]
 
+NUMPY_TYPES = {1: "f4", 2: "u1", 3: "i1", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8"}
+
 
 class Value(NamedTuple):
     name: str

@@ -20,3 +20,7 @@ def float16(task: Task) -> None:
 
 def operators(task: Task) -> None:
     task.details["passes"] = {node.op_type: [node.op_type] for node in model_files.read(task).graph.node}
+
+
+def nodes(task: Task) -> None:
+    task.details["passes"] = {x.name: [x.name] for x in model_files.read(task).graph.node if x.name}

@@ -14,7 +14,6 @@ _LACKS = re.compile(
     r"""Can't create layer "[^"]*" of type "([^"]+)"|"""
     r"""[Uu]n(?:supported|known) (?:operations?|layer type):? '?(\w+)"""
 )
-_TYPES = {1: "f4", 2: "u1", 3: "i1", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8"}
 
 
 def load(task: Task) -> None:
@@ -72,5 +71,5 @@ def _as_declared(result: Any, output: declared.Value) -> Any:
     array = np.asarray(result)
     if output.rank in (0, 1) and array.ndim == 2 and min(array.shape) <= 1:
         array = array.reshape(-1 if output.rank or array.size != 1 else ())
-    converted = array.astype(_TYPES.get(output.element_type, array.dtype))
+    converted = array.astype(declared.NUMPY_TYPES.get(output.element_type, array.dtype))
     return converted if converted.dtype.kind == "f" or np.array_equal(converted, array) else array
