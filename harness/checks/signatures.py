@@ -47,10 +47,8 @@ _VARIABLE = (
     (r"\b(node|input|output|parameter|arg) \([^)]*\)", r"\1"),
     (r"\b[Nn]ame: \S* OpType", "OpType"),
     # A name from the code stays, since two missing attributes are two bugs.
-    (
-        r"\b(no attribute|module named|import name|keyword argument|name(?= '\w+' is not defined)) '([\w.]+)'",
-        r"\1 \2",
-    ),
+    (r"\b(no attribute|module named|import name|keyword argument) '([\w.]+)'", r"\1 \2"),
+    (r"\bname '(\w+)' is not defined", r"name \1 is not defined"),
     (r"(?<!\w)'[^']*'|\"[^\"]*\"", "'…'"),
     # Paths, addresses, numbers, and lists of any length.
     (r"(?:[A-Za-z]:|[\w.~-]*)(?:[/\\][\w.+@:-]+)+", "…"),

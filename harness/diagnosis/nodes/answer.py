@@ -15,11 +15,12 @@ from harness.judges.outputs import lossy
 from harness.pipeline.session import Engine
 from harness.results.format import TensorError, WrongNode
 from harness.stages import registry
-from harness.words import listed, shortened
+from harness.words import counted, listed, shortened
 from harness.worker.outputs.measures import NOISE
 
 _LEAST_ROOM = 50 << 20
 _SHOWN_ITEMS = 8
+_LIST = "a list of"
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _shown(attribute: onnx.AttributeProto, may_be_learnt: bool) -> str:
     value = onnx.helper.get_attribute_value(attribute)
     if isinstance(value, list):
         is_setting = attribute.type == attribute.INTS and len(value) <= _SHOWN_ITEMS and not may_be_learnt
-        return str(value) if is_setting else f"a list of {len(value)}"
+        return str(value) if is_setting else f"{_LIST} {len(value)}"
     if isinstance(value, bytes):
         return shortened(value.decode(errors="replace"), 40)
     return (
@@ -103,7 +104,9 @@ def _shown(attribute: onnx.AttributeProto, may_be_learnt: bool) -> str:
 
 
 def in_words(node: WrongNode) -> str:
-    attributes = ", ".join(f"{name}: {value}" for name, value in node.attributes.items())
+    shown = [f"{name}: {value}" for name, value in node.attributes.items() if not value.startswith(_LIST)]
+    lists = len(node.attributes) - len(shown)
+    attributes = ", ".join(shown + [f"{counted(lists, 'list')} not shown"] * bool(lists))
     types = f"{listed(node.input_types)} to {listed(node.output_types)}"
     return f"{node.operator} {node.name}" + f" ({attributes})" * bool(attributes) + f", from {types}"
 
@@ -113,7 +116,7 @@ def _about(origin: Origin, search: NodeSearch, against: str) -> list[str]:
     error = search.errors[origin.tensor]
     return [
         f"Against {against}, the tensor {origin.tensor} "
-        + (f"is off by {error:.2g} of its largest value" if error < 1 else "is wholly different")
+        + (f"is off by {error:.2g} of its largest value" if error < 1 else "differs far beyond rounding")
         + f", and the tensors that it is computed from {before}.",
         *["It could not be run by itself, so it may only magnify that difference."] * (not origin.is_checked),
         *[f"The fault goes away if {origin.hidden_by} is an output too, as it does when nodes are fused."]
