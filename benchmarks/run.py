@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import get_args
 
-from benchmarks import backend, bisection, noise, script_runs, suite, workloads, workplace
+from benchmarks import backend, bisection, noise, script_runs, suite, workloads, workplace, wrong_node
 from benchmarks.planted import judge, upgrades
 from benchmarks.race import Lap, Race, ours
 from benchmarks.timing import median_run, runs, timed
@@ -30,6 +30,7 @@ _NAMES = (
     "findings",
     "suite",
     "runtimes",
+    "node",
     "backend",
     "noise",
     "main",
@@ -177,6 +178,9 @@ def main() -> None:
         print(suite.race(folder, cache))
     if "runtimes" in names:
         compare("one R-CNN x 8 onnxruntime releases", workloads.runtimes(folder), cache)
+    if "node" in names:
+        for number in wrong_node.CONVOLUTIONS:
+            print(wrong_node.measure(folder, cache, number))
     if "backend" in names:
         backend.run(folder, cache)
     if "noise" in names:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import process
+from harness import files, process
 from harness.checks import signatures
 from harness.checks.measured import Measured
 from harness.checks.signatures import Failure
@@ -69,6 +69,7 @@ def write(engine: Engine, reduced: Reduced, failure: Failure, folder: Path) -> s
     control = _control(engine, reduced, cell, environment, folder, run)
     if control is None or not _repeats(run(cell, environment), measured, failure):
         (folder / "repro.py").unlink(missing_ok=True)
+        files.remove_tree(folder / "measure")
         how = "fail in the same way" if control else "pass where the model is OK"
         return f"It has no script, since the one that was written did not {how}."
     message = "\n".join(f"    {line}" for line in failure.message.splitlines())

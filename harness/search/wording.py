@@ -56,16 +56,6 @@ def details(finding: Finding, results: Results, by_id: dict[str, CellResult]) ->
     ]
 
 
-def what_to_do(finding: Finding) -> str:
-    """The changes of versions that were measured to take the failure away, the best first."""
-    newest, package = finding.newest, finding.package
-    if finding.kind != "introduced" or package == MODEL or ABSENT in (finding.last_good, finding.first_bad):
-        return ""
-    ways = [f"upgrade {package} to {newest.fixed_in}"] if newest and newest.fixed_in else []
-    ways += [f"upgrade {_upgrades(cure.versions)}" for cure in finding.cures]
-    return "What to do: " + ", or ".join([*ways, f"use {package} {finding.last_good}"]) + "."
-
-
 def _tried_on_the_first(finding: Finding) -> list[str]:
     first = finding.tests[0] if finding.tests else "the first of these differences"
     is_partial = (finding.newest or finding.cures) and (finding.tests[1:] or finding.differences)

@@ -143,6 +143,31 @@ sys.modules[__name__ + ".float16"] = sys.modules[__name__]
     assert stated.statuses() == ["OK", "NG", "NG"]
 
 
+def test_a_lossy_regression_is_explained_against_the_good_release(tool, index):
+    for version, error in (("91", 1.0), ("92", 1.5)):
+        source = f"""
+import sys, onnx
+def convert_float_to_float16(model, op_block_list=(), node_block_list=()):
+    kept = "Mul" in op_block_list or "second" in node_block_list
+    for x in (x for x in model.graph.initializer if x.name == "b" and not kept):
+        x.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(x) * {error}, x.name))
+    return model
+float16 = sys.modules[__name__ + ".float16"] = sys.modules[__name__]
+"""
+        index.publish("onnxconverter-common", version, source=source)
+    nodes = [node("Mul", ["x", "a"], ["t"], "first"), node("Mul", ["t", "b"], ["y"], "second")]
+    model = graphs.build(nodes, [value("x", [3])], [value("y", [3])], a=numbers(3), b=numbers(3) + 1)
+    states = "--good=onnxconverter-common==91", "--bad=onnxconverter-common==92", "--stages=float16,compare"
+    done = tool(
+        "bisect", graphs.save(tool.folder, "m", model)["path"], *states, *graphs.with_flags(), "--explain"
+    )
+    (found,) = done.results["explanations"]
+    assert (found["node"]["name"], found["difference"]["good"]) == ("second", "onnxconverter-common 91")
+    assert {"node_block_list": ["second"]} in [x["options"] for x in done.results["workarounds"]]
+    assert "repeats the failure. It passes under onnxconverter-common 91" in done.words
+    assert (done.folder / "bug-report" / "measure" / "tasks" / "compare.py").exists()
+
+
 def test_onnxslims_options_take_effect_on_an_old_and_a_new_release(tool):
     nodes = [node("Neg", ["c"], ["n"]), node("Add", ["x", "n"], ["y"])]
     model = graphs.save(

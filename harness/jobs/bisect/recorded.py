@@ -74,7 +74,7 @@ def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | N
             )
     count = counted(min(len(theirs), len(ours)), "call")
     same = f"Of the {count} of onnxruntime that were recorded on both sides, none differs."
-    return _told(engine, pair, unclear or same)
+    return _told(engine, pair, unclear or same) if ours and theirs else None
 
 
 def _in_words(calls: Sequence[Call]) -> str:

@@ -77,6 +77,10 @@ print(session.run(None, dict(numpy.load("pool-inputs.npz"))))
         "The first call that differs is run 1 of session 2. The runtime is at fault"
     )
     assert (explained["culprits"], explained["first_wrong_tensor"]) == (["Pad_Fusion"], "pooled")
+    assert "The fault goes away if padded is an output too" in done.words
+    assert "repeats the failure. It passes under onnxruntime 1.18.1" in done.words
+    assert "onnxruntime==1.18.1" in (done.folder / "bug-report" / "good.txt").read_text()
+    assert 'aria-label="The error of 4 tensors"' in (done.folder / "index.html").read_text()
 
 
 def test_a_producer_at_fault_shows_the_difference_of_the_graphs(tool, index):

@@ -155,3 +155,24 @@ def test_a_fault_that_needs_an_unknown_rank_still_reduces(tool):
     (explanation,) = done.results["explanations"]
     assert (explanation["culprits"], explanation["reduced_nodes"] <= 5) == ([PASS], True)
     assert any("is recorded to give scalar" in change for change in explanation["difference"]["changes"])
+
+
+def test_a_reproducer_keeps_the_users_expected_outputs(tool):
+    model = graphs.build([node("Neg", ["x"], ["y"])], [value("x", [3])], [value("y", [3])])
+    graphs.save(tool.folder, "m", model, {"x": graphs.numbers(3)}, {"y": graphs.numbers(3)})
+    done = tool("explain", "m.onnx", "--inputs=m-inputs.npz", "--expected=m-expected.npz", *with_flags())
+    folder = done.folder / "bug-report-private"
+    assert np.array_equal(np.load(folder / "expected.npz")["y"], graphs.numbers(3))
+    assert "repeats the failure" in done.words
+    assert "it was not seen to pass" in (folder / "README.md").read_text()
+
+
+def test_a_fault_in_value_info_reduces(tool):
+    nodes = [node("Neg", [f"t{n - 1}" if n else "x"], [f"t{n}"]) for n in range(6)]
+    model = graphs.build(nodes, [value("x", [3])], [value("t5", [3])])
+    model.graph.value_info.append(value("t2", [3], onnx.TensorProto.INT64))
+    done = tool("explain", graphs.save(tool.folder, "m", model)["path"], *with_flags())
+    assert (done.results["explanations"][0]["reduced_nodes"], "repeats the failure" in done.words) == (
+        1,
+        True,
+    )
