@@ -92,7 +92,7 @@ class Diagnosis:
         self._find_level(tool.levels(name, options))
         for pass_list in tool.pass_lists:
             subjects = (x for x in (small, self.cell) if x and (x is small or go_on()))
-            any(self._find_passes(stage, pass_list, subject) for subject in subjects)
+            any(self._find_passes(stage, pass_list, subject, go_on) for subject in subjects)
         for switch in tool.switches(name, options):
             if (not self.culprits or go_on()) and self.attempt(switch) and not self.culprits:
                 self.culprits = [switch.shows] if switch.shows else []
@@ -107,7 +107,9 @@ class Diagnosis:
                 self.details.append(f"The lowest optimisation level that fails is {level.shows}.")
                 return
 
-    def _find_passes(self, stage: Stage, pass_list: PassList, subject: Cell) -> bool:
+    def _find_passes(
+        self, stage: Stage, pass_list: PassList, subject: Cell, go_on: Callable[[], bool]
+    ) -> bool:
         found = self.pass_names(subject, stage, pass_list)
         everything = self.pass_names(self.cell, stage, pass_list) if pass_list.keeps else found
         passes = Passes(subject, stage.name, pass_list, found, list(everything))
@@ -119,12 +121,15 @@ class Diagnosis:
         mentioned = [
             name for name in found if pass_list.of_model and name in self.failure.message + self.node
         ]
-        if not (
-            enough := next((x for x in (mentioned, passes.items) if x and is_cured(passes.cell(x))), None)
-        ):
+        # A quantiser fails if it is left nothing to do, so leaving out its stage stands for leaving out all.
+        is_enough = pass_list.of_model and any(x.options == {"skip": True} for x, _ in self.cures)
+        enough = mentioned if mentioned and is_cured(passes.cell(mentioned)) else passes.items
+        if not enough or not (enough is mentioned or is_enough or is_cured(passes.cell(enough))):
             return False
-        spellings = passes.by_spelling(minimise(passes, is_cured, enough))
-        names = minimise(spellings, is_cured)
+        # Many of a whole model's nodes may be needed, so that search keeps its best so far.
+        until = go_on if pass_list.of_model and subject is self.cell else None
+        spellings = passes.by_spelling(minimise(passes, is_cured, enough, until))
+        names = minimise(spellings, is_cured, go_on=until)
         if works := self.attempt(spellings.remedy(names)):
             self.culprits = self.culprits or names
         return works

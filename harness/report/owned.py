@@ -31,6 +31,10 @@ _SIGNS = {
     "constraints.txt": r"\A# Written by onnx-matrix\.",
 }
 _BUG_FILES = ("model.onnx", "inputs.npz", "requirements.txt", "good.txt", "bad.txt", "repro.py", "README.md")
+_READ_BY_THE_SCRIPT = {
+    '"expected.npz"': ("expected.npz",),
+    "from measure import": ("measure/**/*.py", "reference.zip", "original.zip", "nudged.zip", "seed?.zip"),
+}
 _BUG_README = r"Run `(uv run|python) \S*repro\.py`"
 
 
@@ -156,7 +160,15 @@ def _unrecorded_bug_report(folder: Path) -> set[Path]:
     if not (re.match(_BUG_README, readme) if readme else folder.name in named):
         return set()
     found = {folder / name for name in _BUG_FILES}
-    for name in re.findall(r"'((?:good-)?model/\w[\w.-]*)'", _text(folder / "repro.py")):
+    script = _text(folder / "repro.py")
+    found |= {
+        x
+        for sign, globs in _READ_BY_THE_SCRIPT.items()
+        if sign in script
+        for y in globs
+        for x in folder.glob(y)
+    }
+    for name in re.findall(r"'((?:good-)?model/\w[\w.-]*)'", script):
         if (model := folder / name).is_file():  # It names the files that hold its external data.
             content = model.read_bytes()
             found |= {model, *(x for x in model.parent.iterdir() if os.fsencode(x.name) in content)}
