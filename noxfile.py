@@ -76,11 +76,15 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(default=False, venv_backend="uv", reuse_venv=False)
 def lowest(session: nox.Session) -> None:
-    """The tests that need no environment or browser, on the lowest declared release of each dependency."""
+    """The tests that need no environment or browser, on the lowest declared release of each dependency.
+
+    The searches use no dependency, so their tests are left out.
+    """
     session.install("--resolution=lowest-direct", "--only-binary=:all:", "-e", ".[dask]")
     # An installed release stays as it is, unless one of these tools cannot work with it.
     session.install("hypothesis", "jsonschema", "playwright", "pytest", "pytest-xdist", "trustme")
-    session.run("pytest", "-m", "not environments and not browser", *session.posargs, env=ENV)
+    quick = "-m", "not environments and not browser", "--numprocesses=2"
+    session.run("pytest", *quick, "--ignore=tests/search", *session.posargs, env=ENV)
 
 
 @nox.session(default=False)

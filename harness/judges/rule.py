@@ -25,3 +25,8 @@ def lost(measurements: Measurements, before: Measured, now: Measured) -> list[Pa
                 check = next(passing, replace(check, imports=failure.at_import))
             measurements.note_lost(found.setdefault(check, Pair(before, now, check)))
     return list(found.values())
+
+
+def keeps_all(measurements: Measurements, before: Measured, now: Measured) -> bool:
+    """Whether every check that passed before was seen to pass now."""
+    return set(verdicts(measurements, before, now).values()) == {OK}

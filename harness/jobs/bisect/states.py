@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness.checks.check import OK
 from harness.jobs.shared import assembly, conclusions, interruption, old_setuptools, recommendation
 from harness.jobs.shared.refusal import refusal
 from harness.judges import rule
@@ -18,7 +17,6 @@ from harness.search.bisection import Scope, SearchResult
 from harness.search.claims import Claim
 from harness.search.findings import as_finding
 from harness.search.prober import Measurements
-from harness.spec.releases import minor
 from harness.stages import registry
 from harness.words import counted
 
@@ -72,21 +70,15 @@ def _advice(
     measurements: Measurements, good: Cell, bad: Cell, claims: Sequence[Claim]
 ) -> Recommendation | None:
     """The bad versions with each culprit at its fix or its last good release, if that loses nothing."""
-    blames = [x for x in claims if x.is_blame and x.asked_about]
-    if not blames:
+    if not any(x.is_blame and x.asked_about for x in claims):
         return None
     old, new = measurements.measure([good, bad])
-    back, python = recommendation.ways_back(claims), minor(bad.setup.python)
-    fixed = {
-        x.edges[0].package: x.newest.fixed_in
-        for x in blames
-        if x.newest and x.newest.fixed_in and x.newest.python == python
-    }
+    back, fixed = recommendation.ways_back(claims), recommendation.fixes(claims, bad)
     # One execution shows nothing of an unsteady failure, and a timing is too dear for advice.
     is_cheap = not any(x.rates or judge_of(x.failure).is_costly for x in claims if not x.excused)
     for labels in (back | fixed, back) if is_cheap else ():
         tried = measurements.one(with_versions(bad, new.versions, labels), aside=True)
-        if set(rule.verdicts(measurements, old, tried).values()) == {OK}:
+        if rule.keeps_all(measurements, old, tried):
             return recommendation.of_states([tried], [new])
     return recommendation.of_states([old], None)
 

@@ -4,10 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 
 from harness.axes.releases import ReleaseDays, rank
 from harness.checks.measured import Measured
+from harness.plan.cells import Cell
 from harness.plan.versions import PYTHON
 from harness.results.format import CellResult, PinSet, Recommendation, Results
 from harness.search.claims import Claim
 from harness.spec.pins import SKIP
+from harness.spec.releases import minor
 from harness.stages import registry
 from harness.words import listed
 
@@ -120,6 +122,16 @@ def ways_back(claims: Sequence[Claim]) -> dict[str, str]:
         back = {x.package: x.good for x in claim.edges[:1]} or {x.name: x.good for x in suspects}
         found = back | found  # A claim about the release that fixes it comes after that about the culprit.
     return {name: label for name, label in found.items() if label != SKIP}
+
+
+def fixes(claims: Sequence[Claim], cell: Cell) -> dict[str, str]:
+    """By culprit, the later release that is fixed under the cell's own Python."""
+    return {
+        x.edges[0].package: x.newest.fixed_in
+        for x in claims
+        if x.is_blame and x.asked_about and x.newest and x.newest.fixed_in
+        if x.newest.python == minor(cell.setup.python)
+    }
 
 
 def of_states(cells: Sequence[Measured], news: Sequence[Measured] | None) -> Recommendation:

@@ -1,11 +1,13 @@
 """Find every culprit of an upgrade, by keeping each one back and judging the rest again."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.checks.measured import Measured
 from harness.jobs.shared import recommendation
 from harness.jobs.upgrade import gate
+from harness.judges import rule
 from harness.judges.investigation import Investigation
 from harness.judges.registry import judge_of
 from harness.plan.cells import Cell
@@ -63,7 +65,15 @@ def _measure(
     unsteady_losses = (x for x in found.claims if x.rates and not x.excused)
     is_ok = last.is_ok and all(x.is_blame and _is_cured(measurements, x, cells) for x in unsteady_losses)
     code = 1 if first.is_broken else 0 if first.is_ok else 3
-    return Upgrade(code, first.record(), found, measurements.measure(cells) if is_ok else [])
+    newest = measurements.measure(cells) if is_ok else []
+    # One execution cannot show that an unsteady check passes.
+    is_steady = not any(x.rates for x in found.claims) and all(len(own) == 1 for own in baselines)
+    if is_ok and is_steady and (fixed := recommendation.fixes(found.claims, cells[0])):
+        later = measurements.measure(
+            [with_versions(x.cell, x.versions, tried[-1] | fixed) for x in news], aside=True
+        )
+        newest = later if all(map(functools.partial(rule.keeps_all, measurements), olds, later)) else newest
+    return Upgrade(code, first.record(), found, newest)
 
 
 def _is_cured(measurements: Measurements, claim: Claim, cells: Sequence[Cell]) -> bool:
