@@ -79,11 +79,9 @@ class Provider:
             identity = files.digest(
                 [interpreter.version, interpreter.platform, portable, self._uv.index.identity]
             )[:16]
-            roots = map(pins.required_name, request.requirements)
-            named = [
-                f"{x} {resolution.packages[x]}" for x in roots if x != "numpy" and x in resolution.packages
-            ]
-            title = ", ".join(named[:4])
+            roots = sorted(map(pins.required_name, request.requirements), key=lambda x: x == "numpy")
+            named = [f"{x} {resolution.packages[x]}" for x in roots if x in resolution.packages]
+            title = ", ".join(named[:4]) or f"Python {interpreter.version}"
             return VirtualEnvironment(
                 identity, info, resolution.lines, title, interpreter, self._uv, self._cache, resolution.builds
             )

@@ -83,7 +83,9 @@ def _checks(results: Results) -> list[str]:
 
 def _tried(row: search_view.Row, is_start: bool) -> list[str]:
     moves = listed((f"{x.name} {x.good} → {x.bad}" for x in row.changes), 6)
-    versions = ": ".join(filter(None, [row.end, moves])) or ("the start" if is_start else "the same versions")
+    versions = ": ".join(filter(None, [row.end, moves])) or (
+        "the start" if is_start else "no version differs"
+    )
     words = "; ".join([versions, *row.otherwise])
     mark = terminal.mark(row.cell) + f" ({legend.SOME_TESTS})" * bool(
         row.cell.only and row.cell.status == "OK"

@@ -21,7 +21,7 @@ class Row:
     number: int
     cell: CellResult
     end: str
-    """For a cell that the user named, what it is."""
+    """For a cell that the user named or that is recommended, what it is."""
     changes: list[Change]
     """Those of the packages that a finding names come first."""
     otherwise: list[str]
@@ -77,12 +77,15 @@ def _search(cells: list[CellResult], results: Results) -> Search:
     ends = {x.environment: x for x in reversed(cells) if x.environment in _ENDS}
     passing = (x for x in cells if x.status == "OK" and results.job == "bisect")
     start = ends.get("good") or ends.get("from") or next(passing, cells[0])
-    first = blamed(results)
+    first, names = blamed(results), {cell.id: _ENDS[name or ""] for name, cell in ends.items()}
+    # An old failure makes even the recommended cell NG.
+    for advised in results.recommendation.sets if results.recommendation else ():
+        names.setdefault(advised.cell, "recommended, since it loses nothing")
     rows = [
         Row(
             number,
             cell,
-            _ENDS[cell.environment or ""] if ends.get(cell.environment or "") is cell else "",
+            names.get(cell.id, ""),
             sorted(_changes(start, cell, results), key=lambda x: (x.name not in first, x.name)),
             _otherwise(start, cell),
         )

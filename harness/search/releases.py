@@ -102,6 +102,11 @@ class Line:
             return [token(verdict) for verdict in self.measure([path[at] for at in chosen], aside)]
 
         def progress(gap: Sequence[int]) -> None:
+            if (
+                self.mixer.packages.cell([self.change.to(path[gap[len(gap) // 2]])])
+                in self.mixer.measurements
+            ):
+                return  # The search is being gone through again, and executes nothing.
             span = " to ".join(dict.fromkeys((path[gap[0]], path[gap[-1]])))
             prober.say(f"{self.package}: {span} left, about {counted(halving.probes_left(gap), 'run')} more")
 

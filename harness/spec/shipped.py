@@ -24,5 +24,7 @@ def find_matrix(name: str) -> Path:
             return MATRICES / f"{stem}.yaml"
     raise InputError(
         f"{name}: no such matrix file, and no shipped matrix of that name",
-        nearest(name, [*stems, *map(str, Path(name).parent.glob("*.y*ml"))]),
+        nearest(
+            name, [*stems, *(str(x) for kind in ("*.y*ml", "*.onnx") for x in Path(name).parent.glob(kind))]
+        ),
     )

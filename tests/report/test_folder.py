@@ -12,7 +12,7 @@ from harness.results.format import load_results
 from harness.results.nights import Watch
 
 ROOT = Path(__file__).parents[2]
-SAMPLE = ROOT / "reports" / "sample"
+SAMPLE = Path(__file__).parent / "first_release"  # A whole folder, as 0.1.0 wrote it.
 RESULTS = load_results(SAMPLE)
 STORED = ROOT / "tests" / "stored" / "1"
 PYTESTS = '<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest" errors="0">'
