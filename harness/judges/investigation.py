@@ -128,7 +128,9 @@ class Investigation:
         judge = judge_of(ends.failure)
         pair = judge.cheapest(self.measurements, ends)
         if not unsteady.is_unsteady(self.measurements, pair):
-            found = own = judge.bisect(self.measurements, pair, self.scope)
+            is_early = not self.scope.fixes and not judge.is_costly
+            scope = replace(self.scope, early=self.suspect if is_early else None)
+            found = own = judge.bisect(self.measurements, pair, scope)
             self.suspect(own.claims)
             for twin in (x for x in others if x.bad.model != ends.bad.model and _is_twin(x, ends)):
                 found += SearchResult(on_another_model(self.measurements, own.claims, twin, self.scope))

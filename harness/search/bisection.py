@@ -6,7 +6,7 @@ their `Scope`.
 
 import datetime
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.checks.check import OK
@@ -36,6 +36,8 @@ class Scope:
     """All the values of the axes that have images on them, in order."""
     fixes: bool = True
     """Whether to look among the later releases for one that is fixed."""
+    early: Callable[[Sequence[Claim]], None] | None = None
+    """Gets the first culprit's boundary, before the other packages are cleared."""
 
 
 @dataclass
@@ -64,6 +66,8 @@ def within_matrix(measurements: Measurements, pair: Pair, edge: Edge | None) -> 
 def bisect(measurements: Measurements, pair: Pair, scope: Scope) -> SearchResult:
     mixer = Mixer(measurements, pair, scope.images)
     search = _Search(scope, mixer.packages.stated[0] if len(mixer.packages.stated) == 1 else None)
+    if scope.early and (first := culprits.first_cause(mixer)):  # No cell is measured twice.
+        scope.early(replace(search, lines=[]).follow(mixer, first, None, _MOST_LINES_IN_A_ROW))
     found = culprits.all_causes(mixer)
     made = [x for cause in found.causes for x in search.follow(mixer, cause, None, _MOST_LINES_IN_A_ROW)]
     made = claims.merge(made or [claims.ambiguous(pair)])

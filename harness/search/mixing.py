@@ -40,7 +40,7 @@ class Mixer:
     def _measure(self, cell: Cell, aside: bool = False) -> Measured:
         if cell not in self.measurements:
             changes = self.packages.in_order(self.would_make(cell))
-            made = listed((f"{x.name} {x.bad}" for x in changes), 4) or "nothing changed"
+            made = listed((f"{x.name} {x.bad}".strip() for x in changes), 4) or "nothing changed"
             self._tried += 1
             left = max(len(self.changes).bit_length() + 2 - self._tried, 1)
             self.measurements.prober.say(
