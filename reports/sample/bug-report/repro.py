@@ -30,7 +30,7 @@ import tempfile
 
 faulthandler.enable()
 here = os.path.dirname(os.path.abspath(__file__))
-path = original = os.path.join(here, "model.onnx")
+path = os.path.join(here, "model.onnx")
 
 print("stage: simplify", flush=True)
 model = onnx.load(path)
