@@ -19,6 +19,9 @@ CONVOLUTIONS = (2, 30, 58)
 _TRANSFORM = """
 import onnx
 
+REQUIREMENTS = ["onnx"]
+OPTIONS = {"number": 0}
+
 def transform(source, target, number):
     model = onnx.load(source)
     nodes = model.graph.node
@@ -40,6 +43,7 @@ def measure(folder: Path, cache: Cache, number: int) -> str:
         option=(f"plant.number={number}",),
         cache_dir=str(cache.root),
         jobs=1,
+        rerun=True,
     )
     with session.opened(request, None) as job:
         engine = job.engine
@@ -48,12 +52,12 @@ def measure(folder: Path, cache: Cache, number: int) -> str:
         failing = (measurements := Measurements(engine)).one(cell)
         trace = engine.trace(cell)
         with _peak() as plain:
-            engine.trace(cell.repeats(1 + number, ("run",), "run")[-1])
+            engine.trace(cell.repeats(1, ("run",), "run")[0])
         diagnosis = Diagnosis(measurements, failing, failing.failures[0], engine.pass_names)
         with _peak() as searching:
             node = answer.first_wrong_node(engine, trace, diagnosis, lambda: True).node
-    if not node or node.name != "planted" or not plain:
-        raise SystemExit(f"the search gave {node}; this benchmark needs a cache without its steps")
+    if not node or node.name != "planted":
+        raise SystemExit(f"the search gave {node}")
     one, most = max(plain), max(searching)
     memory = f"{most:.0f} MB against {one:.0f} MB: {most / one:.2f}x"
     return f"convolution {number}: {node.executions} executions; {memory}"

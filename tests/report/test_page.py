@@ -38,7 +38,7 @@ def in_view(element):
 
 
 def dead_links(page):
-    """The links that lead to no file, no part of the page and no cell."""
+    """The links that lead to no web address, no file, no part of the page and no cell."""
     return page.eval_on_selector_all(
         "a[href^='#']",
         """links => links.map(x => x.getAttribute("href").slice(1))
@@ -46,7 +46,7 @@ def dead_links(page):
     ) + [
         address
         for address in page.eval_on_selector_all("a:not([href^='#'])", "links => links.map(x => x.href)")
-        if not Path(url2pathname(urlsplit(address).path)).is_file()
+        if not address.startswith("https://") and not Path(url2pathname(urlsplit(address).path)).is_file()
     ]
 
 
