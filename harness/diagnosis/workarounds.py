@@ -128,10 +128,15 @@ class Diagnosis:
             return False
         # Many of a whole model's nodes may be needed, so that search keeps its best so far.
         until = go_on if pass_list.of_model and subject is self.cell else None
-        spellings = passes.by_spelling(minimise(passes, is_cured, enough, until))
+        fewest = minimise(passes, is_cured, enough, until)
+        if not is_cured(passes.cell(fewest)):
+            return False
+        spellings = passes.by_spelling(fewest)
         names = minimise(spellings, is_cured, go_on=until)
         if works := self.attempt(spellings.remedy(names)):
             self.culprits = self.culprits or names
+            if until and not until():
+                self.details.append(f"The time budget ended the search for the fewest in {pass_list.option}.")
         return works
 
     def _with_timeout(self, cell: Cell, stage: Stage) -> Cell:

@@ -278,7 +278,7 @@ def _explanation(explained: answers.Explained, said: str = "") -> Iterator[str]:
     for number, workaround in enumerate(explained.workarounds, 1):
         lines = [
             f"Workaround {number}, tried and OK: {workaround.words}",
-            f"    {workaround.python}",
+            textwrap.indent(workaround.python, "    "),
             f"    {workaround.yaml}",
         ]
         yield "\n".join(lines)

@@ -144,7 +144,7 @@ sys.modules[__name__ + ".float16"] = sys.modules[__name__]
 
 
 def test_a_lossy_regression_is_explained_against_the_good_release(tool, index):
-    for version, error in (("91", 1.0), ("92", 1.5)):
+    for version, error in (("91", 1.1), ("92", 1.5)):
         source = f"""
 import sys, onnx
 def convert_float_to_float16(model, op_block_list=(), node_block_list=()):
@@ -158,6 +158,7 @@ float16 = sys.modules[__name__ + ".float16"] = sys.modules[__name__]
     nodes = [node("Mul", ["x", "a"], ["t"], "first"), node("Mul", ["t", "b"], ["y"], "second")]
     model = graphs.build(nodes, [value("x", [3])], [value("y", [3])], a=numbers(3), b=numbers(3) + 1)
     states = "--good=onnxconverter-common==91", "--bad=onnxconverter-common==92", "--stages=float16,compare"
+    states += ("--option=compare.rtol=0.01",)  # The remedy must then change the reference too.
     done = tool(
         "bisect", graphs.save(tool.folder, "m", model)["path"], *states, *graphs.with_flags(), "--explain"
     )

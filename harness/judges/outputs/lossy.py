@@ -52,9 +52,11 @@ def _loaded(controls: ControlRuns, provider: Provider) -> Iterator[tuple[Peer, T
         peers = [x for x in references.peers(cell) if [s.name for s in x.stages if s.precision] == lossy]
         return sorted(peers, key=lambda x: (not references.is_good_end(x), _age(x, provider)))
 
+    # A remedy, such as nodes to leave out, is a part of the chain.
+    options = {name: cell.model.options[name] for name in lossy if name in cell.model.options}
     for other in (*controls.once(("lossy", *lossy), ordered), cell):
         with contextlib.suppress(InputError):  # An earlier night's model need not fit today's files.
-            peer = controls.peer(other.up_to(registry.LOAD.name))
+            peer = controls.peer(other.with_options(options).up_to(registry.LOAD.name))
             trace = peer.run()
             if peer.is_loaded():
                 yield peer, trace
