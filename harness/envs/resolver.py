@@ -17,7 +17,7 @@ from harness.once import Once
 from harness.redaction import redact
 from harness.spec import pins
 from harness.spec.pins import Pin, required_name
-from harness.spec.releases import PYPI, Release, minor, pythons_for
+from harness.spec.releases import Release, minor, pythons_for
 from harness.spec.setup import Request
 from harness.stages import tensorrt
 from harness.words import listed
@@ -57,7 +57,7 @@ class Resolver:
         """Only the pins that reach the environment go to uv, so cells that differ in others share it."""
         pinned = (*request.pins, *request.yielding, *request.preferred)
         named = {*(pin.package for pin in pinned), *map(required_name, request.constraints)}
-        private = frozenset(pin.package for pin in pinned if pin.wheel or pin.hashes or not _is_public(pin))
+        private = frozenset(pin.package for pin in pinned if pin.wheel or pin.hashes or not pin.is_public)
         reached = {required_name(text) for text in request.requirements}
         while True:
             narrowed = replace(
@@ -166,7 +166,7 @@ class Resolver:
             return
         release = self._index.release(pin.package, pin.version)
         is_same = release and release.has_any_of(pin.hashes)
-        if not (is_same or _is_public(pin) or self._index.config.has(pin.index)):
+        if not (is_same or pin.is_public or self._index.config.has(pin.index)):
             raise Unavailable(f"{pin} comes from another index; add it, as in UV_INDEX={redact(pin.index)}")
         if not release:
             raise Unavailable(f"the index has no {pin}; pin another release, or give its wheel")
@@ -286,7 +286,3 @@ def _soft_pins(request: Request, firm: list[Pin]) -> list[Pin]:
         for x in soft.values()
         if not x.wheel or x.is_source or minor(request.python) in pythons_for(x.filename)
     ]
-
-
-def _is_public(pin: Pin) -> bool:
-    return pin.index.rstrip("/") in ("", PYPI)

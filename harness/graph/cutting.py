@@ -64,24 +64,25 @@ class Cutter:
 
     def __post_init__(self) -> None:
         graph = self.model.graph
-        self.nodes = list(graph.node)
+        self.nodes: list[onnx.NodeProto] = list(graph.node)
         self.constants = reading.constants(graph)
         self.producer = {name: at for at, node in enumerate(self.nodes) for name in node.output if name}
         self._declared: dict[str, onnx.ValueInfoProto] = {
             value.name: value for value in (*graph.input, *graph.output)
         }
         self._recorded: dict[str, onnx.ValueInfoProto] = {value.name: value for value in graph.value_info}
-        self._inferred = reading.value_types(reading.with_shapes(self.model).graph)
-        self._taken = [reading.inputs_of(node) for node in self.nodes]
+        self.with_shapes = reading.with_shapes(self.model)
+        self.inferred = reading.value_types(self.with_shapes.graph)
+        self.taken = [reading.inputs_of(node) for node in self.nodes]
         self._consumers: dict[str, list[int]] = {}
-        for at, names in enumerate(self._taken):
+        for at, names in enumerate(self.taken):
             for name in names:
                 self._consumers.setdefault(name, []).append(at)
 
     def around(self, centres: Collection[int], up: int, down: int = 0) -> list[int]:
         found, above, below = set(centres), set(centres), set(centres)
         while above and (up := up - 1) >= 0:
-            above = {self.producer[x] for at in above for x in self._taken[at] if x in self.producer} - found
+            above = {self.producer[x] for at in above for x in self.taken[at] if x in self.producer} - found
             found |= above
         while below and (down := down - 1) >= 0:
             below = {
@@ -92,7 +93,7 @@ class Cutter:
 
     def between(self, inputs: Sequence[str], outputs: Sequence[str], where: str) -> onnx.ModelProto:
         """By default it begins and ends where the model does. It refers to external data where that lies."""
-        graph, types = self.model.graph, self._inferred
+        graph, types = self.model.graph, self.inferred
         known = [*self.producer, *(value.name for value in graph.input)]
         for name in (x for x in (*inputs, *outputs) if x not in known):
             raise InputError(f"{where}: the model has no tensor {name!r}", nearest(name, known))
@@ -101,7 +102,7 @@ class Cutter:
         for at in reversed(range(len(self.nodes))):
             if any(name in needed and name not in inputs for name in self.nodes[at].output):
                 kept.append(self.nodes[at])
-                needed.update(self._taken[at])
+                needed.update(self.taken[at])
         if (unused := [name for name in inputs if name not in needed]) or not kept:
             raise InputError(f"{where}: the outputs are not computed from {(unused or inputs or ends)[0]!r}")
 
@@ -112,13 +113,13 @@ class Cutter:
         for name in (x for x in begins if x not in types or not types[x].type.WhichOneof("value")):
             raise InputError(f"{where}: the type of {name!r} cannot be inferred", "cut at a tensor before it")
         finishes = (types.get(name, onnx.ValueInfoProto(name=name)) for name in ends)
-        return self._assemble(reversed(kept), (types[name] for name in begins), finishes, weights)
+        return self.assemble(reversed(kept), (types[name] for name in begins), finishes, weights)
 
     def exposing(self, kept: Collection[int]) -> onnx.ModelProto:
         """A model of these nodes in which every tensor is an output. They must include their ancestors."""
         nodes = [self.nodes[at] for at in sorted(kept)]
         outputs = (onnx.ValueInfoProto(name=name) for node in nodes for name in node.output if name)
-        return self._assemble(nodes, self.model.graph.input, outputs, self.model.graph.initializer)
+        return self.assemble(nodes, self.model.graph.input, outputs, self.model.graph.initializer)
 
     def subset(
         self, kept: Collection[int], choices: Choices
@@ -126,7 +127,7 @@ class Cutter:
         """The model and its inputs; None if it would be cut at a tensor of which too little is known."""
         part = _Part([self.nodes[at] for at in sorted(kept)])
         made = dict.fromkeys(name for node in part.nodes for name in node.output if name)
-        taken = dict.fromkeys(name for at in sorted(kept) for name in self._taken[at])
+        taken = dict.fromkeys(name for at in sorted(kept) for name in self.taken[at])
         if not all(self._supply(part, name, choices) for name in taken if name not in made):
             return None
         outputs = [
@@ -134,12 +135,12 @@ class Cutter:
         ]
         if not all(outputs):
             return None
-        model = self._assemble(part.nodes, part.inputs, filter(None, outputs), part.weights)
+        model = self.assemble(part.nodes, part.inputs, filter(None, outputs), part.weights)
         inner = (x for x in made if x in taken and x in self._recorded and x not in self._declared)
         model.graph.value_info.extend(self._recorded[x] for x in inner if choices.recorded_shapes)
         return model, part.feed
 
-    def _assemble(
+    def assemble(
         self,
         nodes: Iterable[onnx.NodeProto],
         inputs: Iterable[onnx.ValueInfoProto],
@@ -172,7 +173,7 @@ class Cutter:
         if name not in choices.as_inputs and (constant or frozen):
             part.weights.append(numpy_helper.from_array(value, name))
         elif cut and choices.vague_inputs:
-            part.add_input(name, value, reading.dims_of(self._inferred.get(name)))
+            part.add_input(name, value, reading.dims_of(self.inferred.get(name)))
         else:
             part.add_input(
                 name, value, list(value.shape), None if cut or constant else self._declared.get(name)
@@ -191,7 +192,7 @@ class Cutter:
     def _known(self, name: str) -> tuple[str, list[int]] | None:
         if name in self.shapes:
             return self.shapes[name]
-        inferred = self._inferred.get(name)
+        inferred = self.inferred.get(name)
         if (
             not inferred
             or (dims := reading.dims_of(inferred)) is None

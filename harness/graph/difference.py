@@ -1,6 +1,7 @@
 """What changed between two graphs. Nodes are matched by structure, so a new name is no change."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from pathlib import Path
 
 import onnx
 
@@ -12,6 +13,14 @@ _MOST_CHANGES = 30
 _NEAR = 3
 Node = tuple[int, int]
 """0 for the good graph or 1 for the bad, and the node's place in it."""
+
+
+def of_files(before: Path, after: Path) -> GraphDifference:
+    """Their external data counts too."""
+    models = [reading.read_model(path) for path in (before, after)]
+    for model, path in zip(models, (before, after), strict=True):
+        reading.fingerprint_external_data(model, path)
+    return difference(models[0], models[1])
 
 
 def difference(good: onnx.ModelProto, bad: onnx.ModelProto, focus: Collection[str] = ()) -> GraphDifference:

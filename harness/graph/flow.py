@@ -7,35 +7,32 @@ import onnx
 from onnx import helper
 
 from harness.graph import reading
+from harness.graph.cutting import Cutter
 from harness.graph.privacy import Array
 
-_READ_ONLY_THE_SHAPE = ("Shape", "Size")
 _BYTES = 4
 
 
 class Flow:
     def __init__(self, model: onnx.ModelProto) -> None:
         self.model, graph = model, model.graph
-        self._nodes: list[onnx.NodeProto] = list(graph.node)
-        self._producer = {name: at for at, node in enumerate(graph.node) for name in node.output if name}
-        self._taken = [reading.inputs_of(node) for node in graph.node]
-        self._light = reading.with_shapes(model)
-        self._types = reading.value_types(self._light.graph)
+        self._cutter = cutter = Cutter(model)
+        self._producer, self._taken, self._types = cutter.producer, cutter.taken, cutter.inferred
         self.outputs = [x.name for x in graph.output]
         varying = {x.name for x in graph.input} - {x.name for x in graph.initializer}
         self.places: dict[str, int] = {}
         """In order, the tensors that depend on the inputs' values, each with its node's number."""
         for at, node in enumerate(graph.node):
-            if node.op_type not in _READ_ONLY_THE_SHAPE and varying.intersection(self._taken[at]):
+            if node.op_type not in reading.READ_ONLY_THE_SHAPE and varying.intersection(self._taken[at]):
                 self.places |= dict.fromkeys(filter(None, node.output), at)
                 varying.update(node.output)
 
     def node_of(self, name: str) -> onnx.NodeProto:
-        return self._nodes[self._producer[name]]
+        return self._cutter.nodes[self._producer[name]]
 
     def type_of(self, name: str) -> str:
         """Empty if it cannot be inferred."""
-        constant = reading.constants(self.model.graph).get(name)
+        constant = self._cutter.constants.get(name)
         number = constant.data_type if constant else self._element_type(name)
         return onnx.TensorProto.DataType.Name(number).lower() if number else ""
 
@@ -57,7 +54,7 @@ class Flow:
     def sizes(self, inputs: Mapping[str, Array]) -> dict[str, int]:
         """About how many bytes each tensor has. One of unknown shape counts as its node's largest input."""
         light = onnx.ModelProto()
-        light.CopyFrom(self._light)
+        light.CopyFrom(self._cutter.with_shapes)
         del light.graph.value_info[:]
         for value in (x for x in light.graph.input if x.name in inputs):
             sized = helper.make_tensor_type_proto(value.type.tensor_type.elem_type, inputs[value.name].shape)
@@ -91,21 +88,14 @@ class Flow:
             else values[x]
             for x in reached
         }
-        part = helper.make_graph(
+        model = self._cutter.assemble(
             [graph.node[at] for at in places],
-            "part",
             [
                 helper.make_tensor_value_info(x, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
                 for x, array in feed.items()
             ],
             [self._untyped(name)],
             [x for x in graph.initializer if x.name in needed and x.name not in feed],
-        )
-        model = onnx.ModelProto(
-            ir_version=max(self.model.ir_version, 4),
-            graph=part,
-            opset_import=self.model.opset_import,
-            functions=self.model.functions,
         )
         return model.SerializeToString(), feed
 

@@ -15,7 +15,6 @@ from harness.graph import reading
 Array = np.ndarray[Any, Any]
 _SHORT = 64
 _NOTES = ("doc_string", "metadata_props", "training_info")
-_READ_ONLY_THE_SHAPE = ("Shape", "Size")
 # The operands that say what an operator is to do, by their names in onnx's schemas.
 _SETTINGS = {"shape", "output_shape", "axes", "starts", "ends", "steps", "pads", "split", "repeats"}
 _SETTINGS |= {"scales", "sizes", "roi"}
@@ -32,7 +31,7 @@ def private_names(model: onnx.ModelProto, inputs: Collection[str]) -> set[str]:
         if size > _SHORT or (size > 1 and name not in settings):
             found.add(name)
     local = {(function.domain, function.name) for function in model.functions}
-    for node in (x for x in model.graph.node if x.op_type not in (*_READ_ONLY_THE_SHAPE, "Constant")):
+    for node in (x for x in model.graph.node if x.op_type not in (*reading.READ_ONLY_THE_SHAPE, "Constant")):
         has_body = any(reading.subgraphs(node)) or (node.domain, node.op_type) in local
         if has_body or found.intersection([*node.input, *(name for name, _ in _attribute_values(node))]):
             found.update(filter(None, node.output))
@@ -129,7 +128,7 @@ def _settings(model: onnx.ModelProto) -> set[str]:
     settings, data = set[str](), {x for function in model.functions for x in function.output}
     for graph in reversed(list(reading.all_graphs(model))):
         data.update(x.name for x in graph.output)
-        for node in (x for x in reversed(graph.node) if x.op_type not in _READ_ONLY_THE_SHAPE):
+        for node in (x for x in reversed(graph.node) if x.op_type not in reading.READ_ONLY_THE_SHAPE):
             operands = onnx.defs.get_schema(node.op_type).inputs if onnx.defs.has(node.op_type) else []
             places = {
                 at

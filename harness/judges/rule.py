@@ -27,6 +27,14 @@ def lost(measurements: Measurements, before: Measured, now: Measured) -> list[Pa
     return list(found.values())
 
 
+def lost_by(measurements: Measurements, before: Measured, now: Measured, failure: Failure) -> Pair | None:
+    """Of the checks that the failure loses, its own if it has one."""
+    pairs = (x for x in lost(measurements, before, now) if x.failure.same_as(failure))
+    return min(
+        pairs, key=lambda x: (x.failure.case != failure.case, x.check.case != failure.case), default=None
+    )
+
+
 def keeps_all(measurements: Measurements, before: Measured, now: Measured) -> bool:
     """Whether every check that passed before was seen to pass now."""
     return set(verdicts(measurements, before, now).values()) == {OK}

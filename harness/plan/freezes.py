@@ -10,7 +10,7 @@ from harness.plan.axes import Lookup
 from harness.spec import pins
 from harness.spec.freeze import Freeze, FreezeEntry
 from harness.spec.pins import Pin
-from harness.spec.releases import PYPI, minor, platforms, pythons_for
+from harness.spec.releases import minor, platforms, pythons_for
 from harness.stages import registry
 from harness.words import listed
 
@@ -74,7 +74,7 @@ def _pin_here(pin: Pin, entry: FreezeEntry, python: str, lookup: Lookup) -> Pin:
             release.has_any_of([pin.sha256]) or pin.wheel.startswith("https://files.pythonhosted.org/")
         ):
             return Pin(pin.package, release.version, where=pin.where)
-    if pin.index.rstrip("/") in ("", PYPI):
+    if pin.is_public:
         return pin
     release = lookup.catalogue.release(pin.package, pin.version)
     if release and (release.has_any_of(pin.hashes) or not release.hashes):

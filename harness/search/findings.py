@@ -7,7 +7,7 @@ from harness.plan.versions import Change
 from harness.results.format import CHANGED_OUTPUT, Finding
 from harness.search.claims import Claim
 
-_MOST_DIFFERENCES = 20
+MOST_DIFFERENCES = 20
 _OF_COMPARISON = {"metric", "ratio", "interval", "against"}
 
 
@@ -46,7 +46,7 @@ def as_finding(claim: Claim) -> Finding:
 
 def _differences(claim: Claim) -> list[str]:
     messages = (x.failure.message for x in claim.answers[1:] if x.failure.kind == CHANGED_OUTPUT)
-    return [x for x in dict.fromkeys(messages) if x != claim.failure.message][:_MOST_DIFFERENCES]
+    return [x for x in dict.fromkeys(messages) if x != claim.failure.message][:MOST_DIFFERENCES]
 
 
 def _blame(claim: Claim) -> dict[str, Any]:

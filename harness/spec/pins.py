@@ -18,6 +18,7 @@ from packaging.version import InvalidVersion, Version
 from harness import files, redaction
 from harness.errors import InputError
 from harness.spec import git
+from harness.spec.releases import PYPI
 from harness.spec.text import existing_file
 from harness.stages import registry
 
@@ -57,6 +58,11 @@ class Pin:
             digest = self.sha256 or files.digest(redaction.redact(self.wheel))
             return f"{self.version or 'source'}@{digest[:7]}"
         return self.image or self.version
+
+    @property
+    def is_public(self) -> bool:
+        """Whether it names no index but PyPI."""
+        return self.index.rstrip("/") in ("", PYPI)
 
     @property
     def is_git(self) -> bool:

@@ -9,6 +9,7 @@ from harness.diagnosis import recording
 from harness.diagnosis.recording import Call
 from harness.diagnosis.workarounds import GoodSide
 from harness.errors import InputError
+from harness.graph import difference
 from harness.jobs.shared import assembly, explaining
 from harness.judges import rule
 from harness.judges.command import documents
@@ -16,8 +17,6 @@ from harness.judges.command.lines import Tolerance
 from harness.pipeline.session import Engine
 from harness.results.format import Explanation, Results
 from harness.search.prober import Measurements
-from harness.stages import registry
-from harness.stages.compare import TOLERANCES
 from harness.words import counted
 
 _MODEL = "your script's model"
@@ -86,10 +85,7 @@ def _in_words(calls: Sequence[Call]) -> str:
 
 
 def _difference(pair: Pair, before: Path | None, now: Path | None) -> str:
-    given = {**TOLERANCES, **pair.bad.cell.model.options.get(registry.COMPARE.name, {})}
-    found = (
-        documents.differences(before, now, Tolerance(given["rtol"], given["atol"])) if before and now else {}
-    )
+    found = documents.differences(before, now, Tolerance.of(pair.bad.cell)) if before and now else {}
     return next(iter(found.values()), "")
 
 
@@ -111,17 +107,12 @@ def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: float, out: Path
 
 
 def _of_the_producer(engine: Engine, pair: Pair, start: str, before: Call, now: Call) -> Results:
-    from harness.graph import difference, reading
-
     assert before.model is not None
     assert now.model is not None
     words = f"{start} The producer is at fault: the two sides give onnxruntime different models."
     if now.model.suffix != ".onnx":
         return _told(engine, pair, words)
-    models = [reading.read_model(path) for path in (before.model, now.model)]
-    for model, path in zip(models, (before.model, now.model), strict=True):
-        reading.fingerprint_external_data(model, path)
-    return _told(engine, pair, words, difference=difference.difference(models[0], models[1]))
+    return _told(engine, pair, words, difference=difference.of_files(before.model, now.model))
 
 
 def _told(engine: Engine, pair: Pair, words: str, **fields: object) -> Results:

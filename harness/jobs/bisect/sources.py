@@ -87,10 +87,7 @@ def pair_of(engine: Engine, finding: Finding) -> Pair | None:
         return None
     measurements = Measurements(engine)
     good, bad = measurements.measure([engine.measured[key].cell for key in finding.pairs[0]])
-    alike = (x for x in rule.lost(measurements, good, bad) if x.failure.same_as(failure))
-    return min(
-        alike, key=lambda x: (x.failure.case != failure.case, x.check.case != failure.case), default=None
-    )
+    return rule.lost_by(measurements, good, bad, failure)
 
 
 def _clues(finding: Finding, results: Results) -> Iterator[str]:

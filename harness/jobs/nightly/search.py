@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.checks.measured import Measured
-from harness.checks.pair import Pair
 from harness.checks.signatures import Failure
 from harness.jobs.nightly import baseline, changes
 from harness.jobs.nightly.changes import NightChanges
@@ -94,25 +93,19 @@ def _bisect_broken(
                 if not (
                     _may_have_lost(measurements, then, cell)
                     if failure.is_relative
-                    else _pair(measurements, then, cell, failure)
+                    else rule.lost_by(measurements, then, cell, failure)
                 ):
                     continue
                 leads = [
                     x for x in answers if any(_crossed(claim, failure, then, cell) for claim in x.claims)
                 ]
                 if not any(cell.model in x.claims[0].models for x in leads):
-                    pair = _pair(measurements, measurements.one(past.again(cell, night)), cell, failure)
+                    pair = rule.lost_by(
+                        measurements, measurements.one(past.again(cell, night)), cell, failure
+                    )
                     answers += [narrowing.answer(investigation, pair, leads)] if pair else []
                 break
     return sum(answers, SearchResult())
-
-
-def _pair(measurements: Measurements, then: Measured, now: Measured, failure: Failure) -> Pair | None:
-    """Of the checks that the failure loses, its own if it has one."""
-    pairs = (x for x in rule.lost(measurements, then, now) if x.failure.same_as(failure))
-    return min(
-        pairs, key=lambda x: (x.failure.case != failure.case, x.check.case != failure.case), default=None
-    )
 
 
 def _crossed(claim: Claim, failure: Failure, then: Measured, now: Measured) -> bool:

@@ -8,12 +8,12 @@ from typing import Any
 from harness.checks.signatures import kind_in
 from harness.results.format import CHANGED_OUTPUT, LEFT_OUT, CellResult, Finding, Results
 from harness.search import wording
+from harness.search.findings import MOST_DIFFERENCES
 from harness.spec.pins import SKIP, as_version
 from harness.words import counted, listed
 
 PARTIAL = "Partial: the run was interrupted."
 _MOST_PINS = 8
-_MOST_DIFFERENCES = 20
 
 
 def with_findings(results: Results, findings: Iterable[Finding], **fields: Any) -> Results:
@@ -100,7 +100,7 @@ def _one_a_boundary(findings: Iterable[Finding]) -> list[Finding]:
                 for name in ("tests", "cells")
             }
             both["differences"] = (
-                [] if x.tests else list(dict.fromkeys([*first.differences, x.message]))[:_MOST_DIFFERENCES]
+                [] if x.tests else list(dict.fromkeys([*first.differences, x.message]))[:MOST_DIFFERENCES]
             )
             newest = first.newest if first.newest == x.newest else None
             merged[key] = first.model_copy(update=both | {"cures": cured, "newest": newest})

@@ -103,12 +103,9 @@ def _of_arrays(reference: Path, path: Path, tolerance: Tolerance) -> dict[str, s
 
 
 def _of_models(reference: Path, path: Path, tolerance: Tolerance) -> dict[str, str]:
-    from harness.graph import difference, reading
+    from harness.graph import difference
 
-    models = [reading.read_model(x) for x in (reference, path)]
-    for model, file in zip(models, (reference, path), strict=True):
-        reading.fingerprint_external_data(model, file)
-    changes = difference.difference(models[0], models[1]).changes
+    changes = difference.of_files(reference, path).changes
     return {"": " ".join(changes[:3])} if changes else {}
 
 

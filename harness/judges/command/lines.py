@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from harness.plan.cells import Cell
+from harness.stages.compare import COMPARE, TOLERANCES
+
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 _TOKEN = re.compile(
     "|".join(
@@ -43,6 +46,11 @@ class TextLine:
 class Tolerance:
     rtol: float
     atol: float
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Tolerance":
+        given = {**TOLERANCES, **cell.model.options.get(COMPARE.name, {})}
+        return cls(given["rtol"], given["atol"])
 
     def admits(self, ours: Token, reference: Token) -> bool:
         if ours.text == reference.text or not (ours.is_number and reference.is_number):

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from harness import files
@@ -21,7 +21,6 @@ from harness.search.confirmation import LEAST_PAIRS
 from harness.search.grid import Grid
 from harness.search.prober import Measurements
 from harness.stages import registry
-from harness.stages.compare import TOLERANCES
 from harness.words import counted, listed, shortened
 
 _TEST = registry.TEST.name
@@ -162,8 +161,8 @@ def _aligned(reference: Measured, cell: Measured, name: str) -> Alignment | None
 
 @functools.lru_cache(maxsize=256)
 def _differences(reference: Measured, cell: Measured, exactly: bool = False) -> dict[_Place, str]:
-    given = {**TOLERANCES, **reference.cell.model.options.get(registry.COMPARE.name, {})}
-    tolerance = Tolerance(given["rtol"], 0 if exactly else given["atol"])
+    tolerance = Tolerance.of(reference.cell)
+    tolerance = replace(tolerance, atol=0) if exactly else tolerance
     found: dict[_Place, str] = {}
     for name in dict.fromkeys(x for side in (reference, cell) for x in documents.names(side.output)):
         before, now = (documents.path_of(x.output, name) for x in (reference, cell))
