@@ -1,6 +1,14 @@
 """Small pieces of the sentences that every part of the product writes."""
 
+import re
 from collections.abc import Iterable
+
+ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|\([0-9A-Z])")
+
+
+def without_escapes(text: str) -> str:
+    """The text without the codes by which a program colours its output, moves the cursor or sets a title."""
+    return ESCAPE.sub("", text)
 
 
 def listed(items: Iterable[str], most: int = 8) -> str:

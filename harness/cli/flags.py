@@ -1,107 +1,110 @@
-"""The flags that several commands share."""
+"""Each command's flags, which are the fields of its request."""
 
 import argparse
-import re
+import shlex
+from typing import Any, Literal, NoReturn, get_origin
+
+from harness.errors import InputError, nearest
+from harness.jobs import requests
+from harness.jobs.requests import flag
+from harness.redaction import redact_command
+
+_OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
+_YOUR_TEST = "Your own test goes last, after --, as in: -- pytest tests/"
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 4096:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 4096")
-    return int(text)
+class Printing(requests.WithReport):
+    json_: bool = flag("", "print the results as JSON, and nothing else", False)
 
 
-def _amount(text: str, units: dict[str, int], example: str) -> float:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]*)", text.strip().lower())
-    if not found or (found[2] not in units and float(found[1])):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number with a unit, such as {example}")
-    return float(found[1]) * units.get(found[2], 0)
+class Run(requests.RunRequest, Printing):
+    dry_run: bool = flag("", "show the cells, the steps and what is cached", False)
 
 
-def duration(text: str) -> float:
-    return _amount(text, {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}, "30d")
+class Bisect(requests.BisectRequest, Printing): ...
 
 
-def size(text: str) -> int:
-    units = {"b": 1} | {f"{x}{end}": 1000**power for power, x in enumerate("kmgt", 1) for end in ("", "b")}
-    return int(_amount(text, units, "10GB"))
+class Upgrade(requests.UpgradeRequest, Printing): ...
 
 
-def add_cache(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--cache-dir", metavar="DIR", help="default: $ONNX_MATRIX_CACHE, or the user's cache folder"
+class Explain(requests.ExplainRequest, Printing): ...
+
+
+class Nightly(requests.NightlyRequest, Printing): ...
+
+
+class Report(requests.ReportRequest, Printing): ...
+
+
+class Inspect(requests.Request):
+    file: str = flag("MODEL", "an .onnx file", ...)
+    other: str | None = flag("OTHER", "a later one, to compare with it")
+
+
+class Init(requests.WithCache):
+    file: str = flag("FILE", "where to write it", "matrix.yaml")
+
+
+class Cache(requests.WithCache):
+    action: Literal["info", "prune"] = flag("ACTION", "info or prune", ...)
+    older_than: requests.Seconds | None = flag(
+        "AGE", "prune what was not needed for this long, as in 30d or 12h"
     )
+    max_size: requests.Bytes | None = flag("SIZE", "prune the oldest until this much is left, as in 10GB")
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", metavar="DIR", help="for results.json, index.html and the rest; default: reports/NAME"
-    )
-    parser.add_argument("--json", action="store_true", help="print the results as JSON, and nothing else")
+_REQUESTS: dict[str, type[requests.Request]] = {
+    x.__name__.lower(): x for x in (Run, Bisect, Upgrade, Explain, Nightly, Report, Inspect, Init, Cache)
+}
+_POSITIONAL = ("matrix", "target", "results", "file", "other", "action")
 
 
-def add_running(parser: argparse.ArgumentParser) -> None:
-    add_output(parser)
-    add_cache(parser)
-    parser.add_argument("--jobs", type=positive, metavar="N", help="steps at a time; default: one a core")
-    parser.add_argument(
-        "--option",
-        action="append",
-        default=[],
-        metavar="STAGE.KEY=VALUE",
-        help="as in load.optimization=disabled",
-    )
-    parser.add_argument(
-        "--runtime",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="onnxruntime, tensorrt, openvino or opencv",
-    )
-    parser.add_argument(
-        "--keep-models", action="store_true", help="copy the final models, and what a command wrote, to --out"
-    )
-    parser.add_argument(
-        "--build",
-        action="append",
-        metavar="NAME",
-        help="build this compiled package's releases that have no wheel",
-    )
-    parser.add_argument("--rerun", action="store_true", help="run every step again, ignoring stored outcomes")
-    parser.add_argument("--verbose", action="store_true", help="show each command that is started")
-    parser.add_argument("--offline", action="store_true", help="use only what is cached")
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message, f"see `{self.prog} --help`")
 
 
-def add_budget(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--budget",
-        type=positive,
-        default=420,
-        metavar="SECONDS",
-        help="end each search for a cause with the best so far; default: 420",
-    )
+def parse(command: str, about: str, words: list[str]) -> requests.Request:
+    kind = _REQUESTS[command]
+    fields = kind.model_fields
+    at = words.index("--") if "--" in words and "command" in fields else len(words)
+    parser = _Parser(f"onnx-matrix {command}", description=about, allow_abbrev=False)
+    parser.epilog = _YOUR_TEST if "command" in fields else None
+    # A command's own flags come before those that it shares.
+    for name in dict.fromkeys(x for base in kind.__mro__ for x in vars(base).get("__annotations__", ())):
+        if name in fields and (field := fields[name]).description:
+            how: dict[str, Any] = {"help": field.description, "default": None}
+            is_many, is_required = get_origin(field.annotation) is tuple, field.is_required()
+            if name in _POSITIONAL:
+                how |= {"metavar": field.title, "nargs": "+" if is_many else None if is_required else "?"}
+            elif field.annotation is bool:
+                how |= {"dest": name, "action": "store_true"}
+            else:
+                how |= {"dest": name, "metavar": field.title, "action": "append" if is_many else "store"}
+            parser.add_argument(_spelt(name), **how)
+    parsed, unknown = parser.parse_known_args(words[:at])
+    for word in unknown:
+        close = word.startswith("--") and nearest(word.partition("=")[0], parser._option_string_actions)
+        raise InputError(f"unrecognized arguments: {word}", close or f"see `{parser.prog} --help`")
+    given = {name: value for name, value in vars(parsed).items() if value is not None}
+    for name in (x for x in fields if fields[x].is_required() and x not in given):
+        parser.error(f"the following arguments are required: {_spelt(name)}")
+    further = {"command": words[at + 1 :], "typed": _command_line([command, *words])}
+    return kind.of(given | {name: x for name, x in further.items() if name in fields}, _spelt)
 
 
-def add_one_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--with",
-        dest="with_",
-        action="append",
-        default=[],
-        metavar="PIN",
-        help="as in onnx==1.16.0, or a name alone; for a test also . for your project",
-    )
-    parser.add_argument("--extra", action="append", metavar="NAME", help="install this extra of a lock file")
-    parser.add_argument("--group", action="append", metavar="NAME", help="install this group of a lock file")
-    parser.add_argument("--python", metavar="X.Y", help="default: the one that runs this command")
-    parser.add_argument(
-        "--inputs",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a file or a folder of tensors; default: seeded values",
-    )
-    parser.add_argument(
-        "--expected", action="append", default=[], metavar="FILE", help="the right outputs for --inputs"
-    )
-    parser.add_argument("--stages", metavar="A,B", help="default: export,simplify,load,run,compare")
-    parser.add_argument("--as-of", metavar="DATE", help="resolve unpinned packages as on this day")
+def _spelt(name: str) -> str:
+    return name if name in _POSITIONAL else "--" + name.rstrip("_").replace("_", "-")
+
+
+def _command_line(typed: list[str]) -> str:
+    """The command as given, without what only concerns this machine."""
+    words, given = ["onnx-matrix"], iter(typed)
+    for word in given:
+        if word == "--":
+            words += [word, *given]
+        elif word in _OF_THIS_MACHINE:
+            next(given, None)
+        elif word not in ("--json", "--verbose") and word.partition("=")[0] not in _OF_THIS_MACHINE:
+            words.append(word)
+    return shlex.join(redact_command(words))

@@ -1,14 +1,18 @@
-"""Write a commented starter matrix."""
+"""The command `init`."""
 
-import argparse
 import json
 import os
 import shlex
-import sys
 from pathlib import Path
 
+from harness.cache import Cache
 from harness.cli import flags
 from harness.errors import InputError
+from harness.index import config
+from harness.index.catalogue import Index, today
+from harness.jobs import starter
+from harness.spec.model_files import is_model
+from harness.stages.registry import SIMPLIFIERS
 
 _STARTER = """\
 # Every model is tested under every combination of the versions below.
@@ -47,29 +51,15 @@ packages:
 """
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", default="matrix.yaml", metavar="FILE", help="default: matrix.yaml")
-    flags.add_cache(parser)
-
-
-def execute(arguments: argparse.Namespace) -> int:
-    from harness.cache import Cache
-    from harness.index import config
-    from harness.index.catalogue import Index, today
-    from harness.jobs import starter
-    from harness.spec.model_files import is_model
-    from harness.stages.registry import SIMPLIFIERS
-
-    path = Path(arguments.file)
+def execute(request: flags.Init) -> None:
+    path = Path(request.file)
     if os.path.lexists(path) or not path.absolute().parent.is_dir():
         cause = (
             "already exists, and is left as it is" if os.path.lexists(path) else "is in no folder that exists"
         )
         raise InputError(f"{path} {cause}", "name another file: onnx-matrix init FILE")
     found = sorted(model.name for model in path.parent.iterdir() if is_model(model))
-    chosen = starter.choose(
-        path.parent, Index(config.discover(), Cache.at(arguments.cache_dir), offline=False)
-    )
+    chosen = starter.choose(path.parent, Index(config.discover(), Cache.at(request.cache_dir), offline=False))
     axes = [f"  {name}: [{', '.join(values)}]" for name, values in chosen.axes.items()]
     axes += [] if SIMPLIFIERS.keys() & chosen.axes.keys() else ["  # onnxsim: [skip, latest]"]
     parts = {"python": chosen.python, "origin": chosen.origin, "today": today(), "packages": "\n".join(axes)}
@@ -77,6 +67,5 @@ def execute(arguments: argparse.Namespace) -> int:
     example = "  - reshape_chain                  # a shipped example of three nodes"
     with path.open("x", encoding="utf-8") as file:
         file.write(_STARTER.format(models="\n".join(entries) or example, **parts))
-    sys.stdout.write(f"Wrote {path}. Its versions are {chosen.origin}.\n")
-    sys.stdout.write(f"Edit it, then: onnx-matrix run {shlex.quote(str(path))}\n")
-    return 0
+    print(f"Wrote {path}. Its versions are {chosen.origin}.")
+    print(f"Edit it, then: onnx-matrix run {shlex.quote(str(path))}")

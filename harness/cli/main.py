@@ -1,72 +1,63 @@
-"""Parse the command line, and turn errors into messages and exit codes."""
+"""Start the command that is named, and turn errors into messages and exit codes."""
 
-import argparse
 import atexit
 import gc
+import importlib
 import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
-from harness.cli import bisect, cache, explain, init, inspect, nightly, report, run, upgrade
 from harness.errors import Cancelled, HarnessError, InputError, MachineError, nearest
 from harness.redaction import redact
 
-_COMMANDS = (run, bisect, upgrade, explain, nightly, inspect, report, init, cache)
+COMMANDS = {
+    "run": "Run a matrix: an OK/NG table, and the release that broke it.",
+    "bisect": "Find the package and the release between a good state and a bad one.",
+    "upgrade": "Say whether an upgrade breaks anything, which releases do, and how far it can go.",
+    "explain": "Say why a model fails, reduce it, and try workarounds.",
+    "nightly": "Run a matrix from cron: speak only when something changed, and bisect what broke.",
+    "inspect": "Describe a model file and give hints, or show what differs between two.",
+    "report": "Draw stored results again; merge shards; or set machines side by side.",
+    "init": "Write a commented starter matrix.",
+    "cache": "Show what takes the room in the cache, or free it.",
+}
+"""Each has a module here, which is imported only when it is run."""
 # A job keeps most of what it makes, so at Python's default it would search the same objects over and over.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-_EXIT_CODES = """exit codes:
+_HELP = """usage: onnx-matrix COMMAND [FLAGS], onnx-matrix COMMAND --help, or onnx-matrix --version
+
+Find the release that broke an ONNX pipeline, why, and a way out.
+
+commands:
+{}
+
+exit codes:
   0  done, and no NG outside `known`; for bisect and explain, an answer was reached
   1  an NG that is not known (nightly, upgrade: a new one); for bisect and explain, no answer
   2  bad usage or a bad input file
   3  the job could not be done: index unreachable, disk full, or not one cell could be tested"""
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        flags = [word for word in message.split() if word.startswith("--")]
-        close = nearest(flags[0], _flags(self)) if flags and message.startswith("unrecognized") else ""
-        close = "" if flags and close.endswith(f" {flags[0]}?") else close  # It is another command's.
-        raise InputError(message, close or f"see `{self.prog} --help`")
+def _execute(command: str = "", *words: str) -> int:
+    if command in COMMANDS:
+        from harness.cli import flags
 
-
-def _flags(parser: argparse.ArgumentParser) -> list[str]:
-    inner = [
-        x for action in parser._actions if isinstance(action.choices, dict) for x in action.choices.values()
-    ]
-    return [*parser._option_string_actions, *(flag for command in inner for flag in _flags(command))]
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        import importlib.metadata
-
-        print("onnx-matrix", importlib.metadata.version("onnx-matrix"))
-        parser.exit()
-
-
-def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="onnx-matrix",
-        description="Find the release that broke an ONNX pipeline, why, and a way out.",
-        epilog=_EXIT_CODES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _COMMANDS:
-        name, about = module.__name__.rpartition(".")[2], module.__doc__
-        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
-        module.add_arguments(command)
-        command.set_defaults(execute=module.execute)
-    return parser
+        request = flags.parse(command, COMMANDS[command], list(words))
+        return importlib.import_module(f"harness.cli.{command}").execute(request) or 0
+    if command == "--version":
+        print("onnx-matrix", importlib.import_module("importlib.metadata").version("onnx-matrix"))
+    elif command in ("-h", "--help"):
+        print(_HELP.format("\n".join(f"  {name:<9}{about}" for name, about in COMMANDS.items())))
+    else:
+        raise InputError(
+            f"unknown command {command!r}" if command else "name a command", nearest(command, COMMANDS)
+        )
+    return 0
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -77,10 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A core idles while the thread that starts its next step waits for its turn.
     sys.setswitchinterval(0.0005)
     try:
-        ours, after = _split(arguments)
-        parsed = build_parser().parse_args(ours)
-        parsed.words, parsed.command = arguments, after
-        code: int = parsed.execute(parsed)
+        code = _execute(*(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except InputError as error:
         return _fail(error, 2)
@@ -99,14 +87,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             HarnessError("interrupted", "finished steps are kept; the same command goes on from here"), 130
         )
     return code
-
-
-def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Our own words, and those after `--`, for the commands that take the user's test there."""
-    if "--" not in arguments or arguments[0] not in ("bisect", "explain", "upgrade"):
-        return arguments, []
-    at = arguments.index("--")
-    return arguments[:at], arguments[at + 1 :]
 
 
 def _fail(error: HarnessError, code: int) -> int:

@@ -1,65 +1,27 @@
-"""Run a matrix: an OK/NG table, and the release that broke it."""
+"""The command `run`."""
 
-import argparse
 import json
-import re
-from typing import TYPE_CHECKING
 
 from harness.cli import flags
-
-if TYPE_CHECKING:
-    from harness.jobs.run.dry_run import Forecast
+from harness.cli.printing import Printer
+from harness.jobs.run import job
+from harness.jobs.run.dry_run import Forecast
+from harness.report import pivot, terminal
 
 _MOST_LINES = 30
 
 
-def _shard(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N")
-    return int(found[1]), int(found[2])
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "matrix",
-        nargs="?",
-        metavar="MATRIX",
-        help="a file, a shipped matrix, or a model; default: matrix.yaml if it exists, else rcnn",
-    )
-    parser.add_argument("--dry-run", action="store_true", help="show the cells, the steps and what is cached")
-    parser.add_argument("--model", action="append", default=[], metavar="NAME", help="only this model")
-    parser.add_argument("--cell", action="append", default=[], metavar="ID", help="only this cell")
-    parser.add_argument(
-        "--with",
-        dest="with_",
-        action="append",
-        metavar="PIN",
-        help="for --cell: what `latest` once stood for",
-    )
-    parser.add_argument("--as-of", metavar="DATE", help="for --cell: resolve packages as on this day")
-    parser.add_argument("--shard", type=_shard, metavar="I/N", help="only part I of N")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="run the steps on this Dask cluster")
-    flags.add_running(parser)
-
-
-def execute(arguments: argparse.Namespace) -> int:
-    from harness.cli import common
-    from harness.jobs import requests
-    from harness.jobs.run import job
-
-    request, printer = common.request(requests.RunRequest, arguments), common.Printer(arguments)
-    if arguments.dry_run:
-        _show(job.forecast(request), arguments.json, arguments.verbose)
+def execute(request: flags.Run) -> int | None:
+    if request.dry_run:
+        _show(job.forecast(request), request.json_, request.verbose)
         return 0
+    printer = Printer(request)
     results = printer.of_job(lambda: job.run(request, printer.table))
     job.require_a_tested_cell(results)
-    return results.exit_code or 0
+    return results.exit_code
 
 
-def _show(forecast: "Forecast", as_json: bool, verbose: bool) -> None:
-    from harness.report import pivot, terminal
-
+def _show(forecast: Forecast, as_json: bool, verbose: bool) -> None:
     cached = sum(is_cached for _, is_cached in forecast.steps.values())
     waiting = len(forecast.steps) - cached
     if as_json:
@@ -68,12 +30,8 @@ def _show(forecast: "Forecast", as_json: bool, verbose: bool) -> None:
             for x in forecast.cells
         ]
         steps = {"executed": 0, "cached": cached, "planned": waiting}
-        print(
-            json.dumps(
-                {"format": 1, "dry_run": True, "cells": cells, "steps": steps, "notes": forecast.notes},
-                indent=1,
-            )
-        )
+        plan = {"format": 1, "dry_run": True, "cells": cells, "steps": steps, "notes": forecast.notes}
+        print(json.dumps(plan, indent=1))
         return
     lines = ["Cells:"]
     for cell in forecast.cells:

@@ -16,7 +16,6 @@ from harness.envs import lock_file
 from harness.envs.interpreters import Interpreter
 from harness.envs.uv import Uv
 from harness.errors import MachineError, Unavailable
-from harness.index import listing
 from harness.index.catalogue import today
 from harness.once import Once
 
@@ -149,5 +148,7 @@ class Compiler:
             hint = "run once without --offline" if self._uv.offline else "check the network and the index"
             raise MachineError(f"uv could not resolve {' '.join(query.requirements)}: {output}", hint)
         for names in set(_NOT_LISTED.findall(output)):  # uv takes a login page for a list without releases.
+            from harness.index import listing
+
             listing.fetch(canonicalize_name("".join(names)), self._uv.index)
         return re.sub(r"^.*?dependencies\W+(cause: )?| hint: .*", "", output)

@@ -10,7 +10,6 @@ from pydantic import TypeAdapter
 from harness import files
 from harness.cache import Cache
 from harness.errors import MachineError
-from harness.index import listing
 from harness.index.config import IndexConfig
 from harness.once import Once
 from harness.spec.releases import Release, by_number
@@ -70,6 +69,8 @@ class Index:
                 raise MachineError(
                     f"the releases of {package} are not in the cache", "run once without --offline"
                 )
+            from harness.index import listing  # With its libraries, it takes a while to import.
+
             releases = [self._with_parts(package, x) for x in listing.fetch(package, self.config)]
             record = {"fetched": str(today()), "releases": _RELEASES.dump_python(releases, mode="json")}
             files.write_record(self._folder / f"{package}.json", record)

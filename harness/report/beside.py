@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.report import owned, terminal
+from harness.report import owned
 from harness.results.format import Results
 from harness.results.nights import NIGHTS, UNFINISHED
+from harness.words import without_escapes
 
 PAGE, LOGS, MODELS, PATCHES = "index.html", "logs", "models", "patches"
 # Results may come from elsewhere, so a name in them must not lead out of the folder.
@@ -71,6 +72,6 @@ def copy_logs(results: Results, out: Path, log_of: Callable[[str], Path]) -> Non
         old.unlink()
     for key in wanted:
         with contextlib.suppress(FileNotFoundError):  # Pruned; its end is in the results.
-            log = terminal.without_escapes(log_of(key).read_bytes().decode(errors="replace"))
+            log = without_escapes(log_of(key).read_bytes().decode(errors="replace"))
             (out / LOGS).mkdir(parents=True, exist_ok=True)
             (out / LOGS / f"{key}.log").write_bytes(log.encode())

@@ -145,7 +145,7 @@ def _data(results: Results, beside: Beside) -> str:
         exclude={"cells": lists, "probes": lists} if has_lists else None,
     )
     derived = {
-        "escape": terminal.ESCAPE.pattern,
+        "escape": words.ESCAPE.pattern,
         "trouble": log_excerpt.TROUBLE.pattern,
         "onlyTests": {cell.model: "your test" for cell in results.cells if legend.is_only_a_test(cell)},
         "statuses": legend.STATUSES,

@@ -8,22 +8,18 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from rich.cells import cell_len, set_cell_size
+
 from harness.report import answers, legend, news, pivot, timings, upstream, ways_out
 from harness.results.format import Bisection, CellResult, Finding, Results
 from harness.search import wording
-from harness.words import counted, headline, listed, shapes_in_words, shortened
+from harness.words import counted, headline, listed, shapes_in_words, shortened, without_escapes
 
 WIDTH = 100
 _MOST_LINES = 120
 _MOST_ITEMS = 20
 _COLOURS = {"OK": 32, "NG": 31, "N/A": 33}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|\([0-9A-Z])")
-
-
-def without_escapes(text: str) -> str:
-    """The text without the codes by which a program colours its output, moves the cursor or sets a title."""
-    return ESCAPE.sub("", text)
 
 
 def harmless(text: str) -> str:
@@ -130,14 +126,17 @@ def table(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
         ]
         for row in rows
     ]
-    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) + 2 for column in zip(*rows, strict=True)]
     parts: list[list[int]] = [[]]
     for at in range(labels, len(widths)):
         if parts[-1] and sum(widths[x] for x in (*range(labels), *parts[-1], at)) > WIDTH + 2:
             parts.append([])
         parts[-1].append(at)
     return [
-        "\n".join("".join(row[x].ljust(widths[x]) for x in (*range(labels), *part)).rstrip() for row in rows)
+        "\n".join(
+            "".join(set_cell_size(row[x], widths[x]) for x in (*range(labels), *part)).rstrip()
+            for row in rows
+        )
         for part in parts
     ]
 

@@ -1,4 +1,8 @@
-"""Read uv.lock, poetry.lock, pdm.lock, pylock.toml and Pipfile.lock, each package with its source."""
+"""Read uv.lock, poetry.lock, pdm.lock, pylock.toml and Pipfile.lock, each package with its source.
+
+No library reads these formats. `uv export` needs the project's pyproject.toml for a lock file before revision
+5, and an old lock file often comes without it. packaging's reader of pylock.toml refuses files without hashes.
+"""
 
 import contextlib
 import json
@@ -88,7 +92,9 @@ def _markers(lock: Table, path: Path, added: Selection) -> tuple[Markers, Marker
         extras = [name for x in roots for name in x.get("optional-dependencies", ())]
         groups = [name for x in roots for name in x.get("dev-dependencies", ())]
         groups += lock.get("manifest", {}).get("dependency-groups", ())
-        usual = tools.get("uv", {}).get("default-groups", ["dev"])
+        # From revision 5 on, the lock file has them itself, unless they are the usual ones.
+        homes = [lock.get("manifest", {}), *roots] if lock.get("revision", 0) >= 5 else [tools.get("uv", {})]
+        usual = next((x["default-groups"] for x in homes if "default-groups" in x), ["dev"])
         chosen = _select(added, extras, groups, groups if usual == "all" else usual, path)
         for conflict in lock.get("conflicts", ()):
             both = [x for x in conflict if x.get("extra") in chosen.extras or x.get("group") in chosen.groups]

@@ -95,7 +95,7 @@ def platforms() -> frozenset[str]:
     return frozenset({"any", *tags.platform_tags()})
 
 
-def pythons_for(wheel: str, requires_python: str = "") -> list[str]:
+def pythons_for(wheel: str, requires_python: str | None = None) -> list[str]:
     """The Pythons under which a wheel of this file name installs on this platform."""
     try:
         offered = parse_wheel_filename(wheel)[3]
@@ -111,9 +111,9 @@ def pythons_for(wheel: str, requires_python: str = "") -> list[str]:
 
 
 @functools.cache
-def admitted(requires_python: str) -> frozenset[int]:
+def admitted(requires_python: str | None) -> frozenset[int]:
     try:
-        return frozenset(minor for minor in _MINORS if f"3.{minor}.99" in SpecifierSet(requires_python))
+        return frozenset(minor for minor in _MINORS if f"3.{minor}.99" in SpecifierSet(requires_python or ""))
     except InvalidSpecifier:
         return frozenset(_MINORS)
 

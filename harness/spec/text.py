@@ -1,22 +1,21 @@
 """Read a text file however it was saved."""
 
-import codecs
-import json
 import os
 import re
 from pathlib import Path
 
-from harness.errors import InputError
+import chardet
 
-# Bytes that are no Unicode were saved by a Windows program.
-codecs.register_error("as-cp1252", lambda x: (x.object[x.start : x.end].decode("cp1252", "replace"), x.end))  # type: ignore[union-attr]
+from harness.errors import InputError
+from harness.words import without_escapes
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # What browsers, chat programs and word processors put into pasted text.
 _PASTED = str.maketrans(
     {"\u00a0": " ", "\u202f": " ", "\u3000": " ", "\u200b": "", "\ufeff": "", "\x1a": ""}
     | {"\u201c": '"', "\u201d": '"'}
 )
 _CURLY_QUOTED = re.compile("(?<![\\w])\u2018([^\u2018\u2019\n]*)\u2019")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class MissingFile(InputError):
@@ -33,11 +32,12 @@ def read_text(path: Path, limit: int, named_at: str = "") -> str:
         raise InputError(f"{place}: cannot be read: {error.strerror}") from None
     if len(data) > limit:
         raise InputError(f"{place}: the file is larger than the limit of {limit >> 20} MB")
-    text = re.sub(r"\r+\n|\r", "\n", data.decode(json.detect_encoding(data), "as-cp1252"))
+    text = data.decode(chardet.detect(data, include_encodings=_ENCODINGS)["encoding"] or "utf-8", "replace")
+    text = re.sub(r"\r+\n|\r", "\n", text)
     if "\x00" in text:
         line = text.count("\n", 0, text.index("\x00")) + 1
         raise InputError(f"{place}:{line}: this is not a text file")
-    return _CURLY_QUOTED.sub(r"'\1'", _COLOUR.sub("", text).translate(_PASTED))
+    return _CURLY_QUOTED.sub(r"'\1'", without_escapes(text).translate(_PASTED))
 
 
 def locate(text: str, folder: Path) -> Path:

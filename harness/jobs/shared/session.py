@@ -20,7 +20,7 @@ from harness.report.progress import Progress
 from harness.results.format import Results
 
 
-def out_folder(request: requests.JobRequest, name: str) -> Path:
+def out_folder(request: requests.WithReport, name: str) -> Path:
     out = Path(request.out or Path("reports", re.sub(r"[^\w.-]+", "-", name).strip(".-")[:80] or "results"))
     folder.check_writable(out)
     return out
@@ -52,7 +52,7 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
     cache, is_nightly = Cache.at(request.cache_dir), isinstance(request, requests.NightlyRequest)
     if cache.root.is_file():
         raise InputError(f"--cache-dir {cache.root}: this is a file, not a folder")
-    asked = request.model_dump_json(exclude={"out", "typed", "jobs", "verbose", "rerun"})
+    asked = request.model_dump_json(exclude={"out", "typed", "jobs", "verbose", "rerun", "json_"})
     settings = Settings(
         cache=cache,
         jobs=request.jobs or process.usable_cores(),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from harness.plan.cells import Cell
 from harness.stages.compare import COMPARE, TOLERANCES
+from harness.words import without_escapes
 
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 _TOKEN = re.compile(
@@ -22,7 +23,6 @@ _TOKEN = re.compile(
         )
     )
 )
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 Key = tuple[str, int]
 """A line without its values, and how many such lines came before it."""
@@ -73,9 +73,8 @@ class Text:
         self.lines: dict[Key, TextLine] = {}
         seen: Counter[str] = Counter()
         for text in lines:
-            text = (
-                _COLOUR.sub("", text).rstrip("\r").rpartition("\r")[2]
-            )  # A progress bar overwrites its line.
+            # A progress bar overwrites its line.
+            text = without_escapes(text).rstrip("\r").rpartition("\r")[2]
             tokens = [(x.lastgroup, x[0]) for x in _TOKEN.finditer(text)]
             if pattern := " ".join(
                 x if kind == "word" else "…" if kind == "ignored" else "#" for kind, x in tokens

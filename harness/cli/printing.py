@@ -1,49 +1,20 @@
-"""What the commands that measure have in common: from flags to a request, and printing results."""
+"""Print a job's results, as text or as JSON."""
 
-import argparse
 import os
-import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
-from harness.jobs import requests
+from harness.cli import flags
 from harness.jobs.shared.interruption import Interrupted
-from harness.redaction import redact_command
 from harness.report import folder, terminal
 from harness.results.format import Results
 from harness.words import counted
 
-R = TypeVar("R", bound=requests.JobRequest)
-_OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
-
-
-def request(kind: type[R], arguments: argparse.Namespace) -> R:
-    given = {
-        name: value
-        for name, value in vars(arguments).items()
-        if name in kind.model_fields and value is not None
-    }
-    return kind.of(given | {"typed": _command_line(arguments.words)})
-
-
-def _command_line(typed: list[str]) -> str:
-    """The command as given, without what only concerns this machine."""
-    words, given = ["onnx-matrix"], iter(typed)
-    for word in given:
-        if word == "--":
-            words += [word, *given]
-        elif word in _OF_THIS_MACHINE:
-            next(given, None)
-        elif word not in ("--json", "--verbose") and word.partition("=")[0] not in _OF_THIS_MACHINE:
-            words.append(word)
-    return shlex.join(redact_command(words))
-
 
 class Printer:
-    def __init__(self, arguments: argparse.Namespace) -> None:
-        self._as_json = arguments.json
+    def __init__(self, request: flags.Printing) -> None:
+        self._as_json = request.json_
         self._printed = ""
 
     def of_job(self, job: Callable[[], Results], prints_results: bool = True) -> Results:
