@@ -10,7 +10,8 @@ from tables import Table
 from benchmarks.planted import commands
 from harness.checks.measured import Measured
 from harness.engine import cell_results
-from harness.engine.steps import Step
+from harness.engine.execution import Order
+from harness.engine.step import Step
 from harness.engine.store import Outcome
 from harness.judges.speed import sampling
 from harness.search.findings import as_finding
@@ -26,7 +27,7 @@ class TimedTable(Table):
         self.steps = SimpleNamespace(
             known=lambda step: self.verdicts.get(step.key),
             record=lambda step, outcome: self.verdicts.setdefault(step.key, outcome),
-            order=lambda step: step,
+            order=lambda step: Order(step.key, step, None, None),
             scheduler=self,
             executions=self.executions,
             seen=self.executions,
@@ -40,8 +41,8 @@ class TimedTable(Table):
         with mock.patch("harness.judges.speed.interleaving.execute", self.sample):
             return work()
 
-    def sample(self, step):
-        releases = [self.installed[step.environment.id][name] for name in self.names]
+    def sample(self, order):
+        releases = [self.installed[order.step.environment.id][name] for name in self.names]
         latency = self.latency(*releases) * self.chance.lognormvariate(0, self.noise)
         metrics = {"latency_ms": latency, "peak_memory_mb": self.memory(*releases)}
         return Outcome("OK", details={"metrics": metrics})

@@ -1,6 +1,7 @@
 """Each command's flags, which are the fields of its request."""
 
 import argparse
+import inspect
 import shlex
 from typing import Any, Literal, NoReturn, get_origin
 
@@ -71,7 +72,7 @@ def parse(command: str, about: str, words: list[str]) -> requests.Request:
     parser = _Parser(f"onnx-matrix {command}", description=about, allow_abbrev=False)
     parser.epilog = _YOUR_TEST if "command" in fields else None
     # A command's own flags come before those that it shares.
-    for name in dict.fromkeys(x for base in kind.__mro__ for x in vars(base).get("__annotations__", ())):
+    for name in dict.fromkeys(x for base in kind.__mro__ for x in inspect.get_annotations(base)):
         if name in fields and (field := fields[name]).description:
             how: dict[str, Any] = {"help": field.description, "default": None}
             is_many, is_required = get_origin(field.annotation) is tuple, field.is_required()

@@ -18,6 +18,7 @@ from harness.engine.store import MODEL
 from harness.engine.trace import Trace
 from harness.envs.virtual import VirtualEnvironment
 from harness.graph import privacy, reading
+from harness.judges.speed import metrics
 from harness.pipeline.session import Engine
 from harness.redaction import redact_command
 from harness.report import owned
@@ -82,7 +83,7 @@ def _write_slowdown(engine: Engine, sides: Mapping[str, Trace], folder: Path, na
     cell = sides["bad"].cell
     found = {side: x.timed.environment for side, x in sides.items() if x.timed}
     environments = {side: x for side, x in found.items() if isinstance(x, VirtualEnvironment)}
-    options = {**cell.tool(registry.BENCHMARK).defaults, **cell.tool_options(registry.BENCHMARK)}
+    options = metrics.options_of(cell)
     call = cell.runtime.timed_call(cell.tool_options(registry.LOAD), options["threads"])
     test = cell.model.test if cell.times_test else None
     if len(environments) < 2 or not (

@@ -14,7 +14,7 @@ import onnx
 
 from harness.checks import signatures
 from harness.diagnosis.workarounds import Diagnosis, GoodSide
-from harness.engine.steps import Step
+from harness.engine.step import Step
 from harness.engine.store import MODEL
 from harness.engine.trace import Trace
 from harness.errors import InputError, Unavailable

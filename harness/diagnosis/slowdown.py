@@ -10,9 +10,8 @@ from harness.checks.check import OK
 from harness.checks.pair import Pair
 from harness.diagnosis import bug_folder
 from harness.diagnosis.workarounds import Diagnosis
-from harness.engine import stage_steps
 from harness.engine.trace import Trace
-from harness.judges.speed import timing
+from harness.judges.speed import metrics, timing
 from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
 from harness.plan.probes import with_versions
@@ -84,7 +83,7 @@ def _by_operator(engine: Engine, good: Trace, bad: Trace, metric: Metric) -> lis
     least: list[dict[str, float]] = [{}, {}]
     if metric is LATENCY and (bad.cell.times_test or bad.cell.runtime is ONNXRUNTIME):
         for number, side in ((n, side) for n in range(_PROFILES) for side in (0, 1)):
-            step = replace(stage_steps.sample((good, bad)[side], "profile"), repeat=number, is_timing=True)
+            step = replace(metrics.sample((good, bad)[side], "profile"), repeat=number, is_timing=True)
             for operator, time in engine.steps.outcome(step).details.get("operators", {}).items():
                 least[side][operator] = min(least[side].get(operator, time), time)
     return [*least] if all(least) else [{}, {}]

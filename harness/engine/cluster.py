@@ -56,19 +56,19 @@ class DaskScheduler:
             ) from None
 
     def run(self, order: Order, priority: int, title: str) -> Outcome:
-        with self._one_test if order.serial else contextlib.nullcontext():
+        with self._one_test if order.step.is_serial else contextlib.nullcontext():
             process.check_cancelled()
             return self._submit(lambda machine: machine.run(order, 0, ""), order, priority, title)
 
     def run_alone(self, work: Callable[[], T], orders: Sequence[Order], title: str) -> T:
-        largest = max(orders, key=lambda order: order.memory_estimate)
+        largest = max(orders, key=lambda order: order.step.memory_estimate)
         return self._submit(lambda machine: machine.run_alone(work, orders, ""), largest, 0, title)
 
     def _submit(self, call: Callable[[LocalScheduler], T], order: Order, priority: int, title: str) -> T:
         """Make the call on a worker that has the memory and the GPU that the order needs."""
         # Asking for a resource that no worker declares would wait for ever.
-        wanted = {"memory": order.memory_estimate, "GPU": int(order.gpu)}
-        able = [offer for offer in self._offered if offer.get("GPU")] if order.gpu else []
+        wanted = {"memory": order.step.memory_estimate, "GPU": int(bool(order.step.device))}
+        able = [offer for offer in self._offered if offer.get("GPU")] if order.step.device else []
         most = {name: max(offer.get(name, 0) for offer in able or self._offered) for name in wanted}
         resources = {name: amount for name in wanted if (amount := min(wanted[name], most[name]))}
         self._say(title)

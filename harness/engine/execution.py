@@ -15,10 +15,10 @@ from typing import Any
 from harness import files, process
 from harness.cache import Cache
 from harness.engine import log_excerpt, workplace
+from harness.engine.step import Step
 from harness.engine.store import WRITTEN, Outcome, Store
-from harness.engine.workplace import Snapshot
 from harness.envs import host
-from harness.envs.base import NEARLY_FULL, WORKER, Environment, Exit, Job
+from harness.envs.base import NEARLY_FULL, WORKER, Exit, Job
 from harness.errors import InputError, MachineError
 from harness.redaction import redact, redact_command
 from harness.results.format import IMPORT, WRONG_NUMPY
@@ -45,74 +45,49 @@ class InputLost(Exception):
 
 
 @dataclass(frozen=True)
-class UserCommand:
-    """What is particular to a step that runs the user's own command."""
-
-    snapshot: Snapshot
-    serial: bool
-    reusable: bool
-    """Whether the step's key covers all that the command reads, so that its outcome may be stored."""
-    keeps_files: bool
-    """Whether the files that it writes are kept, even if they cannot be compared."""
-
-
-@dataclass(frozen=True)
 class Order:
     """All that it takes to run a step on any machine that sees the cache."""
 
     key: str
+    step: Step
     store: Store
     scratch: Path
-    environment: Environment
-    module: str
-    action: str
-    inputs: dict[str, tuple[str, str]]
-    """Each artefact's digest and entry."""
-    options: dict[str, Any]
-    timeout: float
-    memory_limit: int | None
-    memory_estimate: int
-    gpu: bool
-    command: UserCommand | None = None
     load_key: str = ""
     """For a run that stands in for a load, that step's key. It gets the log if the model does not load."""
-    new_process: bool = False
-
-    @property
-    def serial(self) -> bool:
-        return bool(self.command and self.command.serial)
 
 
 def execute(order: Order) -> Outcome:
-    redact_command(order.options.get("command", ()))  # A cluster's machine has to learn its secrets too.
+    redact_command(order.step.options.get("command", ()))  # A cluster's machine has to learn its secrets too.
     for _ in range(3):
-        order.environment.ensure(lambda _: None)
+        order.step.environment.ensure(lambda _: None)
         work, started = order.scratch / uuid.uuid4().hex[:12], time.time()
         try:
             outcome = _attempt(order, work)
         finally:
             files.remove_tree(work)
-        if not all(order.store.has(digest) for digest, _ in order.inputs.values()):
+        if not all(order.store.has(x.digest) for x in order.step.inputs.values()):
             raise InputLost
         if outcome.status == "OK":
             return outcome
         bad_bytecode = bool(_BAD_BYTECODE.search(outcome.log))
-        if not order.environment.discard_if_damaged(started, bad_bytecode):
+        if not order.step.environment.discard_if_damaged(started, bad_bytecode):
             cure = "a compiled module is damaged; remove the environment's __pycache__ folders"
             return replace(outcome, status="N/A", message=cure, lasting=False) if bad_bytecode else outcome
     raise MachineError("an environment is damaged again each time it is built", "run `uv cache clean`")
 
 
 def _attempt(order: Order, work: Path) -> Outcome:
-    store = order.store
-    inputs = {name: store.folder(digest) / entry for name, (digest, entry) in order.inputs.items()}
-    limits = order.timeout, order.memory_limit
-    job = Job(work, order.module, order.action, inputs, order.options, *limits, new_process=order.new_process)
+    store, step = order.store, order.step
+    inputs = {name: store.folder(x.digest) / x.entry for name, x in step.inputs.items()}
+    limits = step.timeout, step.memory_limit
+    job = Job(
+        work, step.module, step.action, inputs, step.options, *limits, new_process=step.needs_new_process
+    )
     started = time.monotonic()
     try:
-        ended = _run(order, job)
+        ended = _run(step, job)
     except FileNotFoundError as error:
-        if not order.environment.discard_if_damaged(0):
+        if not step.environment.discard_if_damaged(0):
             raise
         return Outcome("N/A", f"the environment's interpreter is gone: {error}", lasting=False)
     log = _portable(_read(work / "log.txt"), order).replace(f'"{Path.home()}{os.sep}', f'"~{os.sep}')
@@ -125,16 +100,16 @@ def _attempt(order: Order, work: Path) -> Outcome:
         )
 
     if result and not ended.stopped:
-        outcome = _from_result(order, result)
+        outcome = _from_result(result)
     else:
-        outcome = _without_result(order, ended, begun=(work / "begun").exists(), log=log)
+        outcome = _without_result(step, ended, begun=(work / "begun").exists(), log=log)
         outcome = replace(outcome, seconds=time.monotonic() - started)
-    if (outcome.status == "NG" or outcome.kind == IMPORT) and not order.command and _WRONG_NUMPY.search(log):
+    if (outcome.status == "NG" or outcome.kind == IMPORT) and not step.command and _WRONG_NUMPY.search(log):
         cure = "constrain numpy<2, or take a newer release"
         words = f"a package does not import properly, as it was built for another numpy; {cure}"
         outcome = Outcome("N/A", words, WRONG_NUMPY, seconds=outcome.seconds, modules=outcome.modules)
     keeps = (
-        order.command.keeps_files or "printed" in outcome.details if order.command else outcome.status == "OK"
+        step.command.keeps_files or "printed" in outcome.details if step.command else outcome.status == "OK"
     )
     made = sorted((work / "out").glob("*")) if keeps else []
     outputs = {folder.name: store.put(folder) for folder in made}
@@ -142,12 +117,12 @@ def _attempt(order: Order, work: Path) -> Outcome:
     return replace(outcome, log=log_excerpt.of(log), outputs=outputs, system=host.system_state())
 
 
-def _run(order: Order, job: Job) -> Exit:
-    if not order.command:
-        return order.environment.run(job)
-    snapshot = order.command.snapshot
+def _run(step: Step, job: Job) -> Exit:
+    if not step.command:
+        return step.environment.run(job)
+    snapshot = step.command.snapshot
     with workplace.lent(snapshot, job.work / "out" / WRITTEN) as folder:
-        return order.environment.run(replace(job, folder=folder, linked=snapshot.linked))
+        return step.environment.run(replace(job, folder=folder, linked=snapshot.linked))
 
 
 def _result(order: Order, work: Path) -> dict[str, Any]:
@@ -159,7 +134,7 @@ def _result(order: Order, work: Path) -> dict[str, Any]:
     modules = {name: {k: _portable(v, order) for k, v in x.items()} for name, x in result["modules"].items()}
     notes = [_portable(note, order) for note in result["notes"]]
     message = "\n".join(_portable(text, order)[:_MESSAGE_LIMIT] for text in result.pop("messages", []))
-    if order.command:
+    if order.step.command:
         result["details"] = _masked(result["details"], order)
     return result | {
         "message": message,
@@ -188,12 +163,14 @@ def _raise_if_not_the_steps_fault(order: Order, ended: Exit, result: dict[str, A
     ):
         cause = message if status == "fault" else "the disk is full, or nearly"
         raise MachineError(
-            f"{order.action} could not finish in {order.store.cache.root}: {cause}",
+            f"{order.step.action} could not finish in {order.store.cache.root}: {cause}",
             "`onnx-matrix cache prune` frees room",
         )
     # Without such a limit, these words are the program's own.
     if ("File too large" in said or process.signal_name(ended.returncode) == "SIGXFSZ") and _limits_files():
-        raise MachineError(f"{order.action} reached the limit on a file's size", "raise it with `ulimit -f`")
+        raise MachineError(
+            f"{order.step.action} reached the limit on a file's size", "raise it with `ulimit -f`"
+        )
     if status == "bad input":
         raise InputError(message)
 
@@ -206,7 +183,7 @@ def _limits_files() -> bool:
     return resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
 
 
-def _from_result(order: Order, result: dict[str, Any]) -> Outcome:
+def _from_result(result: dict[str, Any]) -> Outcome:
     outcome = Outcome(**result)
     if outcome.status == "NG" and _NO_MEMORY.search(outcome.message):
         outcome = replace(outcome, starved=True, lasting=False)
@@ -223,7 +200,7 @@ def _disk_may_have_been_full(order: Order, ended: Exit, failed: bool) -> bool:
 
 def _portable(text: str, order: Order) -> str:
     """The text without credentials, and without the paths that differ between runs and machines."""
-    places = _places(order.store.cache, is_own=order.environment.info.kind == "own")
+    places = _places(order.store.cache, is_own=order.step.environment.info.kind == "own")
     return redact(places.sub("", text.encode(errors="replace").decode()))
 
 
@@ -240,14 +217,14 @@ def _read(path: Path) -> str:
     return path.read_bytes().decode(errors="replace") if path.exists() else ""
 
 
-def _without_result(order: Order, ended: Exit, begun: bool, log: str) -> Outcome:
+def _without_result(step: Step, ended: Exit, begun: bool, log: str) -> Outcome:
     signal = process.signal_name(ended.returncode)
     if ended.stopped == "timeout":
-        outcome = Outcome("NG", f"timed out after {order.timeout:g} s", "Timeout", starved=True)
+        outcome = Outcome("NG", f"timed out after {step.timeout:g} s", "Timeout", starved=True)
     elif ended.stopped == "memory":
-        limit = f"the limit of {order.memory_limit / 2**30:g} GB" if order.memory_limit else "the machine has"
+        limit = f"the limit of {step.memory_limit / 2**30:g} GB" if step.memory_limit else "the machine has"
         words = f"ran out of memory: it took more than {limit}"
-        outcome = Outcome("NG", words, "OutOfMemory", starved=True, lasting=bool(order.memory_limit))
+        outcome = Outcome("NG", words, "OutOfMemory", starved=True, lasting=bool(step.memory_limit))
     elif signal in _FROM_OUTSIDE:
         words = f"the step was killed from outside by {signal}, perhaps for want of memory; run it again"
         return Outcome("N/A", words, starved=True, lasting=False)
@@ -259,6 +236,6 @@ def _without_result(order: Order, ended: Exit, begun: bool, log: str) -> Outcome
     if begun:
         return outcome
     words = f"a package does not import or start; see the log, and try another release: {outcome.message}"
-    if ended.stopped or order.gpu:  # On a GPU, a crash in the set-up may be the device's doing.
+    if ended.stopped or step.device:  # On a GPU, a crash in the set-up may be the device's doing.
         return replace(outcome, status="N/A", message=words, lasting=False)
     return replace(outcome, status="N/A", kind=IMPORT, message=words, lasting=True)

@@ -5,7 +5,7 @@ import heapq
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 from harness import process
@@ -38,9 +38,9 @@ class Scheduler(Protocol):
 @dataclass(eq=False)
 class _Reservation:
     memory: int
-    alone: bool
-    gpu: bool
-    serial: bool
+    gpu: bool = False
+    serial: bool = False
+    alone: bool = False
     shared: bool = False
 
 
@@ -55,22 +55,22 @@ class LocalScheduler:
         self._running: list[_Reservation] = []
 
     def run(self, order: Order, priority: int, title: str) -> Outcome:
-        order.environment.ensure(self._say)
-        with self._reserved(
-            _Reservation(order.memory_estimate, False, order.gpu, order.serial), priority
-        ) as wanted:
+        step = order.step
+        step.environment.ensure(self._say)
+        needs = _Reservation(step.memory_estimate, bool(step.device), step.is_serial)
+        with self._reserved(needs, priority):
             self._say(title)
             outcome = execute(order)
-        if outcome.starved and (wanted.shared or outcome.status == "N/A"):
-            with self._reserved(_Reservation(order.memory_estimate, True, order.gpu, order.serial), priority):
+        if outcome.starved and (needs.shared or outcome.status == "N/A"):
+            with self._reserved(replace(needs, alone=True), priority):
                 self._say(f"{title}, again and alone")
                 outcome = execute(order)
         return outcome
 
     def run_alone(self, work: Callable[[], T], orders: Sequence[Order], title: str) -> T:
         for order in orders:
-            order.environment.ensure(self._say)
-        with self._reserved(_Reservation(0, alone=True, gpu=False, serial=False), 0):
+            order.step.environment.ensure(self._say)
+        with self._reserved(_Reservation(0, alone=True), 0):
             self._say(title)
             return work()
 
@@ -94,7 +94,7 @@ class LocalScheduler:
         )
 
     @contextlib.contextmanager
-    def _reserved(self, wanted: _Reservation, priority: int) -> Iterator[_Reservation]:
+    def _reserved(self, wanted: _Reservation, priority: int) -> Iterator[None]:
         with self._lock:
             ticket = priority, next(self._tickets), (turn := threading.Condition(self._lock))
             heapq.heappush(self._waiting, ticket)
@@ -106,7 +106,7 @@ class LocalScheduler:
             self._wake_the_next()
         try:
             process.check_cancelled()
-            yield wanted
+            yield
         finally:
             with self._lock:
                 self._running.remove(wanted)

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.engine.sources import Sources
-from harness.engine.steps import Step
+from harness.engine.step import Step
 from harness.engine.store import Artefact
-from harness.engine.trace import Trace
 from harness.envs.base import Environment
 from harness.plan.cells import Cell
 from harness.spec.matrix import Model
@@ -41,7 +40,7 @@ def of_stage(
         inputs=inputs,
         options=cell.tool_options(stage) | options,
         title=title,
-        limits=_limits(cell.model, stage),
+        limits=limits(cell.model, stage),
         memory_estimate=_memory(cell.model, stage, inputs),
         device=device,
     )
@@ -75,29 +74,8 @@ def reference_load(model: Model, environment: Environment, file: Artefact, actio
 
 def _unoptimised(model: Model, stage: Stage, environment: Environment, inputs: dict[str, Artefact]) -> Step:
     options, title = {"optimization": "disabled"}, f"{stage.name} {model.name} for reference"
-    needs = _limits(model, stage), _memory(model, stage, inputs)
+    needs = limits(model, stage), _memory(model, stage, inputs)
     return Step(ONNXRUNTIME.name, stage.name, environment, inputs, options, title, *needs)
-
-
-def sample(trace: Trace, action: str = "sample") -> Step:
-    """The step that does the work of the trace's timed step once more, and measures it."""
-    cell, stage, step = trace.cell, registry.BENCHMARK, trace.timed
-    assert step is not None
-    given = {**cell.tool(stage).defaults, **cell.tool_options(stage)}
-    options = {key: given[key] for key in ("threads", "figure") if key in given}
-    return replace(
-        step,
-        module=cell.tool(stage).name,
-        action=action,
-        options=step.options | options | {"task": step.module, "of": replace(step, repeat=0).key},
-        title=f"{stage.name} {step.title.partition(' ')[2]}",
-        limits=step.limits | _limits(cell.model, stage),
-        repeat=0,
-    )
-
-
-def count_nodes(model: Model, environment: Environment, file: Artefact) -> Step:
-    return Step("size", "count", environment, {"model": file}, {}, f"count the nodes of {model.name}")
 
 
 def with_libraries(step: Step, model: Model, sources: Sources) -> Step:
@@ -113,7 +91,7 @@ def with_libraries(step: Step, model: Model, sources: Sources) -> Step:
     )
 
 
-def _limits(model: Model, stage: Stage) -> dict[str, Any]:
+def limits(model: Model, stage: Stage) -> dict[str, Any]:
     return {key: value for key, value in stage.options_in(model.options).items() if key in LIMITS}
 
 

@@ -1,66 +1,18 @@
-"""Key a step, and run it unless its outcome is known."""
+"""Run a step unless its outcome is known."""
 
-import functools
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from harness import files
 from harness.engine import variables
-from harness.engine.execution import InputLost, Order, UserCommand
+from harness.engine.execution import InputLost, Order
 from harness.engine.journal import Journal
 from harness.engine.local import LocalScheduler, Scheduler
+from harness.engine.step import Step
 from harness.engine.store import Artefact, Outcome, Store
-from harness.engine.worker_code import code_digest
 from harness.envs import existing, host
-from harness.envs.base import Environment
 from harness.errors import Unavailable
 from harness.once import Once
-from harness.stages.benchmark import BENCHMARK
-
-_DEFAULT_TIMEOUT = 1800.0
-
-
-@dataclass(frozen=True)
-class Step:
-    module: str
-    action: str
-    environment: Environment
-    inputs: dict[str, Artefact]
-    options: dict[str, Any]
-    title: str
-    limits: dict[str, Any] = field(default_factory=dict)
-    memory_estimate: int = 200 << 20
-    device: str | None = None
-    """For a step that wants a GPU, the GPUs and drivers that there are."""
-    repeat: int = 0
-    """Numbers the further executions of one step, so that each has a record of its own."""
-    command: UserCommand | None = None
-    is_timing: bool = False
-    """Whether its outcome is a time, which no later job may set against one of its own."""
-    run: "Step | None" = None
-    """For a load, the run that will follow and that begins with the same work."""
-
-    @property
-    def reusable(self) -> bool:
-        return not self.is_timing and (not self.command or self.command.reusable)
-
-    @property
-    def needs_new_process(self) -> bool:
-        """Forks of one supervisor share its addresses, and so any crash or speed that depends on those.
-
-        The user's command is a new process anyway, and our own environment is not under test.
-        """
-        is_further_evidence = bool(self.repeat) or self.module == BENCHMARK.name
-        return is_further_evidence and not self.command and self.environment.info.kind != "own"
-
-    @functools.cached_property
-    def key(self) -> str:
-        inputs = {name: (artefact.digest, artefact.entry) for name, artefact in self.inputs.items()}
-        folder = self.command and self.command.snapshot.folder
-        what = [code_digest(self.module), self.action, self.environment.id, inputs]
-        return files.digest([*what, self.options, self.limits, self.device, self.repeat, folder])[:32]
 
 
 class Steps:
@@ -114,7 +66,7 @@ class Steps:
 
     def artefact(self, step: Step, outcome: Outcome, name: str, entry: str) -> Artefact | None:
         if step.key in self.planned:
-            return Artefact(f"{name} of {step.key}", entry, 0, lambda: None)
+            return Artefact(f"{name} of {step.key}", entry, 0)
         if name not in outcome.outputs:
             return None
 
@@ -199,20 +151,4 @@ class Steps:
         """The step for a scheduler. Its inputs are made again if they are gone."""
         for artefact in step.inputs.values():
             self.path(artefact)
-        memory = step.limits.get("memory")
-        return Order(
-            key=step.key,
-            store=self.store,
-            scratch=self._scratch,
-            environment=step.environment,
-            module=step.module,
-            action=step.action,
-            inputs={name: (artefact.digest, artefact.entry) for name, artefact in step.inputs.items()},
-            options=step.options,
-            timeout=step.limits.get("timeout", _DEFAULT_TIMEOUT),
-            memory_limit=int(memory * 2**30) if memory else None,
-            memory_estimate=step.memory_estimate,
-            gpu=bool(step.device),
-            command=step.command,
-            new_process=step.needs_new_process,
-        )
+        return Order(step.key, step, self.store, self._scratch)

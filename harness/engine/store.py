@@ -28,7 +28,11 @@ class Artefact:
     entry: str
     """The file that a step is given."""
     size: int
-    remake: Callable[[], None] = field(compare=False, repr=False)
+    remake: Callable[[], None] = field(default=lambda: None, compare=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's machine only reads it, and gets no way to make it again."""
+        return Artefact, (self.digest, self.entry, self.size)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.checks.measured import CommandOutput
-from harness.engine.steps import Step
+from harness.engine.step import Step
 from harness.engine.store import Artefact, Outcome
 from harness.envs.base import Environment
 from harness.envs.provider import Provided

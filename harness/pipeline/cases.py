@@ -1,15 +1,13 @@
 """Get the sets of inputs that a cell's model runs on."""
 
-import functools
 from dataclasses import replace
+from typing import Any
 
 from harness.engine import stage_steps
-from harness.engine.control_runs import ControlRuns
-from harness.engine.steps import Step
+from harness.engine.cell_run import CellRun, Done
+from harness.engine.step import Step
 from harness.engine.store import TENSORS, Artefact
 from harness.engine.trace import Case
-from harness.pipeline import made_up
-from harness.pipeline.context import CellRun, Done
 from harness.stages.base import Role
 
 
@@ -21,19 +19,12 @@ def prepare(run: CellRun) -> None:
 
 
 def _preparing(run: CellRun) -> Step:
-    assert run.trace.original is not None
-    own = run.provider.own().environment
-    step = stage_steps.prepare(run.cell.model, own, run.trace.original, run.sources)
+    step = stage_steps.prepare(run.cell.model, run.own, run.original, run.sources)
     return replace(step, options=step.options | run.facts.signature)
 
 
-def search(run: CellRun, controls: ControlRuns) -> made_up.Search:
-    return made_up.Search(controls, functools.partial(_make_cases, run))
-
-
-def _make_cases(
-    run: CellRun, guess: made_up.Guess, with_others: bool, example: Artefact | None
-) -> list[Case]:
+def of_guess(run: CellRun, guess: dict[str, Any], with_others: bool, example: Artefact | None) -> list[Case]:
+    """With the cases that vary each axis or without, and with values like the example's."""
     step = _preparing(run)
     step = replace(
         step,
@@ -70,15 +61,3 @@ def _cases_of(run: CellRun, done: Done, with_framework: bool) -> list[Case]:
         )
         found.append(Case(case["shapes"], case["made_up"], inputs, expected, framework, *origin))
     return found
-
-
-def calibration(run: CellRun) -> dict[str, Artefact]:
-    """The inputs that the user or the recipe gave, or else made-up ones that the model can take."""
-    cases = run.trace.cases
-    chosen = [case for case in cases if not case.guessed]
-    if cases and not chosen:
-        controls = replace(run.control_runs(), asks_peers=False)
-        runs = controls.runs_anywhere(cases[0].inputs)
-        revision = None if runs else search(run, controls).first_case(cases[0])
-        chosen = cases[:1] if runs else revision.cases[:1] if revision else []
-    return {f"calibration{at}": case.inputs for at, case in enumerate(chosen)}

@@ -1,20 +1,20 @@
 """Load a cell's model, and run it on each set of inputs."""
 
 from dataclasses import replace
-from typing import Any
 
 from harness.engine import stage_steps
-from harness.engine.steps import Step
+from harness.engine.cell_run import CellRun
+from harness.engine.control_runs import ControlRuns
+from harness.engine.step import Step
 from harness.engine.store import Outcome
 from harness.engine.trace import StageRun
-from harness.pipeline import cases, made_up
-from harness.pipeline.context import CellRun
+from harness.pipeline import made_up
 from harness.stages import registry
 from harness.stages.base import Role, Stage
 
 
 def load(run: CellRun, stage: Stage) -> None:
-    cell, file, options = run.cell, run.trace.model, about_the_model(run)
+    cell, file, options = run.cell, run.trace.model, run.about_the_model()
 
     def with_first_run(step: Step) -> Step:
         """Where a run begins with the same work, one process does both."""
@@ -34,17 +34,6 @@ def load(run: CellRun, stage: Stage) -> None:
         run.session = {"engine": engine or file}
 
 
-def about_the_model(run: CellRun) -> dict[str, Any]:
-    """An engine is built for a range of shapes, and checked against what the model declares."""
-    runtime, trace = run.cell.runtime, run.trace
-    about = runtime.package_options(run.cell.loading.runtime)
-    about |= run.adapting()
-    if runtime.builds_engine:
-        shapes = [case.shapes for case in trace.cases]
-        about |= {"shapes": shapes, "inputs": trace.declared, "outputs": run.facts.outputs}
-    return about
-
-
 def run_model(run: CellRun, stage: Stage) -> None:
     if run.session and not run.trace.cases:
         run.refuse(stage, f"there are no inputs to run it with: {run.facts.no_inputs}")
@@ -56,7 +45,7 @@ def run_model(run: CellRun, stage: Stage) -> None:
 def _run_cases(run: CellRun, stage: Stage) -> None:
     for number, case in enumerate(run.trace.cases if run.session else ()):
         inputs = run.session | {"inputs": case.inputs}
-        if done := run.perform(stage, inputs, about_the_model(run), number):
+        if done := run.perform(stage, inputs, run.about_the_model(), number):
             run.runs[number] = done
 
 
@@ -67,17 +56,17 @@ def _failed_guesses(run: CellRun) -> dict[int, StageRun]:
 
 
 def _guess_again(run: CellRun, stage: Stage) -> None:
-    trace, controls = run.trace, run.control_runs()
-    search, failed = cases.search(run, controls), _failed_guesses(run)
+    trace, controls = run.trace, ControlRuns(run)
+    failed = _failed_guesses(run)
     if 0 in failed and not controls.runs_anywhere(trace.cases[0].inputs):
-        if not (revision := search.first_case(trace.cases[0])):
+        if not (revision := made_up.first_case(controls, trace.cases[0])):
             words = made_up.nothing_runs(trace.cases[0], trace.declared, failed[0].outcome.message)
             trace.stage_runs = [x for x in trace.stage_runs if x.stage is not stage]
             trace.stage_runs.append(replace(failed[0], outcome=Outcome("N/A", words)))
             run.runs.clear()
             return
         _start_again(run, stage, revision)
-    _start_again(run, stage, search.other_sizes(trace.cases, _failed_guesses(run)))
+    _start_again(run, stage, made_up.other_sizes(controls, trace.cases, _failed_guesses(run)))
 
 
 def _start_again(run: CellRun, stage: Stage, revision: made_up.Revision) -> None:

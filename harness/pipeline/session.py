@@ -13,12 +13,14 @@ from harness import process
 from harness.cache import Cache
 from harness.checks.measured import Measured
 from harness.engine import cell_results, journal, stage_steps, workplace
+from harness.engine.cell_run import CellRun
 from harness.engine.execution import InputLost
 from harness.engine.journal import Journal
 from harness.engine.local import LocalScheduler, Scheduler
 from harness.engine.references import Earlier, References
 from harness.engine.sources import Sources
-from harness.engine.steps import Step, Steps
+from harness.engine.step import Step
+from harness.engine.steps import Steps
 from harness.engine.store import MODEL, Store
 from harness.engine.trace import Trace
 from harness.engine.workplace import OwnFiles, Snapshot
@@ -35,8 +37,7 @@ from harness.index.catalogue import Index
 from harness.index.repository import Repository
 from harness.judges.speed import sampling
 from harness.once import Once
-from harness.pipeline.cell_run import Pipeline
-from harness.pipeline.context import CellRun
+from harness.pipeline.roles import take_through
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
@@ -241,12 +242,9 @@ class Engine:
         step = Step(tool, pass_list.action, environment, given, options, f"list the passes of {tool}")
         return dict(self.steps.outcome(step).details.get("passes", {}))
 
-    def _pipeline(self, cell: Cell, priority: int, fresh: bool, as_peer: bool = False) -> Pipeline:
-        def peer(other: Cell) -> Pipeline:
-            return self._pipeline(other, priority, fresh=False, as_peer=True)
-
+    def _run(self, cell: Cell, priority: int, fresh: bool = False, as_peer: bool = True) -> CellRun:
         parts = self.provider, self.steps, self.sources, self.references, self._snapshot
-        return Pipeline(CellRun(*parts, peer, cell, priority, fresh, as_peer))
+        return take_through(CellRun(*parts, lambda x: self._run(x, priority), cell, priority, fresh, as_peer))
 
     def _refuse_shadowed(self, trace: Trace) -> None:
         """Python prefers the folder's copy of a package, so its releases would all seem to be OK."""
@@ -261,7 +259,7 @@ class Engine:
         for _ in range(4):
             process.check_cancelled()
             with contextlib.suppress(InputLost):
-                trace = self._pipeline(cell, priority, fresh).run()
+                trace = self._run(cell, priority, fresh, as_peer=False).trace
                 self.environments.update((x.id, x.info) for x in trace.environments)
                 self._refuse_shadowed(trace)
                 return trace

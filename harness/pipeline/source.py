@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.engine import stage_steps
+from harness.engine.cell_run import CellRun
 from harness.engine.store import MODEL, ORT_MODEL, Artefact
 from harness.errors import InputError
 from harness.pipeline import cases
-from harness.pipeline.context import CellRun
 from harness.plan import requests
 from harness.stages.base import Role, Stage
 

@@ -1,8 +1,8 @@
 """The stages that take a model's file without running it."""
 
+from harness.engine.cell_run import CellRun
 from harness.engine.store import MODEL
-from harness.pipeline import cases
-from harness.pipeline.context import CellRun
+from harness.pipeline import cases, made_up
 from harness.stages.base import Stage
 
 
@@ -11,7 +11,7 @@ def transform(run: CellRun, stage: Stage) -> None:
         trace, inputs = run.trace, {"model": file}
         trace.taken[stage.name] = file
         inputs |= {"script": run.sources.code(stage.sources, run.cell.model.where)} if stage.sources else {}
-        inputs |= cases.calibration(run) if stage.calibrates else {}
+        inputs |= made_up.calibration(run) if stage.calibrates else {}
         done = run.perform(stage, inputs, {})
         trace.model = run.output(done, "model", MODEL) if done else None
         if trace.model and stage.cuts and run.facts.cuts_at_new_tensors:

@@ -1,7 +1,7 @@
 """Read uv.lock, poetry.lock, pdm.lock, pylock.toml and Pipfile.lock, each package with its source.
 
 No library reads these formats. `uv export` needs the project's pyproject.toml for a lock file before revision
-5, and an old lock file often comes without it. packaging's reader of pylock.toml refuses files without hashes.
+5, and an old one often comes without it. packaging's reader of pylock.toml refuses files without hashes.
 """
 
 import contextlib

@@ -10,7 +10,7 @@ import onnx
 
 from harness.diagnosis.nodes.search import Values
 from harness.engine import stage_steps
-from harness.engine.steps import Step
+from harness.engine.step import Step
 from harness.engine.store import MODEL, TENSORS, Artefact
 from harness.engine.trace import Trace
 from harness.graph import reading

@@ -1,84 +1,68 @@
-"""Choose and run the steps that compare one cell's outputs with their reference."""
+"""The compare stage: choose and run the steps that compare a cell's outputs with their reference."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from harness.engine.control_runs import ControlRuns
-from harness.engine.store import Artefact
-from harness.engine.trace import Trace
-from harness.envs.provider import Provider
+from harness.engine.cell_run import CellRun
+from harness.engine.store import TENSORS, Artefact
 from harness.errors import InputError
-from harness.judges.outputs import lossy
-from harness.judges.outputs.reference_outputs import Reference, ReferenceOutputs
+from harness.judges.outputs import exporters, lossy, reference_outputs
+from harness.judges.outputs.reference_outputs import NoReference, Reference
 from harness.stages import registry
+from harness.stages.base import Stage
 
 
-@dataclass(frozen=True)
-class OutputComparison:
-    """It compares the outputs for one set of inputs, and notes the outcome in the trace."""
-
-    trace: Trace
-    case: int
-    outputs: Artefact
-    source: ReferenceOutputs
-    provider: Provider
-    compare: Callable[[dict[str, Artefact], dict[str, Any]], object]
-    """Runs the stage's step with these inputs and options. Its result is truthy if the step was OK."""
-    refuse: Callable[[str], None]
-
-    def without_loss(self, reference: Reference, run_key: str, precision: str) -> None:
-        """`run_key` is that of the step which made the outputs. `precision` is what the graph computes in."""
-        trace, made_by = self.trace, reference.made_by
-        if made_by and made_by.key == run_key:
-            trace.notes.append("this cell is its own reference, so its comparison proves nothing")
-        inputs = {"outputs": self.outputs, "reference": reference.outputs}
-        options = {"partial": bool(trace.cases[self.case].expected), **self._lowest(precision)}
-        if made_by and made_by.inputs["model"] != trace.original:
-            options["by_position"] = True  # Exporters number the outputs that a recipe does not name.
-        if self._compare(inputs, options) or not made_by:
-            return
-        others = self.source.under_other_seeds(made_by, reference.outputs)
-        if not others and "precision" in options:
-            others = self.source.on_nudged_inputs(made_by, self.provider.own().environment)
-        if others:
-            trace.stage_runs.pop()
-            self._compare(inputs | others, options)
-
-    def with_loss(self, original: Reference, controls: ControlRuns) -> None:
-        """`original` is what a chain without loss would be compared with."""
-        trace, case = self.trace, self.trace.cases[self.case]
-        inputs = {"outputs": self.outputs, "reference": original.outputs, "original": original.outputs}
-        if not case.expected:
-            if not (found := lossy.reference(controls, self.provider, case.inputs)):
-                self.refuse("no versions run this chain to give a reference")
-                return
-            inputs["reference"], trace.reference = found.outputs, found.words
-            if found.outputs == self.outputs:
-                trace.notes.append(f"the outputs are those of {found.words}, so only gross damage shows")
-        made_up = case.made_up or case.guessed
-        options = {
-            "partial": bool(case.expected),
-            "precision": lossy.precision(trace.cell),
-            "made_up": made_up,
-        }
-        self._compare(inputs, options)
-        differs = trace.stage_runs[-1].outcome.kind in ("OutputValues", "OutputBoxes")
-        if differs and original.made_by and self.source.under_other_seeds(original.made_by, original.outputs):
-            trace.stage_runs.pop()
-            self.refuse("the model draws random numbers, so its values cannot be compared")
-
-    def _compare(self, inputs: dict[str, Artefact], options: dict[str, Any]) -> object:
+def compare(run: CellRun, stage: Stage) -> None:
+    older = exporters.older_export(run)
+    for number, ran in run.runs.items():
         try:
-            return self.compare(inputs, options)
-        except InputError as error:
-            model = self.trace.cell.model
-            hint = "correct the name, or move the option to the `options` of the model that has this output"
-            raise InputError(f"{model.where}: {model.name}: {error}", hint) from None
+            reference = reference_outputs.of_case(run, run.trace.cases[number], older)
+            inputs = {"outputs": run.output(ran, "outputs", TENSORS), "reference": reference.outputs}
+            (_with_loss if lossy.precision(run.cell) else _without_loss)(run, number, inputs, reference)
+        except NoReference as error:
+            run.refuse(stage, str(error), number)
 
-    def _lowest(self, precision: str) -> dict[str, Any]:
-        """What the graph computes in, or what the runtime was allowed to round it to."""
-        cell = self.trace.cell
-        allowed = cell.runtime.rounds_to(cell.tool_options(registry.LOAD))
-        lowest = precision if precision not in ("", "float32") else allowed
-        return {"precision": lowest} if lowest else {}
+
+def _without_loss(run: CellRun, number: int, inputs: dict[str, Artefact], reference: Reference) -> None:
+    trace, made_by, own = run.trace, reference.made_by, run.facts.precision
+    if made_by and made_by.key == run.runs[number].step.key:
+        trace.notes.append("this cell is its own reference, so its comparison proves nothing")
+    options: dict[str, Any] = {"partial": bool(trace.cases[number].expected)}
+    allowed = run.cell.runtime.rounds_to(run.cell.tool_options(registry.LOAD))
+    if lowest := own if own not in ("", "float32") else allowed:
+        options["precision"] = lowest
+    if made_by and made_by.inputs["model"] != trace.original:
+        options["by_position"] = True  # Exporters number the outputs that a recipe does not name.
+    if _passes(run, number, inputs, options) or not made_by:
+        return
+    others = reference_outputs.under_other_seeds(run, made_by, reference.outputs)
+    if others := others or (reference_outputs.on_nudged_inputs(run, made_by) if lowest else {}):
+        trace.stage_runs.pop()
+        _passes(run, number, inputs | others, options)
+
+
+def _with_loss(run: CellRun, number: int, inputs: dict[str, Artefact], original: Reference) -> None:
+    """`original` is what a chain without loss would be compared with."""
+    trace, case = run.trace, run.trace.cases[number]
+    inputs = inputs | {"original": original.outputs}
+    if not case.expected:
+        inputs["reference"], trace.reference = lossy.reference(run, case.inputs)
+        if inputs["reference"] == inputs["outputs"]:
+            trace.notes.append(f"the outputs are those of {trace.reference}, so only gross damage shows")
+    options = {"partial": bool(case.expected), "made_up": case.made_up or case.guessed}
+    _passes(run, number, inputs, options | {"precision": lossy.precision(run.cell)})
+    differs = trace.stage_runs[-1].outcome.kind in ("OutputValues", "OutputBoxes")
+    if (
+        differs
+        and original.made_by
+        and reference_outputs.under_other_seeds(run, original.made_by, original.outputs)
+    ):
+        trace.stage_runs.pop()
+        raise NoReference("the model draws random numbers, so its values cannot be compared")
+
+
+def _passes(run: CellRun, number: int, inputs: dict[str, Artefact], options: dict[str, Any]) -> bool:
+    try:
+        return bool(run.perform(registry.COMPARE, inputs, options | run.adapting(), number))
+    except InputError as error:
+        hint = "correct the name, or move the option to the `options` of the model that has this output"
+        raise InputError(f"{run.cell.model.where}: {run.cell.model.name}: {error}", hint) from None

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from harness.engine.control_runs import ControlRuns
-from harness.engine.steps import Step
+from harness.engine.cell_run import CellRun
+from harness.engine.step import Step
 from harness.engine.store import Artefact
 from harness.engine.trace import Trace
 from harness.envs.base import Environment
@@ -28,17 +28,19 @@ class OlderExport:
         )
 
 
-def older_export(trace: Trace, controls: ControlRuns, own: Environment) -> OlderExport | None:
-    """None if the cell's own export is the oldest, or the same file."""
-    assert trace.original is not None
+def older_export(run: CellRun) -> OlderExport | None:
+    """None if no such reference is needed, or if the cell's own export is the oldest or the same file."""
+    trace, cases = run.trace, [run.trace.cases[number] for number in run.runs]
+    if not run.cell.model.recipe or run.facts.has_forward or all(x.expected or x.framework for x in cases):
+        return None
     ours = trace.provided[registry.EXPORT.name].environment
-    for environment, cell in controls.references.exporters(trace.cell):
+    for environment, cell in run.references.exporters(trace.cell):
         if environment.id == ours.id:
             return None
-        if model := controls.peer(cell.up_to(registry.EXPORT.name)).run().original:
-            if model.digest == trace.original.digest:
+        if model := run.peer(cell.up_to(registry.EXPORT.name)).trace.original:
+            if model.digest == run.original.digest:
                 return None
-            first, second = (_weights(controls, own, x) for x in (model, trace.original))
+            first, second = (_weights(run, x) for x in (model, run.original))
             # One exporter may add a constant or drop one. If each has weights that the other lacks, they
             # were drawn or fitted anew.
             same = first is not None and second is not None and (first <= second or second <= first)
@@ -46,10 +48,10 @@ def older_export(trace: Trace, controls: ControlRuns, own: Environment) -> Older
     return None
 
 
-def _weights(controls: ControlRuns, own: Environment, model: Artefact) -> set[str] | None:
-    title = f"list the weights of {controls.cell.model.name}"
-    step = Step("prepare", "weights", own, {"model": model}, {}, title, memory_estimate=4 * model.size)
-    outcome = controls.outcome(step)
+def _weights(run: CellRun, model: Artefact) -> set[str] | None:
+    title = f"list the weights of {run.cell.model.name}"
+    step = Step("prepare", "weights", run.own, {"model": model}, {}, title, memory_estimate=4 * model.size)
+    outcome = run.outcome(step)
     return set(outcome.details.get("weights", ())) if outcome.status == "OK" else None
 
 

@@ -1,16 +1,15 @@
 """The reference for a chain that is meant to change the outputs: the same chain under the oldest versions."""
 
-import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from packaging.version import Version
 
-from harness.engine.control_runs import ControlRuns, Peer
+from harness.engine.cell_run import CellRun
+from harness.engine.control_runs import ControlRuns
 from harness.engine.store import Artefact
-from harness.engine.trace import Trace
 from harness.envs.provider import Provider
-from harness.errors import InputError, Unavailable
+from harness.errors import Unavailable
+from harness.judges.outputs.reference_outputs import NoReference
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.spec.pins import label_order
@@ -18,48 +17,33 @@ from harness.stages import registry
 from harness.stages.base import Role
 
 
-@dataclass(frozen=True)
-class ChainOutputs:
-    """What the same chain gave under other versions."""
-
-    outputs: Artefact
-    words: str
-
-
 def precision(cell: Cell) -> str:
     """The coarsest precision that the cell's transforms round to; empty if none does."""
     return max((stage.precision for stage in cell.stages), key=["", "float16", "int8"].index, default="")
 
 
-def reference(controls: ControlRuns, provider: Provider, inputs: Artefact) -> ChainOutputs | None:
-    for peer, trace in _loaded(controls, provider):
-        if outputs := peer.outputs(inputs):
-            tools = {
-                trace.cell.package(x): trace.provided[x.name]
-                for x in requests.environment_stages(trace.cell)
-                if x.precision or x.role is Role.LOAD
-            }
-            named = (f"{name} {x.environment.info.packages.get(name, '')}" for name, x in tools.items())
-            return ChainOutputs(outputs, f"the same chain under {' and '.join(named)}")
-    return None
+def reference(run: CellRun, inputs: Artefact) -> tuple[Artefact, str]:
+    """What the same chain gives under other versions, and those versions in words."""
+    for peer in run.loaded_peers(_same_chains(run)):
+        if outputs := peer.outputs_for(inputs):
+            stages = (x for x in requests.environment_stages(peer.cell) if x.precision or x.role is Role.LOAD)
+            tools = {peer.cell.package(x): peer.trace.provided[x.name].environment.info for x in stages}
+            named = (f"{name} {info.packages.get(name, '')}" for name, info in tools.items())
+            return outputs, f"the same chain under {' and '.join(named)}"
+    raise NoReference("no versions run this chain to give a reference")
 
 
-def _loaded(controls: ControlRuns, provider: Provider) -> Iterator[tuple[Peer, Trace]]:
-    cell, references = controls.cell, controls.references
+def _same_chains(run: CellRun) -> Iterator[Cell]:
+    cell, references = run.cell, run.references
     lossy = [stage.name for stage in cell.stages if stage.precision]
 
     def ordered() -> list[Cell]:
         peers = [x for x in references.peers(cell) if [s.name for s in x.stages if s.precision] == lossy]
-        return sorted(peers, key=lambda x: (not references.is_good_end(x), _age(x, provider)))
+        return sorted(peers, key=lambda x: (not references.is_good_end(x), _age(x, run.provider)))
 
     # A remedy, such as nodes to leave out, is a part of the chain.
     options = {name: cell.model.options[name] for name in lossy if name in cell.model.options}
-    for other in (*controls.once(("lossy", *lossy), ordered), cell):
-        with contextlib.suppress(InputError):  # An earlier night's model need not fit today's files.
-            peer = controls.peer(other.with_options(options).up_to(registry.LOAD.name))
-            trace = peer.run()
-            if peer.is_loaded():
-                yield peer, trace
+    return (x.with_options(options) for x in (*ControlRuns(run).once(("lossy", *lossy), ordered), cell))
 
 
 def _age(cell: Cell, provider: Provider) -> tuple[bool, list[tuple[Version, str]]]:

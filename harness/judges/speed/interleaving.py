@@ -25,7 +25,8 @@ class InterleavedTiming:
 
     def _sample(self, side: int, only_load: bool) -> Sample | None:
         order = self.sides[side]
-        outcome = self.last[side] = execute(replace(order, options=order.options | {"only_load": only_load}))
+        step = replace(order.step, options=order.step.options | {"only_load": only_load})
+        outcome = self.last[side] = execute(replace(order, step=step))
         return outcome.details["metrics"] if outcome.status == "OK" else None
 
     def _limit(self, metric: str) -> Limit:

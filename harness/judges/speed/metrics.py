@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from harness.engine import cell_results, stage_steps
+from harness.engine.step import Step
 from harness.engine.store import Outcome
 from harness.engine.trace import StageRun, Timing, Trace
 from harness.judges.speed import ratios
@@ -16,8 +18,28 @@ from harness.stages.benchmark import BENCHMARK, LATENCY, METRICS, WHOLE_COMMAND_
 from harness.words import counted, listed
 
 
+def options_of(cell: Cell) -> dict[str, Any]:
+    return {**cell.tool(BENCHMARK).defaults, **cell.tool_options(BENCHMARK)}
+
+
+def sample(trace: Trace, action: str = "sample") -> Step:
+    """The step that does the work of the trace's timed step once more, and measures it."""
+    assert trace.timed is not None
+    step = replace(trace.timed, repeat=0)
+    options = {key: x for key, x in options_of(trace.cell).items() if key in ("threads", "figure")}
+    return replace(
+        step,
+        module=trace.cell.tool(BENCHMARK).name,
+        action=action,
+        options=step.options | options | {"task": step.module, "of": step.key},
+        title=f"{BENCHMARK.name} {step.title.partition(' ')[2]}",
+        limits=step.limits | stage_steps.limits(trace.cell.model, BENCHMARK),
+        is_sample=True,
+    )
+
+
 def limits(cell: Cell) -> dict[str, Limit]:
-    options = {**cell.tool(BENCHMARK).defaults, **cell.tool_options(BENCHMARK)}
+    options = options_of(cell)
     found = {name: Limit(options[metric.worse], metric.floor) for name, metric in METRICS.items()}
     if cell.times_test and "figure" not in options:
         found[LATENCY.name] = replace(found[LATENCY.name], floor=WHOLE_COMMAND_FLOOR_MS)
@@ -53,8 +75,8 @@ def _ratios(
     trace: Trace, baselines: Sequence[Trace], outcome: Outcome
 ) -> Iterator[tuple[Metric, Trace, Ratio]]:
     """For each metric, the best baseline and the ratio to it."""
-    by_key, limit = {stage_steps.sample(x).key: x for x in baselines}, limits(trace.cell)
-    twin = by_key.get(stage_steps.sample(trace).key)
+    by_key, limit = {sample(x).key: x for x in baselines}, limits(trace.cell)
+    twin = by_key.get(sample(trace).key)
     for name, metric in METRICS.items():
         if name in outcome.details["ratios"]:
             key, ratio = outcome.details["ratios"][name]

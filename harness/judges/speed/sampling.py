@@ -9,10 +9,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from harness.engine import stage_steps
+from harness.engine.cell_run import CellRun
 from harness.engine.execution import InputLost
-from harness.engine.steps import Step, Steps
-from harness.engine.store import Outcome
+from harness.engine.step import Step
+from harness.engine.steps import Steps
+from harness.engine.store import MODEL, Outcome
 from harness.engine.trace import StageRun, Trace
 from harness.errors import Unavailable
 from harness.judges.speed import metrics, ratios
@@ -20,6 +21,7 @@ from harness.judges.speed.interleaving import InterleavedTiming
 from harness.judges.speed.ratios import Matchup
 from harness.plan.cells import Cell
 from harness.stages import registry
+from harness.stages.base import Role, Stage
 from harness.words import counted, headline
 
 _NO_BASELINE = Outcome("N/A", "it was not timed, since its baseline does not run rightly on the same inputs")
@@ -36,6 +38,20 @@ class _TimedCell:
     """By key, the baselines' samples. One that is the cell's own is left out."""
     verdict: Step
     """It is never executed, and only gives the verdict its key."""
+
+
+def note(run: CellRun, stage: Stage) -> None:
+    """Only note what is to be timed. `finish` does that, when no other step runs."""
+    cell, trace = run.cell, run.trace
+    done = run.tested if cell.times_test else run.runs.get(0)
+    if not done or run.as_peer or (cell.has(Role.TEST) and not run.tested):
+        return
+    trace.timed = done.step
+    if trace.model and trace.model.entry == MODEL:
+        step = Step(
+            "size", "count", run.own, {"model": trace.model}, {}, f"count the nodes of {cell.model.name}"
+        )
+        trace.operators = run.outcome(step).details.get("operators", {})
 
 
 def finish(steps: Steps, cells: Sequence[Cell], traces: Mapping[Hashable, Trace]) -> Iterator[Trace]:
@@ -61,7 +77,7 @@ def finish(steps: Steps, cells: Sequence[Cell], traces: Mapping[Hashable, Trace]
 
 
 def _entry(trace: Trace, baselines: list[Trace]) -> _TimedCell:
-    cell, own, samples = trace.cell, stage_steps.sample(trace), map(stage_steps.sample, baselines)
+    cell, own, samples = trace.cell, metrics.sample(trace), map(metrics.sample, baselines)
     others = {x.key: x for x in samples if x.key != own.key}
     verdict = replace(
         own,

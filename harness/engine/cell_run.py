@@ -1,19 +1,21 @@
 """One cell on its way through its stages: what each stage hands on, and how a stage runs a step."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.engine import stage_steps
-from harness.engine.control_runs import ControlRuns, Peer
 from harness.engine.references import References
 from harness.engine.sources import Sources
-from harness.engine.steps import Step, Steps
-from harness.engine.store import Artefact, Outcome
+from harness.engine.step import Step
+from harness.engine.steps import Steps
+from harness.engine.store import TENSORS, Artefact, Outcome
 from harness.engine.trace import StageRun, Trace
 from harness.engine.workplace import Snapshot
 from harness.envs.base import Environment
 from harness.envs.provider import Provider
+from harness.errors import InputError
 from harness.plan import requests
 from harness.plan.cells import Cell
 from harness.spec.user_test import UserTest
@@ -49,7 +51,8 @@ class CellRun:
     sources: Sources
     references: References
     snapshot: Callable[[UserTest], Snapshot]
-    peer: Callable[[Cell], Peer]
+    peer: Callable[[Cell], "CellRun"]
+    """Takes another cell through its stages."""
     cell: Cell
     priority: int = 0
     fresh: bool = False
@@ -64,10 +67,6 @@ class CellRun:
         self.session: dict[str, Artefact] = {}
         self.runs: dict[int, Done] = {}
         self.tested: Done | None = None
-
-    def control_runs(self) -> ControlRuns:
-        assert self.trace.original is not None
-        return ControlRuns(self.cell, self.trace.original, self.references, self.outcome, self.peer)
 
     def perform(
         self, stage: Stage, inputs: dict[str, Artefact], options: dict[str, Any], case: int | None = None
@@ -106,12 +105,43 @@ class CellRun:
             step = replace(step, repeat=cell.repeat.number, title=f"{step.title}, again")
         return step
 
+    def about_the_model(self) -> dict[str, Any]:
+        """The options of load and run. An engine is built for a range of shapes, and checked against them."""
+        runtime, trace = self.cell.runtime, self.trace
+        about = runtime.package_options(self.cell.loading.runtime) | self.adapting()
+        if runtime.builds_engine:
+            shapes = [case.shapes for case in trace.cases]
+            about |= {"shapes": shapes, "inputs": trace.declared, "outputs": self.facts.outputs}
+        return about
+
+    def outputs_for(self, inputs: Artefact) -> Artefact | None:
+        """What the loaded model gives for the inputs, if it runs on them."""
+        done = self.perform(registry.RUN, self.session | {"inputs": inputs}, self.about_the_model())
+        return self.output(done, "outputs", TENSORS) if done else None
+
+    def loaded_peers(self, cells: Iterable[Cell]) -> Iterator["CellRun"]:
+        """Those of the cells that load their model."""
+        for cell in cells:
+            with contextlib.suppress(InputError):  # An earlier night's model need not fit today's files.
+                if (peer := self.peer(cell.up_to(registry.LOAD.name))).session:
+                    yield peer
+
     def adapting(self) -> dict[str, Any]:
         return {"adapt": True} if any(stage.changes_interface for stage in self.cell.stages) else {}
 
     def execute(self, step: Step) -> Done:
         step = stage_steps.with_libraries(step, self.cell.model, self.sources)
         return Done(step, self.steps.outcome(step, self.priority, self.fresh))
+
+    @property
+    def original(self) -> Artefact:
+        assert self.trace.original is not None
+        return self.trace.original
+
+    @property
+    def own(self) -> Environment:
+        """The harness's own environment, in which inputs are made and outputs compared."""
+        return self.provider.own().environment
 
     def outcome(self, step: Step) -> Outcome:
         return self.execute(step).outcome
