@@ -13,7 +13,7 @@ from harness.cache import Cache
 from harness.envs import workers
 from harness.jobs.shared.matrix_run import plan_matrix
 from harness.pipeline.session import Settings, open_engine
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.results.format import Results, load_results
 from harness.spec.reader import read_matrix
@@ -64,12 +64,10 @@ class Race:
                 self._cells[0].setup.python, download=True
             ).path
             for cell in self._cells:
-                for stage in requests.environment_stages(cell):
-                    self._warm(
-                        engine.provider.provide(requests.request(cell, stage)).environment, cell, stage
-                    )
+                for stage in needs.environment_stages(cell):
+                    self._warm(engine.provider.provide(needs.of_stage(cell, stage)).environment, cell, stage)
                 whole = engine.provider.provide(
-                    requests.request(cell.with_setup(isolated=True), registry.LOAD)
+                    needs.of_stage(cell.with_setup(isolated=True), registry.LOAD)
                 ).environment
                 self._describe(cell, whole.info.packages)
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,13 @@ def read_record(path: Path) -> dict[str, Any] | None:
         return data if record["format"] == 1 and record["sum"] == digest(data)[:16] else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def remembered(path: Path, compute: Callable[[], dict[str, Any] | None]) -> dict[str, Any] | None:
+    """The record's data, or else what `compute` gives, which is then stored unless it is None."""
+    if (data := read_record(path)) is None and (data := compute()) is not None:
+        write_record(path, data)
+    return data
 
 
 def remove_tree(path: Path) -> None:

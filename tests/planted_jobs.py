@@ -10,7 +10,7 @@ from harness.jobs.bisect.matrix import bisect_matrix
 from harness.jobs.nightly.archive import Archive
 from harness.jobs.nightly.night import run_night
 from harness.jobs.nightly.past import Past
-from harness.jobs.shared.matrix_run import MatrixRun, Selection, plan_matrix
+from harness.jobs.shared.matrix_run import CellFilter, MatrixRun, plan_matrix
 from harness.report import mail
 from harness.search.findings import as_finding
 from harness.search.prober import Measurements
@@ -40,7 +40,7 @@ class PlantedEngine(FakeProber):
 
     def job(self, selection=None, **axes):
         plan = plan_matrix(self, commands.matrix_of(self.world, axes))
-        return MatrixRun(Measurements(self), plan, selection or Selection())
+        return MatrixRun(Measurements(self), plan, selection or CellFilter())
 
     def run(self, selection=None, **axes):
         job = self.job(selection, **axes)

@@ -16,7 +16,7 @@ from harness.jobs.shared.matrix_run import MatrixRun
 from harness.judges.investigation import Investigation
 from harness.plan import grid
 from harness.results.format import Finding, Results
-from harness.results.nights import Watch
+from harness.results.nights import NightState
 from harness.search.bisection import Scope
 from harness.search.findings import as_finding
 from harness.search.prober import Measurements
@@ -69,7 +69,7 @@ def bisect(prober: FakeProber, matrix: Matrix) -> Conclusion:
 def bisect_freezes(prober: FakeProber, good: Mapping[str, int], bad: Mapping[str, int]) -> Conclusion:
     """The first model between two freeze files, all of whose packages are installed."""
     freezes = (
-        Freeze(tuple(FreezeEntry(x, Pin(x, label(release))) for x, release in side.items()))
+        Freeze([FreezeEntry(x, Pin(x, label(release))) for x, release in side.items()])
         for side in (good, bad)
     )
     environments = tuple(
@@ -88,7 +88,7 @@ def nights(prober: FakeProber, first: Matrix, second: Matrix, between: Callable[
     """What the second of two nights concludes. The cells of both count as asked for."""
     before = job_of(prober, first, float_newest=True)
     stored, start = before.stored(before.measure()), Past()
-    watch = Watch(
+    watch = NightState(
         tool=baseline.tool_digest(),
         memories=changes.compare(stored, start).memories,
         last_good=changes.last_good("first", None, stored, start),

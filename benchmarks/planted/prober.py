@@ -16,12 +16,12 @@ from harness.engine import cell_results
 from harness.engine.store import Outcome
 from harness.engine.trace import StageRun, Trace
 from harness.envs.provider import Provided
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.results.format import EnvironmentInfo, Links
 from harness.spec.releases import Commit, Release
-from harness.spec.setup import Request
+from harness.spec.setup import Needs
 from harness.stages import registry
 from harness.stages.base import Stage
 
@@ -48,7 +48,7 @@ class FakeProber:
         self.executions: dict[str, Outcome] = {}
         self.announced: list[tuple[str, int]] = []
         """Each early answer, with the number of executions before it."""
-        self._resolved: dict[tuple[Request, int], Installed | None] = {}
+        self._resolved: dict[tuple[Needs, int], Installed | None] = {}
 
     def measure(
         self, cells: Sequence[Cell], fresh: bool = False, done: Callable[[Measured], None] = lambda _: None
@@ -94,7 +94,7 @@ class FakeProber:
         self.announced.append((words, len(self.executions)))
 
     def _provided(self, cell: Cell) -> tuple[Trace, Installed | None]:
-        trace, request = Trace(cell, source=cell.model.name), requests.request(cell, self.stage)
+        trace, request = Trace(cell, source=cell.model.name), needs.of_stage(cell, self.stage)
         if (request, self.today) not in self._resolved:
             self._resolved[request, self.today] = _resolve(self.world, request, self.today)
         if (installed := self._resolved[request, self.today]) is not None:
@@ -139,7 +139,7 @@ def _name(requirement: str) -> str:
     return Requirement(requirement).name
 
 
-def _resolve(world: World, request: Request, today: int) -> Installed | None:
+def _resolve(world: World, request: Needs, today: int) -> Installed | None:
     """As in uv, pins must apply, preferred ones apply where they can, and the rest are of their time."""
     firm = {pin.package: number(pin.version) for pin in request.pins if pin.package in world.packages}
     preferred = {pin.package: number(pin.version) for pin in request.preferred}

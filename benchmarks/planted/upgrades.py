@@ -10,7 +10,7 @@ from benchmarks.planted.suites import SuiteProber, SuiteWorld, generate
 from benchmarks.planted.world import label, number
 from harness.jobs.bisect import states
 from harness.jobs.upgrade import holding_back
-from harness.jobs.upgrade.holding_back import Upgrade
+from harness.jobs.upgrade.holding_back import UpgradeResult
 from harness.judges.investigation import Investigation
 from harness.plan.cells import Cell
 from harness.search.bisection import Scope
@@ -25,7 +25,7 @@ from harness.stages import registry
 
 def ends(prober: SuiteProber, compared: Compared) -> tuple[Cell, Cell]:
     freezes = (
-        Freeze(tuple(FreezeEntry(x, Pin(x, label(n))) for x, n in end.items())) for end in prober.suite.ends
+        Freeze([FreezeEntry(x, Pin(x, label(n))) for x, n in end.items()]) for end in prober.suite.ends
     )
     matrix = replace(
         commands.matrix_of(prober.world, {}),
@@ -39,7 +39,7 @@ def ends(prober: SuiteProber, compared: Compared) -> tuple[Cell, Cell]:
     return old, new
 
 
-def upgrade(prober: SuiteProber, known: Sequence[Known] = ()) -> Upgrade:
+def upgrade(prober: SuiteProber, known: Sequence[Known] = ()) -> UpgradeResult:
     return holding_back.measure(
         Investigation(Measurements(prober), Scope()), [ends(prober, "numbers")], known
     )

@@ -31,9 +31,6 @@ class Package:
     without_wheel: frozenset[int] = frozenset()
     unimportable: frozenset[int] = frozenset()
 
-    def is_testable(self, release: int) -> bool:
-        return release not in self.without_wheel | self.unimportable
-
 
 @dataclass(frozen=True)
 class Fault:

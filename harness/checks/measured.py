@@ -153,7 +153,7 @@ class Measured:
             return self
         first = stages[0].model_dump(include={"status", "stage", "message", "signature"})
         update = {"stages": [*self.result.stages, *stages], **({} if self.result.status == "NG" else first)}
-        return replace(self, result=self.result.model_copy(update=update))
+        return replace(self, result=self.result.changed(**update))
 
     def steps(self, stage: str) -> tuple[str | None, ...]:
         """The keys of the executions that gave the stage its outcome."""

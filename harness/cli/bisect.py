@@ -6,7 +6,7 @@ from harness.jobs.bisect.job import bisect
 from harness.report import markdown
 
 
-def execute(request: flags.Bisect) -> int | None:
+def execute(request: flags.BisectFlags) -> int | None:
     results = Printer(request).of_job(lambda: bisect(request))
     if results.exit_code == 0 and not request.json_:
         print(f"\nFor an upstream issue:\n\n{markdown.upstream_block(results)}")

@@ -21,7 +21,7 @@ _ABOUT = {
 }
 
 
-def execute(request: flags.Cache) -> None:
+def execute(request: flags.CacheFlags) -> None:
     cache = Cache.at(request.cache_dir)
     if sys.stderr.isatty():
         print("Measuring the cache; with many environments this takes a minute.", file=sys.stderr)

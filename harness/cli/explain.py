@@ -5,5 +5,5 @@ from harness.cli.printing import Printer
 from harness.jobs.explain import explain
 
 
-def execute(request: flags.Explain) -> int | None:
+def execute(request: flags.ExplainFlags) -> int | None:
     return Printer(request).of_job(lambda: explain(request)).exit_code

@@ -18,35 +18,35 @@ class Printing(requests.WithReport):
     json_: bool = flag("", "print the results as JSON, and nothing else", False)
 
 
-class Run(requests.RunRequest, Printing):
+class RunFlags(requests.RunRequest, Printing):
     dry_run: bool = flag("", "show the cells, the steps and what is cached", False)
 
 
-class Bisect(requests.BisectRequest, Printing): ...
+class BisectFlags(requests.BisectRequest, Printing): ...
 
 
-class Upgrade(requests.UpgradeRequest, Printing): ...
+class UpgradeFlags(requests.UpgradeRequest, Printing): ...
 
 
-class Explain(requests.ExplainRequest, Printing): ...
+class ExplainFlags(requests.ExplainRequest, Printing): ...
 
 
-class Nightly(requests.NightlyRequest, Printing): ...
+class NightlyFlags(requests.NightlyRequest, Printing): ...
 
 
-class Report(requests.ReportRequest, Printing): ...
+class ReportFlags(requests.ReportRequest, Printing): ...
 
 
-class Inspect(requests.Request):
+class InspectFlags(requests.Request):
     file: str = flag("MODEL", "an .onnx file", ...)
     other: str | None = flag("OTHER", "a later one, to compare with it")
 
 
-class Init(requests.WithCache):
+class InitFlags(requests.WithCache):
     file: str = flag("FILE", "where to write it", "matrix.yaml")
 
 
-class Cache(requests.WithCache):
+class CacheFlags(requests.WithCache):
     action: Literal["info", "prune"] = flag("ACTION", "info or prune", ...)
     older_than: requests.Seconds | None = flag(
         "AGE", "prune what was not needed for this long, as in 30d or 12h"
@@ -55,7 +55,18 @@ class Cache(requests.WithCache):
 
 
 _REQUESTS: dict[str, type[requests.Request]] = {
-    x.__name__.lower(): x for x in (Run, Bisect, Upgrade, Explain, Nightly, Report, Inspect, Init, Cache)
+    x.__name__.removesuffix("Flags").lower(): x
+    for x in (
+        RunFlags,
+        BisectFlags,
+        UpgradeFlags,
+        ExplainFlags,
+        NightlyFlags,
+        ReportFlags,
+        InspectFlags,
+        InitFlags,
+        CacheFlags,
+    )
 }
 _POSITIONAL = ("matrix", "target", "results", "file", "other", "action")
 

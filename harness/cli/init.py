@@ -51,7 +51,7 @@ packages:
 """
 
 
-def execute(request: flags.Init) -> None:
+def execute(request: flags.InitFlags) -> None:
     path = Path(request.file)
     if os.path.lexists(path) or not path.absolute().parent.is_dir():
         cause = (

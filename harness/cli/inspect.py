@@ -10,7 +10,7 @@ from harness.report import terminal
 _MOST = 12
 
 
-def execute(request: flags.Inspect) -> None:
+def execute(request: flags.InspectFlags) -> None:
     if not Path(request.file).exists() and not Path(request.file).suffix:
         hint = "inspect reads .onnx files; a recipe has none until it is exported"
         raise InputError(f"{request.file}: no such file", hint)

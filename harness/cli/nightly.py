@@ -7,7 +7,7 @@ from harness.report import folder
 from harness.results.format import Results
 
 
-def execute(request: flags.Nightly) -> int | None:
+def execute(request: flags.NightlyFlags) -> int | None:
     def announce(results: Results, mail: str) -> None:
         print(folder.as_json(results) if request.json_ else mail, end="", flush=True)
 

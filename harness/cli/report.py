@@ -5,7 +5,7 @@ from harness.cli.printing import Printer
 from harness.jobs.report.job import report
 
 
-def execute(request: flags.Report) -> int:
+def execute(request: flags.ReportFlags) -> int:
     drawn = report(request)
     Printer(request).results(drawn.results, with_steps=False)
     if drawn.problem:

@@ -11,7 +11,7 @@ from harness.report import pivot, terminal
 _MOST_LINES = 30
 
 
-def execute(request: flags.Run) -> int | None:
+def execute(request: flags.RunFlags) -> int | None:
     if request.dry_run:
         _show(job.forecast(request), request.json_, request.verbose)
         return 0

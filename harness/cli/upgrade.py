@@ -5,5 +5,5 @@ from harness.cli.printing import Printer
 from harness.jobs.upgrade.job import upgrade
 
 
-def execute(request: flags.Upgrade) -> int | None:
+def execute(request: flags.UpgradeFlags) -> int | None:
     return Printer(request).of_job(lambda: upgrade(request)).exit_code

@@ -14,10 +14,9 @@ import onnx
 from harness.checks.signatures import Failure
 from harness.diagnosis import reproducer, scripts
 from harness.diagnosis.reduction import Reduced, as_npz, has_own_inputs
-from harness.engine.store import MODEL
 from harness.engine.trace import Trace
 from harness.envs.virtual import VirtualEnvironment
-from harness.graph import privacy, reading
+from harness.graph import privacy
 from harness.judges.speed import metrics
 from harness.pipeline.session import Engine
 from harness.redaction import redact_command
@@ -58,9 +57,7 @@ def of_slowdown(
     """Gives the folder's name, and a sentence on it with what its script printed."""
     clear(out)
     sides, has_model = {"good": good, "bad": bad}, bool(good.model or bad.model)
-    can_make_up = all(
-        x.entry == MODEL and x.size < reading.PROTOBUF_LIMIT for x in (good.model, bad.model) if x
-    )
+    can_make_up = all(x.is_small_onnx for x in (good.model, bad.model) if x)
     for name in (NAME, PRIVATE) if can_make_up else (PRIVATE,):
         with tempfile.TemporaryDirectory(dir=engine.scratch) as folder:
             printed = _write_slowdown(engine, sides, Path(folder), name)

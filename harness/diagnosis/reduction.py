@@ -15,13 +15,12 @@ import onnx
 from harness.checks import signatures
 from harness.diagnosis.workarounds import Diagnosis, GoodSide
 from harness.engine.step import Step
-from harness.engine.store import MODEL
 from harness.engine.trace import Trace
 from harness.errors import InputError, Unavailable
-from harness.graph import privacy, reading
+from harness.graph import privacy
 from harness.graph.cutting import Choices, Cutter
 from harness.pipeline.session import Engine
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.search import subsets
 from harness.stages import registry
@@ -70,7 +69,7 @@ def reduce_model(
 
     `wrong` are the tensors that are known to be wrong, from the first one on.
     """
-    if not trace.original or trace.original.size > reading.PROTOBUF_LIMIT or trace.original.entry != MODEL:
+    if not trace.original or not trace.original.is_small_onnx:
         return None
     return _Reducer(engine, trace, diagnosis, cure, go_on).run(wrong)
 
@@ -150,7 +149,7 @@ class _Reducer:
                 path = engine.scratch / f"exposed{number}.onnx"
                 path.write_bytes(cutter.exposing(kept).SerializeToString())
                 given = {"model": engine.sources.model(path, "reduction"), "inputs": inputs}
-                environment = engine.provider.provide(requests.request(runner, registry.LOAD)).environment
+                environment = engine.provider.provide(needs.of_stage(runner, registry.LOAD)).environment
                 options = {"optimization": "disabled", "keep": _KEPT_ELEMENTS}
                 step = Step(
                     "onnxruntime",

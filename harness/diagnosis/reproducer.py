@@ -22,7 +22,7 @@ from harness.engine.trace import Trace
 from harness.envs.virtual import VirtualEnvironment
 from harness.errors import Unavailable
 from harness.pipeline.session import Engine
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.redaction import redact_command
 from harness.spec.pins import pin_of
@@ -174,7 +174,7 @@ def _script(cell: Cell, requirements: list[str], comparison: Snippet | None) -> 
 
 def _one_environment(engine: Engine, cell: Cell, measured: Measured) -> VirtualEnvironment | None:
     """One for all the stages, with each package at its version in the stage nearest to the failure."""
-    stages = requests.environment_stages(cell)
+    stages = needs.environment_stages(cell)
     ran = [measured.versions.stages[x.name] for x in stages if x.name in measured.versions.stages]
     merged = {name: label for stage in ran for name, label in stage.labels.items() if name != "python"}
     exact = StagePins(
@@ -185,7 +185,7 @@ def _one_environment(engine: Engine, cell: Cell, measured: Measured) -> VirtualE
     pins = tuple(pin for pin in cell.setup.pins if pin.package in merged or pin.image)
     whole = replace(cell.with_setup(isolated=True, interpreter="", pins=pins, exact=(exact,)), loader=None)
     try:
-        environment = engine.provider.provide(requests.request(whole, stages[-1])).environment
+        environment = engine.provider.provide(needs.of_stage(whole, stages[-1])).environment
         environment.ensure(engine.say)
     except Unavailable:
         return None

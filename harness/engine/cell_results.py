@@ -6,7 +6,7 @@ from harness import files
 from harness.checks import signatures
 from harness.checks.measured import Measured
 from harness.engine.trace import Case, StageRun, Timing, Trace
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import coordinates
 from harness.plan.versions import Environments, Versions
 from harness.results.format import (
@@ -58,7 +58,7 @@ def result_of(trace: Trace) -> CellResult:
     cell, deciding = trace.cell, _deciding(stage_runs)
     status, stage, message = _status(deciding) if trace.stage_runs else ("N/A", None, _NO_STAGE)
     failure = deciding.outcome if deciding and status == "NG" else None
-    owners = requests.environment_stages(cell)
+    owners = needs.environment_stages(cell)
     return CellResult(
         id=cell.id,
         model=cell.model.name,
@@ -77,7 +77,7 @@ def result_of(trace: Trace) -> CellResult:
         loading_pins=coordinates(cell.loader) if cell.loader else {},
         used=_used(trace),
         install=list(dict.fromkeys([*cell.setup.install, *cell.loading.install])),
-        extras={x.name: extras for x in owners if (extras := requests.extras(cell, x))},
+        extras={x.name: extras for x in owners if (extras := needs.extras(cell, x))},
         tools={x.name: cell.package(x) for x in owners},
         environments={name: provided.environment.id for name, provided in trace.provided.items()},
         stages=[_stage(trace, stage_run) for stage_run in stage_runs],
@@ -239,7 +239,7 @@ def _simplifiers_in_export(trace: Trace) -> list[str]:
 
 
 def _only_what_is_needed(trace: Trace, info: EnvironmentInfo) -> bool:
-    return info.kind == "uv" and not requests.extras(trace.cell, registry.EXPORT)
+    return info.kind == "uv" and not needs.extras(trace.cell, registry.EXPORT)
 
 
 def _impostors(modules: dict[str, dict[str, str]], info: EnvironmentInfo) -> list[str]:

@@ -7,16 +7,16 @@ from typing import Any
 
 from harness.engine import stage_steps
 from harness.engine.references import References
-from harness.engine.sources import Sources
 from harness.engine.step import Step
 from harness.engine.steps import Steps
 from harness.engine.store import TENSORS, Artefact, Outcome
 from harness.engine.trace import StageRun, Trace
+from harness.engine.user_files import UserFiles
 from harness.engine.workplace import Snapshot
 from harness.envs.base import Environment
 from harness.envs.provider import Provider
 from harness.errors import InputError
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.spec.user_test import UserTest
 from harness.stages import registry
@@ -24,7 +24,7 @@ from harness.stages.base import Role, Stage
 
 
 @dataclass(frozen=True)
-class Done:
+class FinishedStep:
     step: Step
     outcome: Outcome
 
@@ -48,7 +48,7 @@ class ModelFacts:
 class CellRun:
     provider: Provider
     steps: Steps
-    sources: Sources
+    sources: UserFiles
     references: References
     snapshot: Callable[[UserTest], Snapshot]
     peer: Callable[[Cell], "CellRun"]
@@ -65,12 +65,12 @@ class CellRun:
         self.refusals: dict[str, str] = {}
         """By stage, why its environment cannot be had."""
         self.session: dict[str, Artefact] = {}
-        self.runs: dict[int, Done] = {}
-        self.tested: Done | None = None
+        self.runs: dict[int, FinishedStep] = {}
+        self.tested: FinishedStep | None = None
 
     def perform(
         self, stage: Stage, inputs: dict[str, Artefact], options: dict[str, Any], case: int | None = None
-    ) -> Done | None:
+    ) -> FinishedStep | None:
         """As `attempt`, but it gives None unless the step is OK."""
         done = self.attempt(stage, inputs, options, case)
         return done if done and done.outcome.status == "OK" else None
@@ -82,7 +82,7 @@ class CellRun:
         options: dict[str, Any],
         case: int | None = None,
         adapt: Callable[[Step], Step] = lambda step: step,
-    ) -> Done | None:
+    ) -> FinishedStep | None:
         """Run a stage's step and note how it ended. It gives None if the stage has no environment."""
         owner = registry.environment_of(stage.name)
         if owner in self.refusals:
@@ -98,7 +98,7 @@ class CellRun:
         self, stage: Stage, environment: Environment, inputs: dict[str, Artefact], options: dict[str, Any]
     ) -> Step:
         cell = self.cell
-        on_gpu = stage.role in (Role.LOAD, Role.RUN) and requests.needs_gpu(cell)
+        on_gpu = stage.role in (Role.LOAD, Role.RUN) and needs.needs_gpu(cell)
         device = self.steps.gpus() if on_gpu else None
         step = stage_steps.of_stage(cell, stage, environment, inputs, options, device)
         if cell.repeat and stage.name in cell.repeat.stages:
@@ -129,9 +129,9 @@ class CellRun:
     def adapting(self) -> dict[str, Any]:
         return {"adapt": True} if any(stage.changes_interface for stage in self.cell.stages) else {}
 
-    def execute(self, step: Step) -> Done:
+    def execute(self, step: Step) -> FinishedStep:
         step = stage_steps.with_libraries(step, self.cell.model, self.sources)
-        return Done(step, self.steps.outcome(step, self.priority, self.fresh))
+        return FinishedStep(step, self.steps.outcome(step, self.priority, self.fresh))
 
     @property
     def original(self) -> Artefact:
@@ -149,7 +149,7 @@ class CellRun:
     def refuse(self, stage: Stage, reason: str, case: int | None = None) -> None:
         self.trace.stage_runs.append(StageRun(stage, Outcome("N/A", reason), case=case))
 
-    def output(self, done: Done, name: str, entry: str) -> Artefact:
+    def output(self, done: FinishedStep, name: str, entry: str) -> Artefact:
         artefact = self.steps.artefact(done.step, done.outcome, name, entry)
         assert artefact is not None
         return artefact

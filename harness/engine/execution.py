@@ -1,4 +1,4 @@
-"""Run one step's job in its environment, and judge how it ended."""
+"""Run one step in its environment, and judge how it ended."""
 
 import functools
 import json
@@ -18,7 +18,7 @@ from harness.engine import log_excerpt, workplace
 from harness.engine.step import Step
 from harness.engine.store import WRITTEN, Outcome, Store
 from harness.envs import host
-from harness.envs.base import NEARLY_FULL, WORKER, Exit, Job
+from harness.envs.base import NEARLY_FULL, WORKER, Exit, WorkerCall
 from harness.errors import InputError, MachineError
 from harness.redaction import redact, redact_command
 from harness.results.format import IMPORT, WRONG_NUMPY
@@ -80,12 +80,12 @@ def _attempt(order: Order, work: Path) -> Outcome:
     store, step = order.store, order.step
     inputs = {name: store.folder(x.digest) / x.entry for name, x in step.inputs.items()}
     limits = step.timeout, step.memory_limit
-    job = Job(
+    call = WorkerCall(
         work, step.module, step.action, inputs, step.options, *limits, new_process=step.needs_new_process
     )
     started = time.monotonic()
     try:
-        ended = _run(step, job)
+        ended = _run(step, call)
     except FileNotFoundError as error:
         if not step.environment.discard_if_damaged(0):
             raise
@@ -117,12 +117,12 @@ def _attempt(order: Order, work: Path) -> Outcome:
     return replace(outcome, log=log_excerpt.of(log), outputs=outputs, system=host.system_state())
 
 
-def _run(step: Step, job: Job) -> Exit:
+def _run(step: Step, call: WorkerCall) -> Exit:
     if not step.command:
-        return step.environment.run(job)
+        return step.environment.run(call)
     snapshot = step.command.snapshot
-    with workplace.lent(snapshot, job.work / "out" / WRITTEN) as folder:
-        return step.environment.run(replace(job, folder=folder, linked=snapshot.linked))
+    with workplace.lent(snapshot, call.work / "out" / WRITTEN) as folder:
+        return step.environment.run(replace(call, folder=folder, linked=snapshot.linked))
 
 
 def _result(order: Order, work: Path) -> dict[str, Any]:

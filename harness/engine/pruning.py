@@ -1,5 +1,6 @@
 """Measure the cache, and remove old entries. Step records stay, so no result is lost."""
 
+import contextlib
 import os
 import time
 import uuid
@@ -29,20 +30,10 @@ def entries(cache: Cache, kinds: Iterable[str]) -> list[CacheEntry]:
     found = []
     for kind in kinds:
         for path in cache.folder(kind).glob("*"):
-            try:
-                if path.is_dir() or kind == "logs":
-                    found.append(
-                        CacheEntry(
-                            kind,
-                            path,
-                            path.stat().st_mtime,
-                            *(_noted_sizes if kind == "environments" else _sizes)(path),
-                        )
-                    )
-            except FileNotFoundError:
-                continue
-            if kind in KEPT and path.is_file():
-                found.append(CacheEntry(kind, path, 0, *_sizes(path)))
+            with contextlib.suppress(FileNotFoundError):
+                if path.is_dir() or kind in ("logs", *KEPT):
+                    sizes = _noted_sizes(path) if kind == "environments" else _sizes(path)
+                    found.append(CacheEntry(kind, path, path.stat().st_mtime, *sizes))
     return found
 
 

@@ -12,7 +12,7 @@ from harness.envs.base import Environment
 from harness.envs.provider import Provider
 from harness.errors import Unavailable
 from harness.once import Once
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.results.format import EnvironmentInfo
 from harness.spec.pins import label_order, required_name
@@ -64,17 +64,17 @@ class References:
         def find() -> list[tuple[Environment, Cell]]:
             found: dict[str, tuple[Environment, Cell]] = {}
             peers = [replace(peer, model=cell.model) for peer in self.peers(cell)]
-            for request, peer in {requests.request(x, registry.EXPORT): x for x in peers}.items():
+            for request, peer in {needs.of_stage(x, registry.EXPORT): x for x in peers}.items():
                 with contextlib.suppress(Unavailable):
                     environment = self._provider.provide(request).environment
                     found.setdefault(environment.id, (environment, peer))
             good = self._preferred.get(cell.model.name)
-            first = good and requests.request(replace(good, model=cell.model), registry.EXPORT)
+            first = good and needs.of_stage(replace(good, model=cell.model), registry.EXPORT)
             is_end = any(good is x for x in self._cells)
             return sorted(
                 found.values(),
                 key=lambda x: (
-                    not is_end or requests.request(x[1], registry.EXPORT) != first,
+                    not is_end or needs.of_stage(x[1], registry.EXPORT) != first,
                     _export_age(*x),
                 ),
             )
@@ -100,7 +100,7 @@ class References:
         found = {}
         for cell in cells:
             with contextlib.suppress(Unavailable):
-                environment = self._provider.provide(requests.request(cell, registry.LOAD)).environment
+                environment = self._provider.provide(needs.of_stage(cell, registry.LOAD)).environment
                 found[environment.id] = environment
         return list(found.values())
 

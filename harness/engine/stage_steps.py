@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.engine.sources import Sources
 from harness.engine.step import Step
 from harness.engine.store import Artefact
+from harness.engine.user_files import UserFiles
 from harness.envs.base import Environment
 from harness.plan.cells import Cell
 from harness.spec.matrix import Model
@@ -46,7 +46,7 @@ def of_stage(
     )
 
 
-def recipe_call(model: Model, sources: Sources) -> tuple[dict[str, Artefact], dict[str, Any]]:
+def recipe_call(model: Model, sources: UserFiles) -> tuple[dict[str, Artefact], dict[str, Any]]:
     """The inputs and the options of the step that runs a model's recipe."""
     recipe = model.recipe
     assert recipe is not None
@@ -59,7 +59,7 @@ def recipe_call(model: Model, sources: Sources) -> tuple[dict[str, Artefact], di
     return inputs, {"recipe": chosen} | ({"shapes": []} if model.between else _about_given(model))
 
 
-def prepare(model: Model, environment: Environment, file: Artefact, sources: Sources) -> Step:
+def prepare(model: Model, environment: Environment, file: Artefact, sources: UserFiles) -> Step:
     inputs, title = {"model": file, **_given(model, sources)}, f"make inputs for {model.name}"
     return Step("prepare", "prepare", environment, inputs, _about_given(model), title)
 
@@ -78,7 +78,7 @@ def _unoptimised(model: Model, stage: Stage, environment: Environment, inputs: d
     return Step(ONNXRUNTIME.name, stage.name, environment, inputs, options, title, *needs)
 
 
-def with_libraries(step: Step, model: Model, sources: Sources) -> Step:
+def with_libraries(step: Step, model: Model, sources: UserFiles) -> Step:
     """Every session of a model needs its custom operators, also the one that gives the reference."""
     libraries = model.options.get(registry.LOAD.name, {}).get("custom_ops", ())
     if step.module != ONNXRUNTIME.name or not libraries:
@@ -101,7 +101,7 @@ def _memory(model: Model, stage: Stage, inputs: dict[str, Artefact]) -> int:
     return _LEAST_MEMORY + stage.memory_per_byte * sum(artefact.size for artefact in inputs.values())
 
 
-def _given(model: Model, sources: Sources) -> dict[str, Artefact]:
+def _given(model: Model, sources: UserFiles) -> dict[str, Artefact]:
     return {
         f"{key}:{number}": sources.sample(path, model.where)
         for key, paths in (("inputs", model.inputs), ("expected", model.expected))

@@ -30,6 +30,11 @@ class Artefact:
     size: int
     remake: Callable[[], None] = field(default=lambda: None, compare=False, repr=False)
 
+    @property
+    def is_small_onnx(self) -> bool:
+        """Whether it is an .onnx model that protobuf can hold in one piece."""
+        return self.entry == MODEL and self.size < 2**31 - 2**24
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's machine only reads it, and gets no way to make it again."""
         return Artefact, (self.digest, self.entry, self.size)

@@ -23,7 +23,7 @@ _NOT_OUTPUT = {"__pycache__", ".pytest_cache", ".git", ".ipynb_checkpoints"}
 
 OwnFiles = Callable[[Path, Collection[str]], Collection[Path]]
 """Given a folder and the names in it, the files and folders of a report that we wrote there."""
-Listing = dict[str, tuple[int, ...]]
+FileStates = dict[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -196,8 +196,8 @@ def _identity(info: os.stat_result) -> tuple[int, ...]:
     return info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino
 
 
-def _listing(folder: Path) -> Listing:
-    found: Listing = {}
+def _listing(folder: Path) -> FileStates:
+    found: FileStates = {}
     waiting = [""]
     while waiting:
         prefix = waiting.pop()

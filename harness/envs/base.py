@@ -15,7 +15,7 @@ Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkerCall:
     """One call of the worker. It leaves `result.json`, `log.txt` and `out/` in `work`."""
 
     work: Path
@@ -27,7 +27,7 @@ class Job:
     memory: int | None = None
     """The user's limit in bytes; without one, the machine's applies."""
     folder: Path | None = None
-    """The copy of the user's folder, for a job that runs there."""
+    """The copy of the user's folder, for a call that runs there."""
     linked: tuple[Path, ...] = ()
     """The parts of the user's folder to which that copy only has links."""
     new_process: bool = False
@@ -66,9 +66,9 @@ class Environment(Protocol):
     def info(self) -> EnvironmentInfo: ...
 
     def ensure(self, say: Say) -> None:
-        """Make it ready to run jobs, or raise `Unavailable` or `MachineError`."""
+        """Make it ready to run calls, or raise `Unavailable` or `MachineError`."""
 
-    def run(self, job: Job) -> Exit: ...
+    def run(self, call: WorkerCall) -> Exit: ...
 
     def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
         """Whether its files were damaged at some time after `since`. If so, `ensure` builds it again."""

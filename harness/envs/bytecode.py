@@ -71,11 +71,7 @@ class Bytecode:
     def _builds(self) -> dict[str, str]:
         """For each package's folder in the environment, a hash that tells its builds apart."""
         note = self.environment / "builds.json"
-        if stored := files.read_record(note):
-            return stored
-        if builds := _identify_builds(self.environment):
-            files.write_record(note, builds)
-        return builds
+        return files.remembered(note, lambda: _identify_builds(self.environment) or None) or {}
 
 
 def _identify_builds(environment: Path) -> dict[str, str]:

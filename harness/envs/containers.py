@@ -21,7 +21,7 @@ from docker.types import DeviceRequest
 from harness import files, process
 from harness.cache import Cache
 from harness.envs import existing
-from harness.envs.base import WORKER, Exit, Job, Say
+from harness.envs.base import WORKER, Exit, Say, WorkerCall
 from harness.errors import MachineError, Unavailable
 from harness.redaction import redact
 from harness.results.format import EnvironmentInfo
@@ -43,9 +43,9 @@ class ContainerEnvironment:
     def ensure(self, say: Say) -> None:
         pass
 
-    def run(self, job: Job) -> Exit:
+    def run(self, call: WorkerCall) -> Exit:
         try:
-            return _run(self.image_id, self.python, self.gpu, job)
+            return _run(self.image_id, self.python, self.gpu, call)
         except _ENGINE_ERRORS as error:
             raise MachineError(f"the container engine failed: {redact(str(error))}") from None
 
@@ -58,23 +58,19 @@ def open_image(
 ) -> ContainerEnvironment:
     image_id = _image_id(name, pull, say)
     stored = cache.folder("index") / "images" / f"{files.digest(image_id)[:32]}.json"
-    record = files.read_record(stored)
-    for python in () if record else ("python3", "python"):
-        try:
-            found = existing.describe(
-                functools.partial(_run, image_id, python, False), scratch, fingerprint=False
-            )
-        except _ENGINE_ERRORS:
-            continue
-        if found:
-            del found["fingerprint"]
-            record = {"command": python, "found": found}
-            files.write_record(stored, record)
-            break
-    if not record:
+    if not (record := files.remembered(stored, lambda: _describe(image_id, scratch))):
         raise Unavailable(f"the image {name} does not start Python 3.6 or later; put a python3 on its PATH")
     info = EnvironmentInfo(kind="image", location=f"{name} ({image_id})", image=name, **record["found"])
     return ContainerEnvironment(files.digest([image_id, gpu])[:16], info, image_id, record["command"], gpu)
+
+
+def _describe(image_id: str, scratch: Path) -> dict[str, Any] | None:
+    for python in ("python3", "python"):
+        with contextlib.suppress(*_ENGINE_ERRORS):
+            if found := existing.describe(functools.partial(_run, image_id, python, False), scratch, False):
+                del found["fingerprint"]
+                return {"command": python, "found": found}
+    return None
 
 
 @functools.cache
@@ -139,14 +135,14 @@ def pull_progress(events: Iterator[dict[str, Any]], every: float = 2) -> Iterato
             yield f"{done} of {total} MB" if layers else str(event.get("status", "starting"))
 
 
-def _settings(client: Any, image_id: str, python: str, job: Job) -> dict[str, Any]:
-    folders = {path.parent: f"/onnx-matrix/in{n}" for n, path in enumerate(job.inputs.values())}
-    job.write(lambda path: f"{folders[path.parent]}/{path.name}")
+def _settings(client: Any, image_id: str, python: str, call: WorkerCall) -> dict[str, Any]:
+    folders = {path.parent: f"/onnx-matrix/in{n}" for n, path in enumerate(call.inputs.values())}
+    call.write(lambda path: f"{folders[path.parent]}/{path.name}")
     volumes = {str(folder): {"bind": place, "mode": "ro"} for folder, place in folders.items()}
-    for path in filter(None, (job.folder, *job.linked)):  # Under their own paths, so that links stay right.
+    for path in filter(None, (call.folder, *call.linked)):  # Under their own paths, so that links stay right.
         volumes[str(path)] = {"bind": str(path), "mode": "rw"}
     volumes[str(WORKER)] = {"bind": "/onnx-matrix/worker", "mode": "ro"}
-    volumes[str(job.work)] = {"bind": "/onnx-matrix/work", "mode": "rw"}
+    volumes[str(call.work)] = {"bind": "/onnx-matrix/work", "mode": "rw"}
     # Under a rootless engine the container's root already is the user.
     rootless = any("rootless" in option for option in client.info().get("SecurityOptions") or [])
     return {
@@ -166,21 +162,21 @@ def _settings(client: Any, image_id: str, python: str, job: Job) -> dict[str, An
         "init": True,  # As process 1, a step would turn its own abort into a segmentation fault.
         "labels": {_OWNER: _owner(os.getpid())},
         "security_opt": ["label=disable"],
-        "mem_limit": job.memory,
-        "memswap_limit": job.memory,
+        "mem_limit": call.memory,
+        "memswap_limit": call.memory,
     }
 
 
-def _run(image_id: str, python: str, gpu: bool, job: Job) -> Exit:
+def _run(image_id: str, python: str, gpu: bool, call: WorkerCall) -> Exit:
     client = _engine()
-    settings = _settings(client, image_id, python, job)
+    settings = _settings(client, image_id, python, call)
     if gpu:
         request, cure = gpu_request(client.version())
         settings["environment"][GPU_ADVICE] = cure
         # An engine refuses a GPU that it lacks, and some steps need none. The worker checks either way.
         with contextlib.suppress(APIError):
-            return _attend(client, job, device_requests=[request], **settings)
-    return _attend(client, job, **settings)
+            return _attend(client, call, device_requests=[request], **settings)
+    return _attend(client, call, **settings)
 
 
 def gpu_request(engine: dict[str, Any]) -> tuple[DeviceRequest, str]:
@@ -195,12 +191,12 @@ def gpu_request(engine: dict[str, Any]) -> tuple[DeviceRequest, str]:
     return request, "Podman needs the file that `nvidia-ctk cdi generate` writes"
 
 
-def _attend(client: Any, job: Job, **settings: Any) -> Exit:
+def _attend(client: Any, call: WorkerCall, **settings: Any) -> Exit:
     process.commands.debug(
         "in %s: %s", settings["image"], " ".join(settings["entrypoint"] + settings["command"])
     )
     container = client.containers.create(**settings)
-    log = CappedLog(str(job.work / "log.txt"))
+    log = CappedLog(str(call.work / "log.txt"))
 
     def copy_log() -> None:
         with contextlib.suppress(*_ENGINE_ERRORS, ValueError):
@@ -212,7 +208,7 @@ def _attend(client: Any, job: Job, **settings: Any) -> Exit:
         container.start()
         copier.start()
         # `wait` cannot be interrupted, and on a time-out it leaves the container running.
-        deadline = time.monotonic() + job.timeout
+        deadline = time.monotonic() + call.timeout
         while (state := client.api.inspect_container(container.id)["State"])["Status"] not in (
             "exited",
             "dead",
@@ -230,5 +226,5 @@ def _attend(client: Any, job: Job, **settings: Any) -> Exit:
         log.close()
     code = int(state["ExitCode"])
     # Podman does not always set OOMKilled.
-    out_of_memory = code == 137 and (state.get("OOMKilled") or job.memory)
+    out_of_memory = code == 137 and (state.get("OOMKilled") or call.memory)
     return Exit(128 - code if 128 < code < 160 else code, "memory" if out_of_memory else None)

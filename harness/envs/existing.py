@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 
 from harness import files
 from harness.envs import workers
-from harness.envs.base import Exit, Job, Say
+from harness.envs.base import Exit, Say, WorkerCall
 from harness.errors import Unavailable
 from harness.results.format import EnvironmentInfo
 
@@ -30,17 +30,17 @@ class ExistingEnvironment:
     def ensure(self, say: Say) -> None:
         pass
 
-    def run(self, job: Job) -> Exit:
+    def run(self, call: WorkerCall) -> Exit:
         if self.info.kind == "own":  # On a cluster, each machine's own.
-            return workers.run(self.id, [sys.executable], workers.variables(keep_python_path=True), job)
-        return _run_untouched(self.id, self.info.location, job)
+            return workers.run(self.id, [sys.executable], workers.variables(keep_python_path=True), call)
+        return _run_untouched(self.id, self.info.location, call)
 
     def discard_if_damaged(self, since: float, bad_bytecode: bool = False) -> bool:
         return False
 
 
-def _run_untouched(identity: str, python: str, job: Job) -> Exit:
-    return workers.run(identity, [python, "-B"], workers.variables(keep_python_path=False), job)
+def _run_untouched(identity: str, python: str, call: WorkerCall) -> Exit:
+    return workers.run(identity, [python, "-B"], workers.variables(keep_python_path=False), call)
 
 
 @functools.cache
@@ -61,7 +61,7 @@ def start_own_early(module: str) -> None:
 def users_environment(python: str, scratch: Path) -> ExistingEnvironment:
     if not os.path.isfile(python) or not os.access(python, os.X_OK):
         raise Unavailable(f"there is no interpreter at {python}; give the path of the environment's python")
-    found = describe(lambda job: _run_untouched(python, python, job), scratch, fingerprint=True)
+    found = describe(lambda call: _run_untouched(python, python, call), scratch, fingerprint=True)
     if not found:
         raise Unavailable(f"{python} does not run as Python 3.6 or later; give the path of one that does")
     fingerprint = found.pop("fingerprint")
@@ -69,11 +69,11 @@ def users_environment(python: str, scratch: Path) -> ExistingEnvironment:
     return ExistingEnvironment(files.digest([info.model_dump(), fingerprint])[:16], info)
 
 
-def describe(run: Callable[[Job], Exit], scratch: Path, fingerprint: bool) -> dict[str, Any] | None:
+def describe(run: Callable[[WorkerCall], Exit], scratch: Path, fingerprint: bool) -> dict[str, Any] | None:
     """Ask an environment for its Python, platform and packages; None if it does not answer."""
     with tempfile.TemporaryDirectory(dir=scratch) as work:
         try:
-            run(Job(Path(work), "describe", "describe", {}, {"fingerprint": fingerprint}, timeout=300))
+            run(WorkerCall(Path(work), "describe", "describe", {}, {"fingerprint": fingerprint}, timeout=300))
             found: dict[str, Any] = json.loads(Path(work, "result.json").read_bytes())["details"]
             found["packages"] = dict(sorted((canonicalize_name(k), v) for k, v in found["packages"].items()))
         except (OSError, ValueError, KeyError):

@@ -5,7 +5,7 @@ import csv
 import functools
 import importlib.metadata
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,9 +39,8 @@ def site_of(environment: Path) -> Path:
     return next(environment.glob(_SITE))
 
 
-def distribution(environment: Path, package: str) -> importlib.metadata.Distribution | None:
-    sites = list(map(str, environment.glob(_SITE)))
-    return next(iter(importlib.metadata.distributions(name=package, path=sites)), None)
+def distributions(environment: Path, package: str | None = None) -> Iterable[importlib.metadata.Distribution]:
+    return importlib.metadata.distributions(name=package, path=list(map(str, environment.glob(_SITE))))
 
 
 def files_of(environment: Path, package: str) -> dict[str, Path]:

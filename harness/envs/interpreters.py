@@ -1,5 +1,6 @@
 """Find a Python of a given version wherever users keep theirs."""
 
+import contextlib
 import glob
 import os
 import shutil
@@ -90,17 +91,16 @@ class Interpreters:
     def _probe(self, path: str) -> Interpreter | None:
         about = os.stat(path)
         stored = self._folder / f"{files.digest([path, about.st_size, about.st_mtime_ns])[:24]}.json"
-        if record := files.read_record(stored):
-            return Interpreter(**record)
-        try:
-            words = process.run([path, "-I", "-c", _PROBE], timeout=30).stdout.strip().split(" ", 4)
-        except (OSError, subprocess.TimeoutExpired):
-            return None
-        if len(words) < 5 or words[0] != "CPython" or words[3] != "0":
-            return None
-        found = Interpreter(path, words[1], words[2])
-        files.write_record(stored, vars(found))
-        return found
+        record = files.remembered(stored, lambda: _describe(path))
+        return Interpreter(**record) if record else None
+
+
+def _describe(path: str) -> dict[str, str] | None:
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        words = process.run([path, "-I", "-c", _PROBE], timeout=30).stdout.strip().split(" ", 4)
+        if len(words) == 5 and (words[0], words[3]) == ("CPython", "0"):
+            return {"path": path, "version": words[1], "platform": words[2]}
+    return None
 
 
 def _candidates(python: str) -> Iterator[str]:

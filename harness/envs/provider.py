@@ -21,7 +21,7 @@ from harness.once import Once
 from harness.results.format import EnvironmentInfo
 from harness.spec import pins
 from harness.spec.overlay import Overlay
-from harness.spec.setup import Request
+from harness.spec.setup import Needs
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,17 @@ class Provider:
     def existing(self, python: str) -> Environment:
         return self._made.get(python, lambda: existing.users_environment(python, self._scratch))
 
-    def provide(self, request: Request) -> Provided:
+    def provide(self, needs: Needs) -> Provided:
         """Raises `Unavailable` with the reason and the cure."""
-        if request.image:
-            name = request.image.image
-            return Provided(self._made.get((name, request.gpu), lambda: self._image(name, request.gpu)))
-        if request.interpreter:
-            return Provided(self._users_own(request))
-        if overlay := request.overlay:
-            return self._patched(self.provide(replace(request, overlay=None)), overlay)
-        interpreter = self.interpreters.obtain(request.python, download=self._fetch)
-        resolution = self._resolver.resolve(request, interpreter)
+        if needs.image:
+            name = needs.image.image
+            return Provided(self._made.get((name, needs.gpu), lambda: self._image(name, needs.gpu)))
+        if needs.interpreter:
+            return Provided(self._users_own(needs))
+        if overlay := needs.overlay:
+            return self._patched(self.provide(replace(needs, overlay=None)), overlay)
+        interpreter = self.interpreters.obtain(needs.python, download=self._fetch)
+        resolution = self._resolver.resolve(needs, interpreter)
 
         def make() -> Environment:
             info = EnvironmentInfo(
@@ -79,7 +79,7 @@ class Provider:
             identity = files.digest(
                 [interpreter.version, interpreter.platform, portable, self._uv.index.identity]
             )[:16]
-            roots = sorted(map(pins.required_name, request.requirements), key=lambda x: x == "numpy")
+            roots = sorted(map(pins.required_name, needs.requirements), key=lambda x: x == "numpy")
             named = [f"{x} {resolution.packages[x]}" for x in roots if x in resolution.packages]
             title = ", ".join(named[:4]) or f"Python {interpreter.version}"
             return VirtualEnvironment(
@@ -111,13 +111,13 @@ class Provider:
         pull = self._fetch and not self._uv.offline
         return containers.open_image(name, gpu, self._cache, self._scratch, pull, self._say)
 
-    def _users_own(self, request: Request) -> Environment:
-        environment = self.existing(request.interpreter)
-        for pin in request.pins:
+    def _users_own(self, needs: Needs) -> Environment:
+        environment = self.existing(needs.interpreter)
+        for pin in needs.pins:
             installed = environment.info.packages.get(pin.package)
             if installed and not pins.fulfils(installed, pin.label):
                 raise Unavailable(
-                    f"{request.interpreter} has {pin.package} {installed}, not {pin.label}, and is never "
+                    f"{needs.interpreter} has {pin.package} {installed}, not {pin.label}, and is never "
                     "changed; vary it in a clean copy, made with `freeze_of`"
                 )
         return environment

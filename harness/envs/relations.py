@@ -1,17 +1,17 @@
 """Find the installed packages whose upgrade might cure a failure that one package causes."""
 
-import importlib.metadata
 import re
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from harness.envs.installed import distributions
+
 
 def related(folder: Path, package: str, log: str) -> list[str]:
     """Those in the log's tracebacks, then those that depend on the package, then its own dependencies."""
-    sites = [str(x) for pattern in ("lib/*/site-packages", "Lib/site-packages") for x in folder.glob(pattern)]
-    installed = {canonicalize_name(x.name): x for x in importlib.metadata.distributions(path=sites)}
+    installed = {canonicalize_name(x.name): x for x in distributions(folder)}
     needs = {name: set(map(_name, found.requires or ())) for name, found in installed.items()}
     seen = {x.replace("\\", "/") for x in re.findall(r"site-packages[\\/]([\w\\/.-]+\.py)", log)}
     in_traceback = [name for name, x in installed.items() if not seen.isdisjoint(map(str, x.files or ()))]

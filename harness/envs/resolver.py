@@ -1,4 +1,4 @@
-"""Turn a stage's request into exact versions: choose the pins that apply, and the day to resolve as of."""
+"""Turn a stage's needs into exact versions: choose the pins that apply, and the day to resolve as of."""
 
 import datetime
 import functools
@@ -18,7 +18,7 @@ from harness.redaction import redact
 from harness.spec import pins
 from harness.spec.pins import Pin, required_name
 from harness.spec.releases import Release, minor, pythons_for
-from harness.spec.setup import Request
+from harness.spec.setup import Needs
 from harness.stages import tensorrt
 from harness.words import listed
 
@@ -39,7 +39,7 @@ class Resolution:
 
 @dataclass(frozen=True)
 class _Attempt:
-    request: Request
+    needs: Needs
     """With only the pins that are known to reach the environment."""
     interpreter: Interpreter
     private: frozenset[str]
@@ -53,19 +53,19 @@ class Resolver:
         self._wheels = wheel_store
         self._resolved: Once[Resolution] = Once()
 
-    def resolve(self, request: Request, interpreter: Interpreter) -> Resolution:
+    def resolve(self, needs: Needs, interpreter: Interpreter) -> Resolution:
         """Only the pins that reach the environment go to uv, so cells that differ in others share it."""
-        pinned = (*request.pins, *request.yielding, *request.preferred)
-        named = {*(pin.package for pin in pinned), *map(required_name, request.constraints)}
+        pinned = (*needs.pins, *needs.yielding, *needs.preferred)
+        named = {*(pin.package for pin in pinned), *map(required_name, needs.constraints)}
         private = frozenset(pin.package for pin in pinned if pin.wheel or pin.hashes or not pin.is_public)
-        reached = {required_name(text) for text in request.requirements}
+        reached = {required_name(text) for text in needs.requirements}
         while True:
             narrowed = replace(
-                request,
-                pins=tuple(pin for pin in request.pins if pin.package in reached),
-                yielding=tuple(pin for pin in request.yielding if pin.package in reached),
-                preferred=tuple(pin for pin in request.preferred if pin.package in reached),
-                constraints=tuple(text for text in request.constraints if required_name(text) in reached),
+                needs,
+                pins=tuple(pin for pin in needs.pins if pin.package in reached),
+                yielding=tuple(pin for pin in needs.yielding if pin.package in reached),
+                preferred=tuple(pin for pin in needs.preferred if pin.package in reached),
+                constraints=tuple(text for text in needs.constraints if required_name(text) in reached),
             )
             attempt = _Attempt(narrowed, interpreter, private - reached)
             try:
@@ -80,20 +80,18 @@ class Resolver:
             reached |= resolution.packages.keys()
 
     def _resolve(self, attempt: _Attempt) -> Resolution:
-        request = attempt.request
-        firm = self._firm_pins(request)
-        soft = _soft_pins(request, firm)
-        days = self._days(request, firm)
+        needs = attempt.needs
+        firm = self._firm_pins(needs)
+        soft = _soft_pins(needs, firm)
+        days = self._days(needs, firm)
         day, solution = self._first_solution(attempt, firm, soft, days)
-        lines = {name: line for name, line in solution.lines.items() if name not in request.excludes}
+        lines = {name: line for name, line in solution.lines.items() if name not in needs.excludes}
         packages = self._labels(lines, [*soft, *firm])
 
-        notes = self._notes_on_dates(request, firm, day, set(solution.undated) - {x.package for x in soft})
-        if day != days[0] and request.as_of:
-            notes.append(f"a pin is newer than {request.as_of}, so its dependencies are as of {solution.day}")
-        overruled = [
-            p for p in request.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)
-        ]
+        notes = self._notes_on_dates(needs, firm, day, set(solution.undated) - {x.package for x in soft})
+        if day != days[0] and needs.as_of:
+            notes.append(f"a pin is newer than {needs.as_of}, so its dependencies are as of {solution.day}")
+        overruled = [p for p in needs.yielding if not pins.fulfils(packages.get(p.package, p.label), p.label)]
         if overruled:
             changes = (f"{pin.package} {packages[pin.package]} for {pin.label}" for pin in overruled)
             notes.append(
@@ -102,36 +100,36 @@ class Resolver:
         # A wheel that is published again under its version makes another environment.
         hashed = (" --hash=".join([line, *solution.hashes.get(name, ())]) for name, line in lines.items())
         chosen = (Pin(name, lines[name].partition("==")[2]) for name in solution.builds if name in lines)
-        builds = tuple(x.package for x in chosen if not x.version or self._needs_build(x, request.python))
+        builds = tuple(x.package for x in chosen if not x.version or self._needs_build(x, needs.python))
         return Resolution(packages, tuple(sorted(hashed)), solution.day, tuple(notes), builds)
 
     def _notes_on_dates(
-        self, request: Request, firm: list[Pin], day: datetime.date | None, without_dates: set[str]
+        self, needs: Needs, firm: list[Pin], day: datetime.date | None, without_dates: set[str]
     ) -> list[str]:
         if not self._can_apply_dates():
             return ["the index gives no upload dates, so no date was applied: unpinned packages are today's"]
         if names := sorted(without_dates - {pin.package for pin in firm}):
             return [f"the index gives no upload dates for {listed(names)}, so today's releases were taken"]
-        pinned = [x for x in firm if not x.wheel and not x.floating and not self._uploaded(x, request.python)]
-        if pinned and not day and not request.as_of:
+        pinned = [x for x in firm if not x.wheel and not x.floating and not self._uploaded(x, needs.python)]
+        if pinned and not day and not needs.as_of:
             names = sorted({pin.package for pin in pinned})
             return [f"the index gives no upload dates for {listed(names)}, so unpinned packages are today's"]
         return []
 
-    def _firm_pins(self, request: Request) -> list[Pin]:
+    def _firm_pins(self, needs: Needs) -> list[Pin]:
         """The pins that must hold. Raises `Unavailable` with all of them that cannot be installed."""
-        firm = list(request.pins)
-        for text in (*request.requirements, *request.constraints):
+        firm = list(needs.pins)
+        for text in (*needs.requirements, *needs.constraints):
             parsed = Requirement(text)
             if not parsed.marker and (version := pins.exact_version(parsed)):
                 firm.append(Pin(required_name(text), version))
         # A freeze file's pin gives way to the recipe only, not to the lack of a wheel.
-        asked = {required_name(text): Requirement(text).specifier for text in request.requirements}
-        kept = [x for x in request.yielding if x.package in asked and x.version in asked[x.package]]
+        asked = {required_name(text): Requirement(text).specifier for text in needs.requirements}
+        kept = [x for x in needs.yielding if x.package in asked and x.version in asked[x.package]]
         reasons = {}
         for pin in (*firm, *kept):
             try:
-                self._check_installable(pin, request.python)
+                self._check_installable(pin, needs.python)
             except Unavailable as error:
                 reasons[pin.package] = str(error)
         if reasons:
@@ -200,18 +198,18 @@ class Resolver:
         """Whether a date can apply to any package. Of several indexes, one may have dates."""
         return self._has_dates("numpy") or len(self._index.config.sources) > 1
 
-    def _days(self, request: Request, firm: list[Pin]) -> list[datetime.date | None]:
+    def _days(self, needs: Needs, firm: list[Pin]) -> list[datetime.date | None]:
         """The days to resolve as of: the right one, then later ones for pins that need them."""
         if not self._can_apply_dates():
             return [None]
-        dated = [*firm, *request.yielding]
-        released = [day + _AFTER_RELEASE for pin in dated if (day := self._uploaded(pin, request.python))]
+        dated = [*firm, *needs.yielding]
+        released = [day + _AFTER_RELEASE for pin in dated if (day := self._uploaded(pin, needs.python))]
         floating = [
             x.floating if isinstance(x.floating, datetime.date) else today() for x in dated if x.floating
         ]
         own = max(floating or released, default=today())
-        days = [request.as_of or own]
-        if not request.as_of or (released and own - _AFTER_RELEASE > request.as_of):
+        days = [needs.as_of or own]
+        if not needs.as_of or (released and own - _AFTER_RELEASE > needs.as_of):
             days += [own, own + _SECOND_TRY, today()]
         return list(dict.fromkeys(day if day < today() else None for day in days))
 
@@ -233,29 +231,29 @@ class Resolver:
     def _solve(
         self, attempt: _Attempt, firm: list[Pin], soft: list[Pin], day: datetime.date | None
     ) -> Solution:
-        request = attempt.request
+        needs = attempt.needs
 
         def dated(query: Query) -> Solution:
             return undated.resolve(
                 query, lambda x: self._compiler.ask(x, attempt.interpreter), self._has_dates
             )
 
-        sdists = Sdists(self._index, request.python, attempt.private, dated)
+        sdists = Sdists(self._index, needs.python, attempt.private, dated)
 
         def ask(pinned: list[Pin], preferred: list[Pin]) -> Solution:
             stubs = {pin.package: self._stub_parts(pin) for pin in pinned}
-            wanted = [text for text in request.requirements if not stubs.get(required_name(text))]
+            wanted = [text for text in needs.requirements if not stubs.get(required_name(text))]
             parts = [part for group in stubs.values() for part in group]
             without_dates = {x for x in map(required_name, wanted) if day and not self._has_dates(x)}
             exempt = {pin.package for pin in (*pinned, *preferred, *parts)} | without_dates
             query = Query(
                 tuple(sorted([*wanted, *map(str, parts)])),
-                tuple(sorted({*request.constraints, *map(self._line, pinned)})),
+                tuple(sorted({*needs.constraints, *map(self._line, pinned)})),
                 day,
                 tuple(sorted(exempt)) if day else (),
                 tuple(sorted(str(pin) for pin in preferred if not pin.wheel)),
                 tuple(
-                    sorted({x.package for x in (*pinned, *preferred) if self._needs_build(x, request.python)})
+                    sorted({x.package for x in (*pinned, *preferred) if self._needs_build(x, needs.python)})
                 ),
             )
             solution = prereleases.resolve(query, sdists.resolve)
@@ -277,12 +275,12 @@ class Resolver:
         return f"{pin.package} @ {self._wheels.url(pin)}" if pin.wheel else str(pin)
 
 
-def _soft_pins(request: Request, firm: list[Pin]) -> list[Pin]:
+def _soft_pins(needs: Needs, firm: list[Pin]) -> list[Pin]:
     """The pins that hold only where they cause no conflict, without wheels that do not fit the Python."""
     taken = {pin.package for pin in firm}
-    soft = {pin.package: pin for pin in (*request.preferred, *request.yielding) if pin.package not in taken}
+    soft = {pin.package: pin for pin in (*needs.preferred, *needs.yielding) if pin.package not in taken}
     return [
         x
         for x in soft.values()
-        if not x.wheel or x.is_source or minor(request.python) in pythons_for(x.filename)
+        if not x.wheel or x.is_source or minor(needs.python) in pythons_for(x.filename)
     ]

@@ -14,7 +14,7 @@ import filelock
 from harness import files, process
 from harness.cache import Cache
 from harness.envs import compiler, installed, workers
-from harness.envs.base import NEARLY_FULL, Exit, Job, Say
+from harness.envs.base import NEARLY_FULL, Exit, Say, WorkerCall
 from harness.envs.bytecode import Bytecode
 from harness.envs.interpreters import Interpreter
 from harness.envs.uv import Reply, Uv
@@ -110,10 +110,10 @@ class VirtualEnvironment:
         how = "--no-deps", "--only-binary=:all:", f"--python={self.python}", f"--requirements={lock}"
         return self.uv.run("pip", "install", *how, *(["--no-cache"] if afresh else []), builds=builds)
 
-    def run(self, job: Job) -> Exit:
+    def run(self, call: WorkerCall) -> Exit:
         python = [str(self.python), *self.bytecode.python_options]
-        ended = workers.run(self.id, python, workers.variables(keep_python_path=False), job)
-        if ended.ran_out_of_room or shutil.disk_usage(job.work).free < NEARLY_FULL:
+        ended = workers.run(self.id, python, workers.variables(keep_python_path=False), call)
+        if ended.ran_out_of_room or shutil.disk_usage(call.work).free < NEARLY_FULL:
             self.bytecode.discard()  # Python may have kept half a module, on which other steps would fail.
         return ended
 

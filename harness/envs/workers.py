@@ -1,4 +1,4 @@
-"""Run jobs under a local Python, keeping warm supervisors between them."""
+"""Run calls of the worker under a local Python, keeping warm supervisors between them."""
 
 import contextlib
 import json
@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from harness import process
-from harness.envs.base import WORKER, Exit, Job
+from harness.envs.base import WORKER, Exit, WorkerCall
 
 _BOOT = str(WORKER / "boot.py")
 _IDLE_LIMIT = 32
@@ -44,20 +44,20 @@ def variables(keep_python_path: bool) -> dict[str, str]:
     return _DEFAULTS | kept | _FIXED
 
 
-def run(identity: str, python: list[str], env: Mapping[str, str], job: Job) -> Exit:
-    job.write()
+def run(identity: str, python: list[str], env: Mapping[str, str], call: WorkerCall) -> Exit:
+    call.write()
     if not process.CAN_FORK:
-        return _run_unsupervised(python, env, job)
-    key = identity, job.module
-    found = None if job.new_process else _take(key)
+        return _run_unsupervised(python, env, call)
+    key = identity, call.module
+    found = None if call.new_process else _take(key)
     try:
         if found and not found.is_ready():
             found.close()
             found = None
         found = found or _start(key, python, env)
-        return found.perform(job) if found else _run_unsupervised(python, env, job)
+        return found.perform(call) if found else _run_unsupervised(python, env, call)
     finally:
-        if not job.new_process:
+        if not call.new_process:
             _give_back(key, found)
         elif found:
             found.close()
@@ -115,11 +115,11 @@ def close(identity: str | None = None) -> None:
         supervisor.close()
 
 
-def _run_unsupervised(python: list[str], env: Mapping[str, str], job: Job) -> Exit:
-    with (job.work / "log.txt").open("wb") as log:
+def _run_unsupervised(python: list[str], env: Mapping[str, str], call: WorkerCall) -> Exit:
+    with (call.work / "log.txt").open("wb") as log:
         try:
-            command = [*python, _BOOT, "once", str(job.work)]
-            return Exit(process.run(command, timeout=job.timeout, env=env, log=log).returncode)
+            command = [*python, _BOOT, "once", str(call.work)]
+            return Exit(process.run(command, timeout=call.timeout, env=env, log=log).returncode)
         except subprocess.TimeoutExpired:
             return Exit(-9, "timeout")
 
@@ -144,10 +144,10 @@ class _Supervisor:
         self._has_started = self._has_started or bool(self._exchange(b"", _START_SECONDS))
         return self._has_started and self._child.poll() is None
 
-    def perform(self, job: Job) -> Exit:
-        memory = job.memory or int(0.9 * process.usable_memory())
-        request = {"work": str(job.work), "timeout": job.timeout, "memory": memory}
-        reply = self._exchange(json.dumps(request).encode() + b"\n", job.timeout + 60)
+    def perform(self, call: WorkerCall) -> Exit:
+        memory = call.memory or int(0.9 * process.usable_memory())
+        request = {"work": str(call.work), "timeout": call.timeout, "memory": memory}
+        reply = self._exchange(json.dumps(request).encode() + b"\n", call.timeout + 60)
         return Exit(**json.loads(reply)) if reply else Exit(-9)
 
     def _exchange(self, request: bytes, seconds: float) -> bytes:

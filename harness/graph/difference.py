@@ -172,7 +172,7 @@ def _drawing(view: View, drawn: list[int], changes: dict[int, str], failing: lis
     ]
 
 
-Key = Callable[[View, int], Hashable]
+NodeKey = Callable[[View, int], Hashable]
 
 
 class _Matcher:
@@ -199,7 +199,7 @@ class _Matcher:
         self._spread(lambda view, at: view.nodes[at].op_type)
         return self._twins
 
-    def _pair(self, ours: Iterable[int], theirs: Iterable[int], key: Key) -> list[int]:
+    def _pair(self, ours: Iterable[int], theirs: Iterable[int], key: NodeKey) -> list[int]:
         waiting: dict[Hashable, list[int]] = {}
         for at in dict.fromkeys(theirs):
             if at not in self._taken:
@@ -212,7 +212,7 @@ class _Matcher:
                 paired.append(at)
         return paired
 
-    def _spread(self, key: Key) -> None:
+    def _spread(self, key: NodeKey) -> None:
         """Match the neighbours of matched nodes."""
         front = list(self._twins)
         while front:

@@ -14,7 +14,6 @@ from google.protobuf.message import DecodeError
 
 from harness.errors import InputError
 
-PROTOBUF_LIMIT = 2**31 - 2**24
 READ_ONLY_THE_SHAPE = ("Shape", "Size")
 _SMALL_TENSOR = 4096
 

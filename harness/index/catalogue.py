@@ -17,7 +17,7 @@ from harness.stages import tensorrt
 
 _LAST_UPLOAD = datetime.timedelta(days=30)  # By then a release has all the wheels that it will get.
 _RELEASES = TypeAdapter(list[Release])
-Listing = tuple[datetime.date, dict[Version, Release]]
+StoredReleases = tuple[datetime.date, dict[Version, Release]]
 
 
 def today() -> datetime.date:
@@ -29,7 +29,7 @@ class Index:
         self.config = config
         self.offline = offline
         self._folder = cache.folder("index") / files.digest([config.identity, sysconfig.get_platform()])[:16]
-        self._stored: Once[Listing | None] = Once()
+        self._stored: Once[StoredReleases | None] = Once()
         self._fetched: Once[dict[Version, Release]] = Once()
 
     def releases(self, package: str, until: datetime.date | None = None) -> list[Release]:
@@ -52,8 +52,8 @@ class Index:
         """The stored list, however old it is. The index is asked only if none is stored."""
         return self.releases(package, datetime.date.min)
 
-    def _read(self, package: str) -> Listing | None:
-        def read() -> Listing | None:
+    def _read(self, package: str) -> StoredReleases | None:
+        def read() -> StoredReleases | None:
             record = files.read_record(self._folder / f"{package}.json")
             # Earlier releases of ours stored no hashes, and nothing about sdists.
             if not record or not (self.offline or all("hashes" in x for x in record["releases"])):

@@ -28,7 +28,7 @@ _PIPS_NAMES = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "trust
 
 
 @dataclass(frozen=True)
-class Source:
+class PackageIndex:
     """One index."""
 
     url: str = field(repr=False)
@@ -41,7 +41,7 @@ class Source:
 
 @dataclass(frozen=True)
 class IndexConfig:
-    sources: tuple[Source, ...]
+    sources: tuple[PackageIndex, ...]
     """In the order in which they are searched. The last is the default index."""
     strategy: str
     variables: dict[str, str] = field(default_factory=dict, repr=False)
@@ -103,9 +103,9 @@ def discover(build: Iterable[str] = ()) -> IndexConfig:
     uv |= uv.get("pip", {})  # We run `uv pip`, for which that table wins.
     strategy = os.environ.get("UV_INDEX_STRATEGY") or uv.get("index-strategy", _FIRST_INDEX)
     if not default and not extra:
-        default = Source(pip["index-url"]) if pip.get("index-url") else None
-        extra, strategy = [Source(url) for url in pip.get("extra-index-url", "").split()], _BEST_MATCH
-    sources = [replace(x, url=_as_url(x.url).rstrip("/")) for x in (*extra, default or Source(PYPI))]
+        default = PackageIndex(pip["index-url"]) if pip.get("index-url") else None
+        extra, strategy = [PackageIndex(url) for url in pip.get("extra-index-url", "").split()], _BEST_MATCH
+    sources = [replace(x, url=_as_url(x.url).rstrip("/")) for x in (*extra, default or PackageIndex(PYPI))]
     for source in sources:
         redaction.remember(source.url)
     return IndexConfig(tuple(sources), strategy, _variables(uv, pip), tuple(map(canonicalize_name, build)))
@@ -128,7 +128,7 @@ def _variables(uv: dict[str, Any], pip: dict[str, str]) -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in found.items()}
 
 
-def _uv_sources(uv: dict[str, Any]) -> tuple[Source | None, list[Source]]:
+def _uv_sources(uv: dict[str, Any]) -> tuple[PackageIndex | None, list[PackageIndex]]:
     configured = uv.get("index", [])
     tables = [
         *({**x, "default": True} for x in _from_variables(configured, "UV_DEFAULT_INDEX", "UV_INDEX_URL")),
@@ -156,11 +156,11 @@ def _from_variables(configured: list[dict[str, Any]], *names: str) -> list[dict[
     return tables
 
 
-def _source(table: dict[str, Any]) -> Source:
+def _source(table: dict[str, Any]) -> PackageIndex:
     url, codes = table["url"], table.get("ignore-error-codes")
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", table.get("name", "")).upper()
     user, password = (quote(os.environ.get(f"{prefix}_{x}", ""), safe="") for x in ("USERNAME", "PASSWORD"))
     if table.get("name") and (user or password):
         url = split_credentials(url)[0].replace("://", f"://{user}:{password}@", 1)
     flat, authenticate = table.get("format") == "flat", table.get("authenticate", "auto")
-    return Source(url, flat, None if codes is None else tuple(codes), authenticate)
+    return PackageIndex(url, flat, None if codes is None else tuple(codes), authenticate)

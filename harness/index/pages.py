@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import MachineError
 from harness.index import web
-from harness.index.config import IndexConfig, Source
+from harness.index.config import IndexConfig, PackageIndex
 from harness.redaction import redact
 from harness.spec import pins
 
@@ -32,7 +32,7 @@ class Refused(MachineError):
     """The index wants a password."""
 
 
-def files_of(package: str, source: Source, config: IndexConfig) -> list[ListedFile]:
+def files_of(package: str, source: PackageIndex, config: IndexConfig) -> list[ListedFile]:
     url = source.url if source.flat else f"{source.url}/{package}/"
     if not url.startswith("file:"):
         found = _download(url, source, config)
@@ -43,7 +43,7 @@ def files_of(package: str, source: Source, config: IndexConfig) -> list[ListedFi
     return [x for x in found if not source.flat or canonicalize_name(re.split(r"-\d", x.name)[0]) == package]
 
 
-def _download(url: str, source: Source, config: IndexConfig) -> list[ListedFile]:
+def _download(url: str, source: PackageIndex, config: IndexConfig) -> list[ListedFile]:
     # PyTorch's index, like others that are a storage bucket, answers 403 for a package that it lacks.
     usual = () if source is config.sources[-1] else (403,)
     index = f"the index {redact(url)}"

@@ -11,7 +11,7 @@ from requests.auth import HTTPBasicAuth
 
 from harness.errors import MachineError
 from harness.index import certificates, credentials
-from harness.index.config import IndexConfig, Source, split_credentials
+from harness.index.config import IndexConfig, PackageIndex, split_credentials
 from harness.redaction import redact
 
 
@@ -39,7 +39,7 @@ class _Adapter(HTTPAdapter):
 
 @contextlib.contextmanager
 def get(
-    url: str, config: IndexConfig, accept: str = "*/*", source: Source | None = None
+    url: str, config: IndexConfig, accept: str = "*/*", source: PackageIndex | None = None
 ) -> Iterator[requests.Response]:
     """A response of any status. A fault of the network, while reading too, is a `MachineError`."""
     retry = Retry(
@@ -61,7 +61,7 @@ def get(
             for scheme in ("http://", "https://"):
                 session.mount(scheme, _Adapter(variables, retry))
             use_keyring = variables.get("UV_KEYRING_PROVIDER") == "subprocess"
-            with _signed_in(session, url, source or Source(url), use_keyring, how) as response:
+            with _signed_in(session, url, source or PackageIndex(url), use_keyring, how) as response:
                 yield response
     except requests.RequestException as error:
         text = str(error).lower()
@@ -77,7 +77,7 @@ def get(
 
 
 def _signed_in(
-    session: requests.Session, url: str, source: Source, use_keyring: bool, how: dict[str, Any]
+    session: requests.Session, url: str, source: PackageIndex, use_keyring: bool, how: dict[str, Any]
 ) -> requests.Response:
     """Like uv, look for stored credentials only once the server refuses, unless it is known to want some."""
     bare, user, password = split_credentials(url)

@@ -21,7 +21,7 @@ def explain(request: requests.ExplainRequest) -> Results:
             assert matrix is not None
             plan = matrix_run.plan_matrix(engine, matrix)
             cell, notes = (
-                matrix_run.select(plan, matrix_run.Selection(cells=[request.cell or ""]))[0],
+                matrix_run.select(plan, matrix_run.CellFilter(cells=[request.cell or ""]))[0],
                 plan.notes,
             )
         if request.good:

@@ -31,7 +31,7 @@ class Hunk:
     functions: tuple[str, ...] = ()
 
 
-Group = tuple[Hunk, ...]
+HunkGroup = tuple[Hunk, ...]
 
 
 def parsed(content: bytes | None) -> ast.Module | None:
@@ -88,9 +88,9 @@ def hunks_of(name: str, ours: bytes | None, theirs: bytes | None) -> list[Hunk]:
 class Hunks:
     base: Wheel
     other: Wheel
-    items: Sequence[Group]
+    items: Sequence[HunkGroup]
 
-    def cell(self, chosen: Sequence[Group]) -> Cell | None:
+    def cell(self, chosen: Sequence[HunkGroup]) -> Cell | None:
         """None if the mixture is no Python, although both files are."""
         contents = self.contents([hunk for group in chosen for hunk in group])
         for name in (x for x in contents if x.endswith(".py") and not parsed(contents[x])):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from harness.engine import stage_steps
-from harness.engine.cell_run import CellRun, Done
+from harness.engine.cell_run import CellRun, FinishedStep
 from harness.engine.step import Step
 from harness.engine.store import TENSORS, Artefact
 from harness.engine.trace import Case
@@ -35,7 +35,7 @@ def of_guess(run: CellRun, guess: dict[str, Any], with_others: bool, example: Ar
     return _cases_of(run, run.execute(step), with_framework=False)
 
 
-def read_cases(run: CellRun, done: Done, with_framework: bool) -> None:
+def read_cases(run: CellRun, done: FinishedStep, with_framework: bool) -> None:
     details = done.outcome.details
     run.facts.no_inputs = details.get("no_inputs") or done.outcome.message
     run.trace.declared = details.get("inputs", {})
@@ -44,7 +44,7 @@ def read_cases(run: CellRun, done: Done, with_framework: bool) -> None:
     run.trace.cases = _cases_of(run, done, with_framework)
 
 
-def _cases_of(run: CellRun, done: Done, with_framework: bool) -> list[Case]:
+def _cases_of(run: CellRun, done: FinishedStep, with_framework: bool) -> list[Case]:
     found = []
     for number, case in enumerate(done.outcome.details.get("cases", [])):
         has_expected, guessed = case.get("expected", run.cell.model.expected), case.get("guessed") or {}

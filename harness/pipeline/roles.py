@@ -9,7 +9,7 @@ from harness.judges.command import execution
 from harness.judges.outputs import comparing
 from harness.judges.speed import sampling
 from harness.pipeline import custom_operators, running, source, transforming
-from harness.plan import requests
+from harness.plan import needs
 from harness.stages import registry
 from harness.stages.base import Role, Stage
 
@@ -27,9 +27,9 @@ _BY_ROLE: dict[Role, Callable[[CellRun, Stage], None]] = {
 
 def take_through(run: CellRun) -> CellRun:
     cell, trace = run.cell, run.trace
-    for stage in requests.environment_stages(cell):
+    for stage in needs.environment_stages(cell):
         try:
-            trace.provided[stage.name] = run.provider.provide(requests.request(cell, stage))
+            trace.provided[stage.name] = run.provider.provide(needs.of_stage(cell, stage))
         except Unavailable as error:
             run.refusals[stage.name] = str(error)
     if cell.model.missing:

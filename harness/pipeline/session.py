@@ -18,11 +18,11 @@ from harness.engine.execution import InputLost
 from harness.engine.journal import Journal
 from harness.engine.local import LocalScheduler, Scheduler
 from harness.engine.references import Earlier, References
-from harness.engine.sources import Sources
 from harness.engine.step import Step
 from harness.engine.steps import Steps
 from harness.engine.store import MODEL, Store
 from harness.engine.trace import Trace
+from harness.engine.user_files import UserFiles
 from harness.engine.workplace import OwnFiles, Snapshot
 from harness.envs import installed, projects, relations, workers
 from harness.envs.base import Say
@@ -38,7 +38,7 @@ from harness.index.repository import Repository
 from harness.judges.speed import sampling
 from harness.once import Once
 from harness.pipeline.roles import take_through
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.redaction import redact
@@ -109,7 +109,7 @@ class Engine:
         self._snapshots: Once[Snapshot] = Once()
         self.index = Index(uv.index, cache, settings.offline)
         self.steps = Steps(Store(cache), scratch, scheduler, settings.rerun, kept)
-        self.sources = Sources(self.steps, scratch)
+        self.sources = UserFiles(self.steps, scratch)
         compiler = Compiler(uv, cache, scratch, settings.refresh or settings.rerun)
         self.provider = Provider(uv, self.index, cache, scratch, compiler, not settings.dry, say)
         self.references = References(self.provider, [])
@@ -168,9 +168,9 @@ class Engine:
 
     def resolve(self, cell: Cell) -> Versions:
         trace = Trace(cell)
-        for stage in requests.environment_stages(cell):
+        for stage in needs.environment_stages(cell):
             with contextlib.suppress(Unavailable):
-                trace.provided[stage.name] = self.provider.provide(requests.request(cell, stage))
+                trace.provided[stage.name] = self.provider.provide(needs.of_stage(cell, stage))
         return cell_results.versions(trace)
 
     def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
@@ -191,13 +191,15 @@ class Engine:
 
     def links(self, cell: Cell, package: str) -> Links | None:
         """Nothing is installed for them."""
-        found = (installed.distribution(x.folder, package) for x in self._environments_with(cell, package))
-        return next((links_of(distribution) for distribution in found if distribution), None)
+        folders = (x.folder for x in self._environments_with(cell, package))
+        return next(
+            (links_of(x) for folder in folders for x in installed.distributions(folder, package)), None
+        )
 
     def _environments_with(self, cell: Cell, package: str) -> Iterator[VirtualEnvironment]:
-        for stage in reversed(requests.environment_stages(cell)):
+        for stage in reversed(needs.environment_stages(cell)):
             with contextlib.suppress(Unavailable):
-                environment = self.provider.provide(requests.request(cell, stage)).environment
+                environment = self.provider.provide(needs.of_stage(cell, stage)).environment
                 if isinstance(environment, VirtualEnvironment) and package in environment.info.packages:
                     yield environment
 
@@ -231,7 +233,7 @@ class Engine:
     def pass_names(self, cell: Cell, stage: Stage, pass_list: PassList) -> dict[str, list[str]]:
         """The names that an option of the stage's tool takes, each with the spellings that it may have."""
         try:
-            environment = self.provider.provide(requests.request(cell, stage)).environment
+            environment = self.provider.provide(needs.of_stage(cell, stage)).environment
         except Unavailable:
             return {}
         tool = cell.tool(stage).name

@@ -8,7 +8,7 @@ from harness.engine.cell_run import CellRun
 from harness.engine.store import MODEL, ORT_MODEL, Artefact
 from harness.errors import InputError
 from harness.pipeline import cases
-from harness.plan import requests
+from harness.plan import needs
 from harness.stages.base import Role, Stage
 
 
@@ -44,7 +44,7 @@ def _read_file(run: CellRun) -> None:
 def _read_signature(run: CellRun, file: Artefact) -> None:
     """Only onnxruntime reads an .ort file, so it has to say what inputs the model takes."""
     cell = run.cell
-    for stage in requests.environment_stages(cell):
+    for stage in needs.environment_stages(cell):
         if stage.role in (Role.TRANSFORM, Role.CHECK) or cell.runtime.builds_engine:
             run.refusals[stage.name] = "an .ort file can only be loaded and run, by onnxruntime"
     for environment in run.references.candidates(cell.model.name) if cell.has(Role.RUN) else ():

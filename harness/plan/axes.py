@@ -25,7 +25,7 @@ class Catalogue(Protocol):
 
 
 @dataclass(frozen=True)
-class Point:
+class AxisPoint:
     """One value of an axis: a pin, or None for `skip`, and the expression that it came from."""
 
     pin: Pin | None
@@ -45,8 +45,8 @@ class Lookup:
     float_newest: bool
     notes: list[str]
 
-    def points(self, values: tuple[AxisValue, ...], python: str) -> list[Point]:
-        found: dict[str, list[Point]] = {}
+    def points(self, values: tuple[AxisValue, ...], python: str) -> list[AxisPoint]:
+        found: dict[str, list[AxisPoint]] = {}
         for value in values:
             for point in self._points(value, python):
                 found.setdefault(point.pin.label if point.pin else SKIP, []).append(point)
@@ -78,12 +78,12 @@ class Lookup:
             f"{pin.where}: {pin.package} has no release {pin.version}", "the nearest: " + ", ".join(close)
         )
 
-    def _points(self, value: AxisValue, python: str) -> list[Point]:
+    def _points(self, value: AxisValue, python: str) -> list[AxisPoint]:
         if isinstance(value, Pin):
             pin = self.exact(value)
-            return [Point(pin, pin.label)]
+            return [AxisPoint(pin, pin.label)]
         if value.expression == SKIP:
-            return [Point(None, SKIP)]
+            return [AxisPoint(None, SKIP)]
         releases = self._matching(value)
         is_open = not any(x in value.expression for x in ("<", "==", "~="))
         newest = next((x for x in reversed(releases) if x.runs_on(python)), releases[-1])
@@ -96,7 +96,7 @@ class Lookup:
             releases = [newest]
         floats = self.float_newest and is_open
         return [
-            Point(
+            AxisPoint(
                 Pin(value.package, x.version, floating=floats and x is newest, where=value.where),
                 value.expression,
             )

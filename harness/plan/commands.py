@@ -4,7 +4,7 @@ import datetime
 import json
 import shlex
 
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.results.format import CellResult
 from harness.spec.matrix import Matrix
@@ -20,7 +20,7 @@ def model_arguments(cell: Cell) -> list[str] | None:
     added = {
         required_name(x): x for x in (*setup.install, *(x for stage in setup.exact for x in stage.extras))
     }
-    installs = added and (cell.slot or added.keys() & requests.own_packages(cell))
+    installs = added and (cell.slot or added.keys() & needs.own_packages(cell))
     beyond_flags = model.shapes, model.between, model.test, setup.isolated, setup.interpreter, cell.loader
     if installs or any(beyond_flags) or not model.source:
         return None

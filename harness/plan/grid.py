@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from harness import files
 from harness.errors import InputError, Unavailable
 from harness.plan import freezes, runtimes
-from harness.plan.axes import Catalogue, Lookup, Point
+from harness.plan.axes import AxisPoint, Catalogue, Lookup
 from harness.plan.baselines import with_baselines
 from harness.plan.cells import Cell
 from harness.spec import pins
@@ -169,7 +169,7 @@ def _columns_under(
         yield _column(matrix, setup, chosen)
 
 
-def _column(matrix: Matrix, setup: Setup, chosen: dict[str, Point]) -> _Column:
+def _column(matrix: Matrix, setup: Setup, chosen: dict[str, AxisPoint]) -> _Column:
     ways = itertools.product(*((point.expression, *point.others) for point in chosen.values()))
     expressions = ({setup.runtime: "", **dict(zip(chosen, way, strict=True))} for way in ways)
     shared = ((pin.package, pin.label) for pin in setup.pins if pin.package in matrix.axes)
@@ -218,10 +218,10 @@ def _base(
 
 def _combinations(
     matrix: Matrix,
-    axes: dict[str, list[Point]],
+    axes: dict[str, list[AxisPoint]],
     entries: dict[str, FreezeEntry],
-    simplifiers: list[tuple[str | None, Point | None]],
-) -> Iterator[tuple[dict[str, Point], str, str | None]]:
+    simplifiers: list[tuple[str | None, AxisPoint | None]],
+) -> Iterator[tuple[dict[str, AxisPoint], str, str | None]]:
     """Each column's points on the axes, its runtime and its simplifier."""
     tools = {*runtimes.packages(matrix), *registry.SIMPLIFIERS}
     others = {name: points for name, points in axes.items() if name not in tools}
@@ -237,11 +237,11 @@ def _combinations(
 
 
 def _simplifiers(
-    matrix: Matrix, axes: dict[str, list[Point]], entries: dict[str, FreezeEntry]
-) -> list[tuple[str | None, Point | None]]:
+    matrix: Matrix, axes: dict[str, list[AxisPoint]], entries: dict[str, FreezeEntry]
+) -> list[tuple[str | None, AxisPoint | None]]:
     """The simplifiers with their releases. A cell has at most one, so all the `skip`s make one column."""
     stated = [(name, point) for name in axes if name in registry.SIMPLIFIERS for point in axes[name]]
-    found: list[tuple[str | None, Point | None]] = list(
+    found: list[tuple[str | None, AxisPoint | None]] = list(
         dict.fromkeys((name, point) if point.pin else (None, None) for name, point in stated)
     )
     present = sorted(filter(registry.is_onnxsim, entries), key=len)

@@ -3,18 +3,18 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from harness.plan.axes import Point
+from harness.plan.axes import AxisPoint
 from harness.spec.matrix import Matrix
 from harness.stages import registry
 from harness.stages.base import Role
 from harness.stages.onnxruntime import ONNXRUNTIME
 
-Axes = dict[str, list[Point]]
+AxisPoints = dict[str, list[AxisPoint]]
 
 
 class RuntimeChoice(NamedTuple):
     package: str
-    points: dict[str, Point]
+    points: dict[str, AxisPoint]
     """The runtime's own release, and onnxruntime's where another runtime's cell needs that too."""
 
 
@@ -23,7 +23,7 @@ def packages(matrix: Matrix) -> set[str]:
     return {*registry.RUNTIMES, *(package for runtime in matrix.runtimes for package in runtime.packages)}
 
 
-def choices(matrix: Matrix, axes: Axes, frozen: Collection[str]) -> list[RuntimeChoice]:
+def choices(matrix: Matrix, axes: AxisPoints, frozen: Collection[str]) -> list[RuntimeChoice]:
     if not matrix.runtimes:
         stated = [
             RuntimeChoice(name, {name: point})
@@ -39,12 +39,12 @@ def choices(matrix: Matrix, axes: Axes, frozen: Collection[str]) -> list[Runtime
     return [x for choice in found for x in _with_onnxruntime(choice, matrix, axes.get("onnxruntime", []))]
 
 
-def _of(names: tuple[str, ...], axes: Axes, frozen: Collection[str]) -> list[RuntimeChoice]:
+def _of(names: tuple[str, ...], axes: AxisPoints, frozen: Collection[str]) -> list[RuntimeChoice]:
     stated = [RuntimeChoice(name, {name: point}) for name in axes if name in names for point in axes[name]]
     return stated or [RuntimeChoice(next((name for name in names if name in frozen), names[0]), {})]
 
 
-def _with_onnxruntime(choice: RuntimeChoice, matrix: Matrix, points: list[Point]) -> list[RuntimeChoice]:
+def _with_onnxruntime(choice: RuntimeChoice, matrix: Matrix, points: list[AxisPoint]) -> list[RuntimeChoice]:
     """onnxruntime may quantise the model that another runtime loads, and gives the reference for it."""
     stages = [stage for model in matrix.models for stage in model.stages or matrix.stages]
     transforms = any(x.role is Role.TRANSFORM and "onnxruntime" in x.tools[0].packages for x in stages)

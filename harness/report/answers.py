@@ -26,7 +26,7 @@ class Explained:
 
 
 @dataclass(frozen=True)
-class Answer:
+class AnsweredFinding:
     number: int
     finding: Finding
     explained: list[Explained]
@@ -36,8 +36,8 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Answers:
-    answers: list[Answer]
+class AnsweredFindings:
+    answers: list[AnsweredFinding]
     explained: list[Explained]
 
     def apart(self, shown: int) -> list[Explained]:
@@ -45,7 +45,7 @@ class Answers:
         return [x for x in self.explained if not x.findings or x.findings[0] > shown]
 
 
-def of(results: Results) -> Answers:
+def of(results: Results) -> AnsweredFindings:
     by_id = results.by_id()
     explained = [
         Explained(
@@ -62,7 +62,7 @@ def of(results: Results) -> Answers:
             cells = _cells_of(pins, by_id, results.cells)
             cures.append((pins.workaround, [n for x in cells for n in _findings_of(x, None, results)]))
     answers = [
-        Answer(
+        AnsweredFinding(
             number,
             finding,
             [x for x in explained if x.findings[:1] == [number]],
@@ -70,7 +70,7 @@ def of(results: Results) -> Answers:
         )
         for number, finding in enumerate(results.findings, 1)
     ]
-    return Answers(answers, explained)
+    return AnsweredFindings(answers, explained)
 
 
 def _cells_of(pins: PinSet, by_id: dict[str, CellResult], cells: Sequence[CellResult]) -> list[CellResult]:

@@ -19,7 +19,7 @@ def as_constraints(results: Results) -> str | None:
     beside = measured_with(cell, results.environments) if cell else chosen.measured_with
     others = [_line(name, label) for name, label in beside.items() if name not in chosen.pins]
 
-    comments = textwrap.wrap(results.recommendation.words.removesuffix(" constraints.txt has it."), 98)
+    comments = textwrap.wrap(results.recommendation.words, 98)
     comments += textwrap.wrap(f"Needs: {chosen.workaround.python}", 200) if chosen.workaround else []
     lines = [MARK, *(f"# {words}" for words in comments), *(_line(*pin) for pin in chosen.pins.items())]
     return "\n".join([*lines, *(["", "# What they were measured with:", *others] if others else []), ""])

@@ -12,7 +12,7 @@ NODE_WIDTH, _NODE_GAP, _LINE = 230, 26, 15
 
 
 @dataclass(frozen=True)
-class Boundary:
+class Band:
     """The two releases that a finding names, by their places in a bisection's list."""
 
     number: int
@@ -21,7 +21,7 @@ class Boundary:
     bad: int
 
 
-def boundaries(bisection: Bisection, findings: Sequence[Finding]) -> list[Boundary]:
+def boundaries(bisection: Bisection, findings: Sequence[Finding]) -> list[Band]:
     """They come from the findings and not from the dots, so that picture and words cannot disagree."""
     tried = {x.version: at for at, x in enumerate(bisection.releases) if x.cell or x.order}
     ok = [at for at in tried.values() if bisection.releases[at].state == "OK"]
@@ -36,13 +36,13 @@ def boundaries(bisection: Bisection, findings: Sequence[Finding]) -> list[Bounda
             bad = tried.get(x.packages.get(bisection.package or "", "")) if x.kind == "together" else None
             good = min(ok, key=lambda at: abs(at - (bad or 0)), default=None)
         if good is not None and bad is not None and bisection.model in x.models:
-            found += [Boundary(number, x, good, bad)] if good in ok and bad not in ok else []
+            found += [Band(number, x, good, bad)] if good in ok and bad not in ok else []
     return found
 
 
 def in_order(
     bisections: Sequence[Bisection], findings: Sequence[Finding]
-) -> list[tuple[Bisection, list[Boundary]]]:
+) -> list[tuple[Bisection, list[Band]]]:
     """The bisections that have something to show, in the order of their findings."""
     found = [(x, boundaries(x, findings)) for x in bisections if x.releases or x.suspects]
     return sorted(found, key=lambda x: (x[1][0].number if x[1] else len(findings) + 1, not x[0].releases))

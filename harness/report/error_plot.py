@@ -9,7 +9,7 @@ _DECADES = 8
 
 
 @dataclass(frozen=True)
-class Point:
+class ErrorDot:
     x: float
     y: float
     words: str
@@ -17,9 +17,9 @@ class Point:
 
 @dataclass(frozen=True)
 class ErrorPlot:
-    points: list[Point]
+    points: list[ErrorDot]
     ticks: list[tuple[float, str]]
-    marked: Point | None
+    marked: ErrorDot | None
     label: str
     width, height, left, right, top, bottom = 440, 230, 48, 426, 26, 204
 
@@ -33,7 +33,7 @@ def of(explanation: Explanation) -> ErrorPlot:
         return round(ErrorPlot.top + (ErrorPlot.bottom - ErrorPlot.top) * down / (_DECADES + 1), 1)
 
     points = {
-        x.tensor: Point(
+        x.tensor: ErrorDot(
             round(ErrorPlot.left + (ErrorPlot.right - ErrorPlot.left) * x.place / last, 1),
             height(x.error),
             f"{x.operator}, {x.tensor}: {x.error:.2g}",

@@ -10,7 +10,7 @@ _LONGEST_LABEL = 36
 
 
 @dataclass(frozen=True)
-class Table:
+class GridTable:
     top: list[str]
     """The names of the headings above the columns; `left` has those before the rows."""
     left: list[str]
@@ -24,14 +24,14 @@ class Table:
         return [min(max(map(len, column)), _LONGEST_LABEL) + 2 for column in labels]
 
 
-def as_table(grid: Pivot) -> Table:
+def as_table(grid: Pivot) -> GridTable:
     numbers = range(len(grid.columns))
     is_wide = len(grid.columns) > (max(_WIDE, len(grid.rows)) if len(grid.rows) > 1 else 8)
     if is_wide and grid.axes:
         rows = [(grid.columns[at], [row.get(at) for row in grid.rows.values()]) for at in numbers]
-        return Table(["model"], grid.axes, [(model,) for model in grid.rows], rows)
+        return GridTable(["model"], grid.axes, [(model,) for model in grid.rows], rows)
     rows = [((model,), [row.get(at) for at in numbers]) for model, row in grid.rows.items()]
-    return Table(grid.axes, ["model"], grid.columns, rows)
+    return GridTable(grid.axes, ["model"], grid.columns, rows)
 
 
 def fold(grid: Pivot) -> tuple[Pivot, dict[str, list[str]]]:

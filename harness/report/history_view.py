@@ -23,7 +23,7 @@ class HistoryItem:
 
 
 @dataclass(frozen=True)
-class Row:
+class HistoryRow:
     cell: CellResult
     subject: str
     entries: list[HistoryItem | None]
@@ -43,7 +43,7 @@ class Row:
 @dataclass(frozen=True)
 class History:
     nights: list[Night]
-    rows: list[Row]
+    rows: list[HistoryRow]
     """Tonight's cells, with those that changed last at the top."""
     left_out: int
     names: set[str]
@@ -57,11 +57,11 @@ def of(results: Results, axes: list[str]) -> History | None:
     titles = [{key: news.title(x) for x in night.changes or () for key in x.cells} for night in nights]
     sizes = Counter(cell.slot for cell in results.cells)
 
-    def row(cell: CellResult) -> Row:
+    def row(cell: CellResult) -> HistoryRow:
         entries = [_entry(cell, *night, sizes[cell.slot] == 1) for night in zip(nights, titles, strict=True)]
-        return Row(cell, legend.subject(cell), entries)
+        return HistoryRow(cell, legend.subject(cell), entries)
 
-    def age(row: Row) -> tuple[int, bool]:
+    def age(row: HistoryRow) -> tuple[int, bool]:
         changed = (at for at, entry in enumerate(row.entries) if entry and entry.change)
         return next(changed, len(nights)), row.cell.status == "OK"
 

@@ -81,7 +81,7 @@ def _checks(results: Results) -> list[str]:
     return [passed, _table([["check", "result", "error"], *rows]) if rows else ""]
 
 
-def _tried(row: search_view.Row, is_start: bool) -> list[str]:
+def _tried(row: search_view.TriedCell, is_start: bool) -> list[str]:
     moves = listed((f"{x.name} {x.good} → {x.bad}" for x in row.changes), 6)
     versions = ": ".join(filter(None, [row.end, moves])) or (
         "the start" if is_start else "no version differs"

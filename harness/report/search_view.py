@@ -17,7 +17,7 @@ _LONGEST_MESSAGE = 240
 
 
 @dataclass(frozen=True)
-class Row:
+class TriedCell:
     number: int
     cell: CellResult
     end: str
@@ -33,11 +33,11 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchList:
     subject: str
-    start: Row
+    start: TriedCell
     """The others are compared with it."""
-    rows: list[Row]
+    rows: list[TriedCell]
 
     @property
     def title(self) -> str:
@@ -45,7 +45,7 @@ class Search:
         return f"What differs from {names.get(self.start.cell.environment or '', f'no. {self.start.number}')}"
 
 
-def of(results: Results) -> list[Search]:
+def of(results: Results) -> list[SearchList]:
     """One for each model. A matrix has none, since its cells make a grid."""
     if results.matrix or results.hosts or results.job not in _SEARCHES:
         return []
@@ -72,7 +72,7 @@ def about_repeats(results: Results) -> str:
     return f"The list leaves out {counted(count, 'further execution')} of these cells." if count else ""
 
 
-def _search(cells: list[CellResult], results: Results) -> Search:
+def _search(cells: list[CellResult], results: Results) -> SearchList:
     # The ends are measured first. Later cells may have their environment's name too.
     ends = {x.environment: x for x in reversed(cells) if x.environment in _ENDS}
     passing = (x for x in cells if x.status == "OK" and results.job == "bisect")
@@ -82,7 +82,7 @@ def _search(cells: list[CellResult], results: Results) -> Search:
     for advised in results.recommendation.sets if results.recommendation else ():
         names.setdefault(advised.cell, "recommended, since it loses nothing")
     rows = [
-        Row(
+        TriedCell(
             number,
             cell,
             names.get(cell.id, ""),
@@ -91,7 +91,7 @@ def _search(cells: list[CellResult], results: Results) -> Search:
         )
         for number, cell in enumerate(cells, 1)
     ]
-    return Search(legend.subject(start), next(x for x in rows if x.cell is start), rows)
+    return SearchList(legend.subject(start), next(x for x in rows if x.cell is start), rows)
 
 
 def _changes(start: CellResult, cell: CellResult, results: Results) -> list[Change]:

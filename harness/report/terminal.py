@@ -216,7 +216,7 @@ def _timings(results: Results) -> list[str]:
     return [*table(rows, 1), _wrap(timings.LEGEND, rest="")] if rows else []
 
 
-def _answer(answer: answers.Answer, by_id: dict[str, CellResult], folder: str) -> list[str]:
+def _answer(answer: answers.AnsweredFinding, by_id: dict[str, CellResult], folder: str) -> list[str]:
     return [
         _finding(answer.finding, by_id, folder),
         *(block for x in answer.explained for block in _explanation(x)),

@@ -2,11 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from harness.errors import InputError
+
+R = TypeVar("R", bound="Record")
 
 FORMAT = 1
 Status = Literal["OK", "NG", "N/A"]
@@ -48,6 +50,9 @@ def _mapping() -> Any:
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    def changed(self: R, **fields: object) -> R:
+        return self.model_copy(update=fields)
 
 
 class EnvironmentInfo(Record):

@@ -20,7 +20,7 @@ UNFINISHED = "unfinished"
 LOCK, WATCH = "lock", "watch.json"
 
 
-class Memory(Record):
+class RememberedCell(Record):
     """How a cell ended last night, and how it ended when it was last tested."""
 
     status: Status
@@ -42,13 +42,13 @@ class GoodNight(Record):
     cell: CellResult
 
 
-class Watch(Record):
+class NightState(Record):
     format: Literal[1] = 1
     tool: str = ""
     """A hash of the code of the onnx-matrix that ran the night."""
     given: dict[str, str] = {}
     """By model, a hash of its options, inputs and expected outputs."""
-    memories: dict[str, Memory] = {}
+    memories: dict[str, RememberedCell] = {}
     """By cell id. The last cell of each slot is also there under the slot."""
     last_good: dict[str, GoodNight] = {}
     """By cell id and by slot, the cell on the last night on which it was OK."""

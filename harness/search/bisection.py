@@ -20,7 +20,7 @@ from harness.search.fixes import look_for_fix
 from harness.search.lines import Boundary
 from harness.search.mixing import Mixer
 from harness.search.prober import Measurements
-from harness.search.releases import Line
+from harness.search.releases import AxisSearch
 from harness.spec.pins import SKIP, Pin, label_order
 
 # A boundary may turn out to be another package's, whose releases are then searched too.
@@ -152,7 +152,7 @@ class _Search:
     scope: Scope
     named: str | None
     """The package that the user asked about. What cannot be installed apart from it counts as its own."""
-    lines: list[Line] = field(default_factory=list)
+    lines: list[AxisSearch] = field(default_factory=list)
 
     def at_boundary(self, mixer: Mixer, edge: Edge | None, lines_left: int) -> list[Claim]:
         """Other packages may have moved across a package's boundary too, and one of them may be the cause."""
@@ -215,8 +215,8 @@ class _Search:
                     found.append(replace(claim, newest=newest) if asked and own else claim)
         return found
 
-    def _narrowed(self, mixer: Mixer, change: Change) -> Line | None:
-        line = Line.of(mixer, change, self.scope.horizon)
+    def _narrowed(self, mixer: Mixer, change: Change) -> AxisSearch | None:
+        line = AxisSearch.of(mixer, change, self.scope.horizon)
         if not line:
             return None
         self.lines.append(line)

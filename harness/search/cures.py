@@ -76,20 +76,16 @@ class _BadSide:
             verdict = measure(at).verdict(self.check)
             return None if verdict is None else OK if verdict == OK else "NG"
 
-        # The newest release may not install here, or may fail for a reason of its own.
-        low, high, at = -1, len(later), len(later) - 1
-        for _ in range(_TRIES_FOR_THE_NEWEST):
-            if at <= low:
-                break
-            if token(at) == OK:
-                # `narrow` counts from the good end, which here is the newest.
-                known = halving.narrow({0: OK, at - low: "NG"}, lambda xs: [token(at - x) for x in xs])  # noqa: B023
-                return self._as_cure(measure(at - max(x for x in known if known[x] == OK)))
-            if stays := measure(at).fails_like(self.claim.failure, self.check):
-                self.still_failing[name] = later[at]
-            low, high = (at, high) if stays else (low, at)
-            at = (low + high) // 2
-        return None
+        def stays(at: int) -> bool:
+            return measure(at).fails_like(self.claim.failure, self.check)
+
+        at, low = halving.latest_telling(len(later), lambda x: token(x) == OK, stays, _TRIES_FOR_THE_NEWEST)
+        self.still_failing |= {name: later[low]} if low >= 0 else {}
+        if at is None:
+            return None
+        # `narrow` counts from the good end, which here is the newest.
+        known = halving.narrow({0: OK, at - low: "NG"}, lambda xs: [token(at - x) for x in xs])
+        return self._as_cure(measure(at - max(x for x in known if known[x] == OK)))
 
     def _as_cure(self, cured: Measured) -> Cure | None:
         """It names every package that had to move, and is no cure if the blamed one was among them."""

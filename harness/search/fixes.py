@@ -2,12 +2,13 @@
 
 from harness.checks.check import OK, Verdict
 from harness.results.format import Newest, Status
-from harness.search.releases import Line
+from harness.search import halving
+from harness.search.releases import AxisSearch
 
 _TRIES = 4
 
 
-def look_for_fix(line: Line, bad: str) -> Newest | None:
+def look_for_fix(line: AxisSearch, bad: str) -> Newest | None:
     released = {label for label, build in line.builds.items() if build.pythons is not None}
     if not released:
         return None
@@ -34,31 +35,26 @@ def _status(verdict: Verdict) -> Status:
     return OK if verdict == OK else "NG" if verdict else "N/A"
 
 
-def _newest_telling(line: Line, labels: list[str]) -> str:
-    """A late release that is OK, or else the last that was seen to fail as the first of them does.
-
-    The newest ones may not run beside the old packages, and then tell nothing of it.
-    """
-    low, high, at = 0, len(labels), len(labels) - 1
-    while at > low:
-        if line.measure([labels[at]], aside=True) == [OK]:
-            return labels[at]
-        low, high = (at, high) if line.fails(labels[at]) else (low, at)
-        at = (low + high) // 2
-    return labels[low]
+def _newest_telling(line: AxisSearch, labels: list[str]) -> str:
+    """A late release that is OK, or else the last that was seen to fail as the first of them does."""
+    later = labels[1:]
+    ok, failing = halving.latest_telling(
+        len(later), lambda x: line.measure([later[x]], aside=True) == [OK], lambda x: line.fails(later[x])
+    )
+    return labels[1 + (failing if ok is None else ok)]
 
 
-def _newest_testable(line: Line, labels: list[str]) -> str | None:
+def _newest_testable(line: AxisSearch, labels: list[str]) -> str | None:
     candidates = [label for label in reversed(labels) if line.installable(label)][:_TRIES]
     return next((label for label in candidates if line.measure([label], aside=True)[0]), None)
 
 
-def _first_good(line: Line, bad: str) -> str | None:
+def _first_good(line: AxisSearch, bad: str) -> str | None:
     after = line.labels[line.labels.index(bad) :]
     return next((label for label in after if label in line.measured and line.verdict(label) == OK), None)
 
 
-def _under_another_python(line: Line, later: list[str], tested: str, so_far: str) -> Newest:
+def _under_another_python(line: AxisSearch, later: list[str], tested: str, so_far: str) -> Newest:
     """`tested` is the last release that was seen to have the failure under the line's own Python."""
     last = later[-1]
     pythons = sorted(line.builds[last].pythons or (), key=lambda python: int(python[2:]))

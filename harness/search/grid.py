@@ -8,7 +8,7 @@ from harness.axes.releases import ReleaseDays, rank
 from harness.checks.check import OK, Check
 from harness.checks.measured import Measured
 from harness.search import lines
-from harness.search.lines import Boundary, Point
+from harness.search.lines import Boundary, MeasuredRelease
 from harness.spec.pins import SKIP
 from harness.stages import registry
 
@@ -66,7 +66,7 @@ class Grid:
     def boundaries(self, axis: Dimension, check: Check) -> list[Boundary]:
         return [boundary for line in self.lines(axis, check) for boundary in lines.boundaries(line, check)]
 
-    def lines(self, axis: Dimension, check: Check) -> list[list[Point]]:
+    def lines(self, axis: Dimension, check: Check) -> list[list[MeasuredRelease]]:
         """The lines of cells that differ only on this axis, each in the order of its releases."""
         ranks = {x: rank(x, self.days(axis)) for x in {place[axis] for place in self.place.values()}}
         by_line: dict[tuple[str, ...], dict[str, Measured]] = {}

@@ -52,3 +52,19 @@ def narrow(
         chosen = list(dict.fromkeys(spread))
         known.update(zip(chosen, probe(chosen), strict=True))
     return known
+
+
+def latest_telling(
+    count: int, is_ok: Callable[[int], bool], stays: Callable[[int], bool], tries: int = 64
+) -> tuple[int | None, int]:
+    """Among later releases: one that is OK, if any; and the last before it in which a failure `stays`, or -1.
+
+    The newest ones may not run beside the old packages, and then tell nothing of it.
+    """
+    low, high, at = -1, count, count - 1
+    while at > low and (tries := tries - 1) >= 0:
+        if is_ok(at):
+            return at, low
+        low, high = (at, high) if stays(at) else (low, at)
+        at = (low + high) // 2
+    return None, low

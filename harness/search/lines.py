@@ -13,7 +13,7 @@ from harness.checks.signatures import Failure
 from harness.results.format import Window
 from harness.search.claims import Edge
 
-Point = tuple[str, Measured]
+MeasuredRelease = tuple[str, Measured]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Boundary:
     masked: tuple[str, ...] = ()
     untestable: tuple[str, ...] = ()
     window: Window | None = None
-    run: tuple[Point, ...] = ()
+    run: tuple[MeasuredRelease, ...] = ()
     """All the releases in the window that have this failure."""
 
     def as_edge(self, package: str, days: ReleaseDays) -> Edge:
@@ -46,7 +46,7 @@ class Boundary:
         )
 
 
-def boundaries(points: Sequence[Point], check: Check) -> list[Boundary]:
+def boundaries(points: Sequence[MeasuredRelease], check: Check) -> list[Boundary]:
     """`points` are in the releases' order. An untested cell neither ends a run nor bounds it."""
     verdicts = [measured.verdict(check) for _, measured in points]
     tested = [at for at, verdict in enumerate(verdicts) if verdict]
@@ -59,7 +59,9 @@ def boundaries(points: Sequence[Point], check: Check) -> list[Boundary]:
     return found
 
 
-def _of_run(points: Sequence[Point], check: Check, run: list[int], goods: list[int]) -> Iterator[Boundary]:
+def _of_run(
+    points: Sequence[MeasuredRelease], check: Check, run: list[int], goods: list[int]
+) -> Iterator[Boundary]:
     """For a run of NG points and the OK points beside it: a boundary for each bug, on each side."""
     failures = {at: x for at in run if isinstance(x := points[at][1].verdict(check), Failure)}
     kinds = signatures.kinds(failures.values())

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Prober(Protocol):
-    """The engine is the real one. Merged shards and the tests have others."""
+    """The engine is the real one. Merged shards and the tests have others, which may keep the defaults."""
 
     width: int
     """How many cells are worth measuring at a time."""
@@ -41,17 +41,22 @@ class Prober(Protocol):
 
     def commits(self, repository: str, refs: Sequence[str]) -> tuple[list[str], list[Commit]]:
         """The hashes of two refs, and the commits from the older to the newer. Empty if there are none."""
+        return [], []
 
     def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
         """The cell's packages that are in the traceback, depend on this one, or are needed by it."""
+        return []
 
-    def has_python(self, python: str) -> bool: ...
+    def has_python(self, python: str) -> bool:
+        return False
 
     def say(self, words: str) -> None:
         """Tell the user what begins."""
+        return
 
     def announce(self, words: str) -> None:
         """Tell the user an early answer."""
+        return
 
 
 class Measurements:

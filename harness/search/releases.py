@@ -23,7 +23,7 @@ from harness.words import counted
 
 
 @dataclass
-class Line:
+class AxisSearch:
     """An axis's builds in order, and what has been measured on them."""
 
     mixer: Mixer
@@ -33,7 +33,7 @@ class Line:
     remarks: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, mixer: Mixer, change: Change, horizon: datetime.date | None) -> "Line | None":
+    def of(cls, mixer: Mixer, change: Change, horizon: datetime.date | None) -> "AxisSearch | None":
         """None if no axis has the change's two ends."""
         ends = [x for x in (change.good, change.bad) if x != SKIP]
         prober = mixer.measurements.prober
@@ -113,7 +113,7 @@ class Line:
         known = {at: token(self.verdict(label)) for at, label in enumerate(path) if label in self.measured}
         halving.narrow(known, probe, 1 if self.mixer.pair.bad.cell.is_serial else prober.width, progress)
 
-    def under_python(self, python: str, keep_versions: bool) -> "Line":
+    def under_python(self, python: str, keep_versions: bool) -> "AxisSearch":
         mixer = copy.copy(self.mixer)
         mixer.packages = mixer.packages.under_python(python, keep_versions)
         return replace(self, mixer=mixer, measured={})
@@ -149,7 +149,7 @@ class Line:
                 version=label, date=day, state=state, order=order, cell=self.measured[label].id
             )
             if isinstance(verdict, Failure) and verdict.at_import:
-                return point.model_copy(update={"state": "untestable", "note": "it does not import"})
+                return point.changed(state="untestable", note="it does not import")
             return point
         if self.installable(label):
             note = "" if label in self.labels else "yanked"

@@ -9,11 +9,12 @@ from harness.checks.measured import Measured
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.results.format import CellResult
+from harness.search.prober import Prober
 from harness.spec.pins import label_order
-from harness.spec.releases import Commit, Release
+from harness.spec.releases import Release
 
 
-class Replay:
+class Replay(Prober):
     """A cell that none of the jobs has measured is N/A."""
 
     width = 1
@@ -48,20 +49,6 @@ class Replay:
             for label, day in self._days.get(package, {}).items()
             if label_order(label)
         ]
-
-    def commits(self, repository: str, refs: Sequence[str]) -> tuple[list[str], list[Commit]]:
-        return [], []
-
-    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
-        return []
-
-    def has_python(self, python: str) -> bool:
-        return False
-
-    def say(self, words: str) -> None:
-        pass
-
-    announce = say
 
 
 def _name(cell: Cell) -> str:

@@ -24,12 +24,12 @@ _FRESH = 100
 
 
 @dataclass(frozen=True)
-class Tally:
+class PassCount:
     passed: int
     failed: int
 
     @classmethod
-    def of(cls, pair: Pair, executions: Sequence[Measured]) -> "Tally":
+    def of(cls, pair: Pair, executions: Sequence[Measured]) -> "PassCount":
         verdicts = [x.verdict(pair.check_up_to_failure) for x in executions]
         return cls(verdicts.count(OK), len(verdicts) - verdicts.count(OK) - verdicts.count(None))
 
@@ -43,7 +43,7 @@ class Tally:
         return {status: number for status, number in (("OK", self.passed), ("NG", self.failed)) if number}
 
 
-def fails_more_often(bad: Tally, good: Tally) -> bool:
+def fails_more_often(bad: PassCount, good: PassCount) -> bool:
     """Fisher's exact test, one-sided."""
     ours, theirs, failed = bad.passed + bad.failed, good.passed + good.failed, bad.failed + good.failed
     ways = sum(math.comb(ours, x) * math.comb(theirs, failed - x) for x in range(bad.failed, failed + 1))
@@ -52,7 +52,7 @@ def fails_more_often(bad: Tally, good: Tally) -> bool:
 
 def is_unsteady(measurements: Measurements, pair: Pair) -> bool:
     """Whether an execution so far disagrees with its side of the pair."""
-    good, bad = (Tally.of(pair, measurements.executions(x)) for x in (pair.good, pair.bad))
+    good, bad = (PassCount.of(pair, measurements.executions(x)) for x in (pair.good, pair.bad))
     return bool(good.failed or bad.passed)
 
 
@@ -90,19 +90,19 @@ def _again(pair: Pair, cell: Cell, number: int) -> Cell:
     return cell.repeated(Repeat(number, pair.differing_stages, pair.failure.stage)) if number else cell
 
 
-def _tallies(measurements: Measurements, pair: Pair) -> tuple[Tally, Tally]:
+def _tallies(measurements: Measurements, pair: Pair) -> tuple[PassCount, PassCount]:
     """It stops as soon as no further execution could keep the check from being excused."""
     measurements.prober.say(
         f"{pair.check.name} is unsteady: running it up to {MOST_EXECUTIONS} times on each side"
     )
 
-    def tally(end: Measured, count: int) -> Tally:
+    def tally(end: Measured, count: int) -> PassCount:
         numbered = measurements.measure([_again(pair, _first(end), number) for number in range(count)])
         is_among = any(x.id == end.id for x in numbered)
-        return Tally.of(pair, numbered if is_among else [end, *numbered[: MOST_EXECUTIONS - 1]])
+        return PassCount.of(pair, numbered if is_among else [end, *numbered[: MOST_EXECUTIONS - 1]])
 
     if not any(tally(pair.bad, count).failed > 1 for count in range(2, MOST_EXECUTIONS + 1)):
-        return Tally.of(pair, measurements.executions(pair.good)), tally(pair.bad, MOST_EXECUTIONS)
+        return PassCount.of(pair, measurements.executions(pair.good)), tally(pair.bad, MOST_EXECUTIONS)
     # Strict turns would put a failure that comes every second time on one side.
     for count in range(_IN_A_ROW + 2, MOST_EXECUTIONS + 1, _IN_A_ROW):
         good, bad, left = tally(pair.good, count), tally(pair.bad, count), MOST_EXECUTIONS - count
@@ -113,10 +113,10 @@ def _tallies(measurements: Measurements, pair: Pair) -> tuple[Tally, Tally]:
 
 
 def _confirmed(measurements: Measurements, claim: Claim) -> Claim | None:
-    def tallies(edge: Edge) -> Iterator[Tally]:
+    def tallies(edge: Edge) -> Iterator[PassCount]:
         pair, numbers = edge.pairs[0], range(_FRESH, _FRESH + MOST_EXECUTIONS)
         for side in (pair.good, pair.bad):
-            yield Tally.of(pair, measurements.measure([_again(pair, side.cell, x) for x in numbers]))
+            yield PassCount.of(pair, measurements.measure([_again(pair, side.cell, x) for x in numbers]))
 
     counts: dict[str, dict[str, int]] = {}
     for edge in claim.edges:

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from harness.errors import InputError
 from harness.spec import conda, git, lock_files, pins
 from harness.spec.lock_files import Locked
-from harness.spec.lock_selection import Selection
+from harness.spec.lock_selection import ExtrasAndGroups
 from harness.spec.pins import Pin
 from harness.spec.projects import Project, is_project, project_in
 from harness.spec.releases import minor
@@ -59,20 +59,20 @@ class PythonHint:
     words: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Freeze:
-    entries: tuple[FreezeEntry, ...] = ()
+    entries: list[FreezeEntry] = field(default_factory=list)
     python: str | None = None
     """From a row of `conda list`. It wins over the matrix's."""
-    notes: tuple[str, ...] = ()
-    projects: tuple[Project, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    projects: list[Project] = field(default_factory=list)
     """Source trees, which are installed only for a test."""
-    with_extras: tuple[str, ...] = ()
+    with_extras: list[str] = field(default_factory=list)
     """The lines' packages that have extras, as in `uvicorn[standard]`."""
     default_python: str | None = None
     """From a file that describes a whole environment. A Python that the user states wins."""
-    python_hints: tuple[PythonHint, ...] = ()
-    not_python: tuple[str, ...] = ()
+    python_hints: list[PythonHint] = field(default_factory=list)
+    not_python: list[str] = field(default_factory=list)
     """The names of conda's programs and C libraries."""
 
     def for_python(self, python: str) -> dict[str, FreezeEntry]:
@@ -95,23 +95,16 @@ def _merged(earlier: FreezeEntry | None, later: FreezeEntry) -> FreezeEntry:
     return replace(winner, specifier=ranges, installs=earlier.installs or later.installs)
 
 
-def read_freeze(path: Path, named_at: str = "", added: Selection | None = None) -> Freeze:
+def read_freeze(path: Path, named_at: str = "", added: ExtrasAndGroups | None = None) -> Freeze:
     """`added` has the extras and groups that a lock file installs beside those of its own tool's default."""
-    reader = _Reader(added or Selection())
+    reader = _Reader(added or ExtrasAndGroups())
     reader.read(path, named_at, installs=True)
-    if not reader.entries and not reader.projects:
+    found = reader.found
+    if not found.entries and not found.projects:
         hint = "save the output of `pip freeze` or `pip list` in it"
         raise InputError(f"{shown(path)}:1: the file names no package", hint)
-    return Freeze(
-        tuple(reader.entries),
-        reader.python,
-        tuple(dict.fromkeys([*reader.notes, *reader.overruled()])),
-        tuple(dict.fromkeys(reader.projects)),
-        tuple(reader.with_extras),
-        reader.default_python,
-        tuple(reader.python_hints),
-        tuple(reader.not_python),
-    )
+    notes = dict.fromkeys([*found.notes, *reader.overruled()])
+    return replace(found, notes=list(notes), projects=list(dict.fromkeys(found.projects)))
 
 
 @dataclass(frozen=True)
@@ -128,15 +121,8 @@ class _Place:
 
 @dataclass
 class _Reader:
-    added: Selection
-    entries: list[FreezeEntry] = field(default_factory=list)
-    python: str | None = None
-    notes: list[str] = field(default_factory=list)
-    projects: list[Project] = field(default_factory=list)
-    with_extras: list[str] = field(default_factory=list)
-    default_python: str | None = None
-    python_hints: list[PythonHint] = field(default_factory=list)
-    not_python: list[str] = field(default_factory=list)
+    added: ExtrasAndGroups
+    found: Freeze = field(default_factory=Freeze)
     index: str = ""
     seen: set[tuple[Path, bool]] = field(default_factory=set)
     pinned: dict[tuple[str, str, bool], Pin] = field(default_factory=dict)
@@ -165,14 +151,14 @@ class _Reader:
             for number, item, for_pip in conda.items(text, name):
                 (self._line if for_pip else self._conda)(item, place(number))
         elif lock := lock_files.read(text, path, self.added):
-            self.default_python = lock.python
-            self.python_hints.append(PythonHint(lock.pythons, name, f"it is for Python {lock.pythons}"))
+            self.found.default_python = lock.python
+            self.found.python_hints.append(PythonHint(lock.pythons, name, f"it is for Python {lock.pythons}"))
             for package in lock.packages:
                 self._locked(package, place(package.line))
         else:
             collected = _collected(text)
             if collected and (python := re.search(r"Python version:\s*(3\.\d+)", text)):
-                self.default_python = python[1]
+                self.found.default_python = python[1]
             for number, line in collected or _logical_lines(text):
                 self._line(line, place(number))
 
@@ -188,7 +174,7 @@ class _Reader:
         elif index := re.fullmatch(r"(?:-i|--index-url)[\s=]*(\S+)", line):
             self.index = os.path.expandvars(index[1])
         elif re.match(r"--?[a-z]", line):
-            self.notes.append(f"{at.where}: left out the option {re.split('[ =]', line)[0]}")
+            self.found.notes.append(f"{at.where}: left out the option {re.split('[ =]', line)[0]}")
         elif columns := _COLUMNS.fullmatch(line):
             self._row(columns[1], columns[2], columns[3] or "", at)
         elif re.match(r"[\w+]+://|file:|[./\\]|[A-Za-z]:\\|\S+\.whl$", line) or (
@@ -206,7 +192,7 @@ class _Reader:
         parsed = pins.requirement(line, at.where)
         at = replace(at, marker=str(parsed.marker or ""))
         if parsed.extras and at.installs:
-            self.with_extras.append(f"{parsed.name}[{','.join(sorted(parsed.extras))}]")
+            self.found.with_extras.append(f"{parsed.name}[{','.join(sorted(parsed.extras))}]")
         if parsed.url:
             self._located(parsed.name, parsed.url, at)
         elif version := pins.exact_version(parsed):
@@ -215,7 +201,7 @@ class _Reader:
             entry = FreezeEntry(
                 parsed.name, None, str(parsed.specifier), at.marker, at.installs, (), at.from_conda
             )
-            self.entries.append(entry)
+            self.found.entries.append(entry)
             self.ranges.append((entry, at.where))
 
     def _conda(self, item: str, at: _Place) -> None:
@@ -225,24 +211,24 @@ class _Reader:
         name, operator, version, build = spec.groups("")
         if name.lower() == "python":
             found = re.match(r"3\.\d+", version) if operator in ("", "=", "==", "~=") else None
-            self.default_python = found[0] if found else None
+            self.found.default_python = found[0] if found else None
         elif package := conda.name_on_the_index(name, build):
             self._requirement(
                 package + conda.as_specifier(operator, version, build), replace(at, from_conda=True)
             )
         else:
-            self.not_python.append(name)
+            self.found.not_python.append(name)
 
     def _row(self, name: str, version: str, rest: str, at: _Place) -> None:
         """A row of `pip list`, or of `conda list`, whose third column is the build."""
         build = "" if rest.startswith("pypi") else rest.partition(" ")[0]
         package = conda.name_on_the_index(name, build) if build else canonicalize_name(name)
         if name.lower() == "python":
-            self.python = minor(version)
+            self.found.python = minor(version)
         elif re.match(r"/|[A-Za-z]:\\", rest):
             self._located(name, rest, at, must_exist=True)
         elif not package or package.startswith("-"):
-            self.not_python.append(name)
+            self.found.not_python.append(name)
         elif parsed := pins.as_version(version):
             self._release(package, str(parsed), replace(at, from_conda=bool(build)))
         else:
@@ -274,7 +260,7 @@ class _Reader:
     def _release(self, name: str, version: str, at: _Place) -> None:
         if "+" in version and not at.hashes:
             public = version.partition("+")[0]
-            self.notes.append(f"{at.where}: replaced {name} {version} by the index's {public}")
+            self.found.notes.append(f"{at.where}: replaced {name} {version} by the index's {public}")
             version = public
         self._add(Pin(name, version, hashes=at.hashes, index=self.index, where=at.where), at)
 
@@ -286,7 +272,7 @@ class _Reader:
         path, version = locate(pins.local_path(location), at.folder), pins.version_in(filename)
         if not at.marker and (built := re.search(r"-cp3(\d+)-cp3\d+\w*-[^-]+\.whl$", filename)):
             words = f"{filename} is for Python 3.{built[1]}"
-            self.python_hints.append(PythonHint(f"==3.{built[1]}.*", at.where, words))
+            self.found.python_hints.append(PythonHint(f"==3.{built[1]}.*", at.where, words))
         if location.startswith("git+") or pins.is_url(location) or os.path.isfile(path):
             if not name:
                 raise InputError(f"{at.where}: this line does not name its package", "write it as NAME @ URL")
@@ -305,7 +291,7 @@ class _Reader:
                 location if ":" in location else os.path.join(".", location), at.where, at.folder
             )
             if project and at.installs and (must_exist or is_project(path)):
-                self.projects.append(project)
+                self.found.projects.append(project)
             if at.installs:
                 self._leave_out(name or location, at.where, "it is a source tree")
             if name:
@@ -317,7 +303,7 @@ class _Reader:
         if name in registry.UNDER_TEST:  # Any verdict would be about something else.
             hint = f"replace the line with {name}==VERSION, or with {name} @ its wheel's URL or path"
             raise InputError(f"{where}: {name} cannot be installed again: {reason}", hint)
-        self.notes.append(f"{where}: left out {name}: {reason}")
+        self.found.notes.append(f"{where}: left out {name}: {reason}")
 
     def _add(
         self, pin: Pin, at: _Place, files: tuple[tuple[str, str], ...] = (), is_locked: bool = False
@@ -333,7 +319,9 @@ class _Reader:
                 f"{pin.where}: {pin.package} is {pin.label} here, but {earlier.label} at {earlier.where}",
                 "keep one environment in a file",
             )
-        self.entries.append(FreezeEntry(pin.package, pin, "", at.marker, at.installs, files, at.from_conda))
+        self.found.entries.append(
+            FreezeEntry(pin.package, pin, "", at.marker, at.installs, files, at.from_conda)
+        )
 
 
 def _name_in(location: str) -> str:

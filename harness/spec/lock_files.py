@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from harness import toml
 from harness.errors import InputError, nearest
 from harness.spec import git, lock_selection, pins
-from harness.spec.lock_selection import Markers, Selection, Table
+from harness.spec.lock_selection import ExtrasAndGroups, Markers, TomlTable
 from harness.spec.text import shown
 
 
@@ -46,7 +46,7 @@ class Lock:
     python: str | None = None
 
 
-def read(text: str, path: Path, added: Selection) -> Lock | None:
+def read(text: str, path: Path, added: ExtrasAndGroups) -> Lock | None:
     """None if the text is no lock file. `added` is installed beside what the file's tool installs."""
     try:
         if re.search(r"^\[\[packages?\]\]", text, re.MULTILINE):
@@ -65,7 +65,7 @@ def read(text: str, path: Path, added: Selection) -> Lock | None:
         raise InputError(f"{shown(path)}:1: this is not a whole lock file: {error!r}", hint) from None
 
 
-def _toml_lock(text: str, path: Path, added: Selection) -> Lock:
+def _toml_lock(text: str, path: Path, added: ExtrasAndGroups) -> Lock:
     lock = toml.loads(text)
     packages = lock.get("package") or lock["packages"]
     lines = [n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\[\[packages?\]\]", line)]
@@ -81,7 +81,7 @@ def _toml_lock(text: str, path: Path, added: Selection) -> Lock:
     return Lock(found, str(lock_selection.poetry_range(stated)))
 
 
-def _markers(lock: Table, path: Path, added: Selection) -> tuple[Markers, Markers]:
+def _markers(lock: TomlTable, path: Path, added: ExtrasAndGroups) -> tuple[Markers, Markers]:
     """Under the selection, and under any selection."""
     tools, packages = _tool_tables(path), lock.get("package") or lock["packages"]
     if "packages" in lock:  # pylock.toml
@@ -117,7 +117,7 @@ def _markers(lock: Table, path: Path, added: Selection) -> tuple[Markers, Marker
     return lock_selection.as_stated(packages, chosen), lock_selection.as_stated(packages, None)
 
 
-def _tool_tables(path: Path) -> Table:
+def _tool_tables(path: Path) -> TomlTable:
     """From the pyproject.toml beside the lock file. For a copy elsewhere, the current folder's will do."""
     for folder in (path.parent, Path.cwd()):
         with contextlib.suppress(OSError, ValueError):
@@ -126,16 +126,16 @@ def _tool_tables(path: Path) -> Table:
 
 
 def _select(
-    added: Selection, extras: Iterable[str], groups: Iterable[str], usual: Iterable[str], path: Path
-) -> Selection:
+    added: ExtrasAndGroups, extras: Iterable[str], groups: Iterable[str], usual: Iterable[str], path: Path
+) -> ExtrasAndGroups:
     for kind, wanted, offered in (("extra", added.extras, extras), ("group", added.groups, groups)):
         names = sorted(set(map(canonicalize_name, offered)))
         for name in sorted(wanted - set(names)):
             raise InputError(f"{shown(path)}:1: it has no {kind} {name!r}", nearest(name, names))
-    return Selection(added.extras, added.groups | set(map(canonicalize_name, usual)))
+    return ExtrasAndGroups(added.extras, added.groups | set(map(canonicalize_name, usual)))
 
 
-def _locked(package: Table, line: int) -> Locked:
+def _locked(package: TomlTable, line: int) -> Locked:
     source = package.get("source", {})
     listed = [*package.get("wheels", ()), *package.get("files", ()), *filter(None, [package.get("sdist")])]
     files = tuple((x.get("url") or x.get("path") or "", _sha256(x)) for x in listed)
@@ -152,7 +152,7 @@ def _locked(package: Table, line: int) -> Locked:
     return Locked(package["name"], line, version, location, index, files)
 
 
-def _location(package: Table, source: Table) -> str:
+def _location(package: TomlTable, source: TomlTable) -> str:
     if vcs := package.get("vcs"):  # pylock.toml
         return git.address(vcs["url"], vcs["commit-id"], vcs.get("subdirectory", ""))
     if "git" in source:  # uv.lock
@@ -171,12 +171,12 @@ def _location(package: Table, source: Table) -> str:
     return place + (f"#subdirectory={table['subdirectory']}" if "subdirectory" in table else "")
 
 
-def _sha256(file: Table) -> str:
+def _sha256(file: TomlTable) -> str:
     stated: str = file.get("hash") or "sha256:" + file.get("hashes", {}).get("sha256", "")
     return stated.removeprefix("sha256:") if stated.startswith("sha256:") else ""
 
 
-def _pipfile_lock(text: str, path: Path, added: Selection) -> Lock:
+def _pipfile_lock(text: str, path: Path, added: ExtrasAndGroups) -> Lock:
     lock = json.loads(text)
     meta = lock.pop("_meta")
     indexes = {x["name"]: os.path.expandvars(x["url"]) for x in meta.get("sources", ())}

@@ -9,7 +9,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-Table = dict[str, Any]
+TomlTable = dict[str, Any]
 Markers = list[str | None]
 """For each package: its marker, empty if it is always installed, or None if it never is."""
 
@@ -25,23 +25,23 @@ _Edges = Iterable[tuple[_Node, str]]
 
 
 @dataclass(frozen=True)
-class Selection:
+class ExtrasAndGroups:
     """The extras and the dependency groups to install."""
 
     extras: frozenset[str] = frozenset()
     groups: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, extras: Iterable[str], groups: Iterable[str]) -> "Selection":
+    def of(cls, extras: Iterable[str], groups: Iterable[str]) -> "ExtrasAndGroups":
         return cls(frozenset(map(canonicalize_name, extras)), frozenset(map(canonicalize_name, groups)))
 
 
-def of_uv(lock: Table, chosen: Selection | None) -> Markers:
+def of_uv(lock: TomlTable, chosen: ExtrasAndGroups | None) -> Markers:
     """uv.lock has its markers on the dependencies. Without a selection, every extra and group counts."""
     packages, manifest = lock["package"], lock.get("manifest", {})
     roots = uv_roots(lock)
     # This is how uv names an extra or a group that conflicts with another.
-    active = chosen and Selection(
+    active = chosen and ExtrasAndGroups(
         frozenset(
             f"{kind}-{len(packages[at]['name'])}-{packages[at]['name']}-{name}"
             for at in roots
@@ -51,7 +51,7 @@ def of_uv(lock: Table, chosen: Selection | None) -> Markers:
     )
     positions = _positions(packages)
 
-    def edges(listed: Iterable[Table]) -> _Edges:
+    def edges(listed: Iterable[TomlTable]) -> _Edges:
         for wanted in listed:
             for at in positions[wanted["name"]]:
                 if all(
@@ -81,7 +81,7 @@ def of_uv(lock: Table, chosen: Selection | None) -> Markers:
     ]
 
 
-def uv_roots(lock: Table) -> list[int]:
+def uv_roots(lock: TomlTable) -> list[int]:
     """The project; in a workspace without one, the members; in a script's lock, all that nothing needs."""
     packages, members = list(enumerate(lock["package"])), lock.get("manifest", {}).get("members", ())
     needed = {x["name"] for _, package in packages for x in package.get("dependencies", ())}
@@ -92,10 +92,10 @@ def uv_roots(lock: Table) -> list[int]:
     )
 
 
-def as_stated(packages: list[Table], chosen: Selection | None) -> Markers:
+def as_stated(packages: list[TomlTable], chosen: ExtrasAndGroups | None) -> Markers:
     """pylock.toml, and the locks of Poetry 2 and PDM, say of each package when it is installed."""
 
-    def marker(package: Table) -> str | None:
+    def marker(package: TomlTable) -> str | None:
         stated = package.get("markers") or package.get("marker") or ""
         groups = [
             x
@@ -108,14 +108,14 @@ def as_stated(packages: list[Table], chosen: Selection | None) -> Markers:
     return list(map(marker, packages))
 
 
-def of_poetry_1(lock: Table, project: Table, chosen: Selection | None) -> Markers:
+def of_poetry_1(lock: TomlTable, project: TomlTable, chosen: ExtrasAndGroups | None) -> Markers:
     """The markers are in the dependency tables. Only `project`, [tool.poetry], says what is asked for."""
     packages, positions = lock["package"], _positions(lock["package"])
     by_extra = {canonicalize_name(name): listed for name, listed in lock.get("extras", {}).items()}
     extras = chosen.extras if chosen else by_extra
     optional = {canonicalize_name(x) for name in extras for x in by_extra.get(canonicalize_name(name), ())}
 
-    def edges(table: Table) -> Iterator[tuple[_Node, str]]:
+    def edges(table: TomlTable) -> Iterator[tuple[_Node, str]]:
         for name, given in table.items():
             for x in given if isinstance(given, list) else [given]:
                 wanted = x if isinstance(x, dict) else {"version": x}
@@ -164,7 +164,7 @@ def _python_marker(text: str) -> str:
     return " and ".join(sorted(f"python_full_version {x.operator} '{x.version}'" for x in poetry_range(text)))
 
 
-def _positions(packages: list[Table]) -> dict[str, list[int]]:
+def _positions(packages: list[TomlTable]) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     for at, package in enumerate(packages):
         found.setdefault(canonicalize_name(package["name"]), []).append(at)
@@ -188,7 +188,7 @@ def _reach(count: int, starts: _Edges, needs: Callable[[_Node], _Edges]) -> Mark
     return [marker(ways[at, ""]) if (at, "") in ways else None for at in range(count)]
 
 
-def _settled(marker: str, chosen: Selection | None) -> str:
+def _settled(marker: str, chosen: ExtrasAndGroups | None) -> str:
     """The marker with each term about an extra or a group replaced by its truth."""
 
     def truth(term: re.Match[str]) -> str:
@@ -201,7 +201,7 @@ def _settled(marker: str, chosen: Selection | None) -> str:
     return _TERM.sub(truth, marker)
 
 
-def _any(markers: list[str] | None, chosen: Selection | None) -> str:
+def _any(markers: list[str] | None, chosen: ExtrasAndGroups | None) -> str:
     return " or ".join(f"({_settled(x, chosen)})" for x in markers) if markers and all(markers) else ""
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.errors import InputError, nearest
 from harness.spec import chains, model_files, options, pins, schema, shipped, user_test, yaml_tree
 from harness.spec.freeze import Freeze, read_freeze
-from harness.spec.lock_selection import Selection
+from harness.spec.lock_selection import ExtrasAndGroups
 from harness.spec.matrix import Axes, Known, Matrix, Model, NamedEnvironment
 from harness.spec.models import (
     build_model,
@@ -168,7 +168,7 @@ class _Reader:
         found = (python_version(text, self._where(*keys, n)) for n, text in enumerate(given or []))
         return tuple(dict.fromkeys(found))
 
-    def _axes(self, given: schema.Packages, *keys: str) -> Axes:
+    def _axes(self, given: schema.PackageAxes, *keys: str) -> Axes:
         axes: Axes = {}
         for name, values in given.items():
             where = functools.partial(self._where, *keys, name)
@@ -204,7 +204,7 @@ class _Reader:
         freeze = Freeze()
         if entry.freeze:
             path = existing_file(entry.freeze, self._folder, where("freeze"))
-            freeze = read_freeze(path, where("freeze"), Selection.of(entry.extras, entry.groups))
+            freeze = read_freeze(path, where("freeze"), ExtrasAndGroups.of(entry.extras, entry.groups))
         return NamedEnvironment(
             name=name,
             where=where(),

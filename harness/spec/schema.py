@@ -59,7 +59,7 @@ class _ByStage(Section):
 StageName = Annotated[
     str, WithJsonSchema({"anyOf": [{"enum": list(registry.STAGES)}, {"type": "string", "pattern": r"\.py$"}]})
 ]
-Stages = Annotated[Many[StageName], Field(min_length=1)]
+StageList = Annotated[Many[StageName], Field(min_length=1)]
 
 if TYPE_CHECKING:
     RuntimeName = str
@@ -97,7 +97,7 @@ class ModelEntry(Section):
     """Input shapes, each of which must run."""
     between: Between | None = None
     """Test only this part of the model."""
-    stages: Stages | None = None
+    stages: StageList | None = None
     """This model's stages, in place of the matrix's."""
     options: StageOptions = Field(default_factory=StageOptions)
 
@@ -114,11 +114,11 @@ class Image(Section):
     """A container image that holds the package."""
 
 
-Packages = dict[str, Many[str | Image]]
+PackageAxes = dict[str, Many[str | Image]]
 
 
 class EnvironmentEntry(Section):
-    packages: Packages = {}
+    packages: PackageAxes = {}
     freeze: str | None = None
     """A file with the output of pip freeze, pip list or conda list, or a lock file."""
     extras: Many[str] = []
@@ -152,7 +152,7 @@ class MatrixFile(Section):
     models: Annotated[Many[ModelEntry], Field(min_length=1)] | None = None
     test: str | list[str] | None = None
     """Your own command, as text or as a list of words. No shell runs it. Exit code 0 is OK."""
-    packages: Packages = {}
+    packages: PackageAxes = {}
     """The axes: versions, ranges, latest, skip, wheels or images."""
     environments: dict[str, EnvironmentEntry] = {}
     """Whole sets of versions; the axes vary on top of each."""
@@ -164,7 +164,7 @@ class MatrixFile(Section):
     """cell runs every stage in one environment."""
     install: Many[str] = []
     """Further packages to install in every environment; freeze stands for all of a freeze file's."""
-    stages: Stages | None = None
+    stages: StageList | None = None
     """Transforms run in the order listed. FILE.py is a transform of your own."""
     runtimes: Many[Annotated[RuntimeName, Lower]] = []
     """What loads and runs the models; default: onnxruntime, or the TensorRT that is named."""

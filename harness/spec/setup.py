@@ -54,7 +54,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Request:
+class Needs:
     """An environment that a stage needs. A pin applies only if the environment installs its package."""
 
     python: str

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.spec import pins
 from harness.spec.freeze import Freeze, read_freeze
-from harness.spec.lock_selection import Selection
+from harness.spec.lock_selection import ExtrasAndGroups
 from harness.spec.pins import AxisValue
 from harness.spec.projects import Project, project_in
 from harness.stages import registry
@@ -44,7 +44,7 @@ def read_day(text: str, flag: str) -> datetime.date:
         raise InputError(f"{flag} {text}: not a date", "write it as YYYY-MM-DD") from None
 
 
-def read_state(text: str, flag: str, added: Selection | None = None) -> State:
+def read_state(text: str, flag: str, added: ExtrasAndGroups | None = None) -> State:
     """`added` has the extras and groups to install, if the state is a lock file."""
     if re.fullmatch(r"\d{4}[-/]\d\d?[-/]\d\d?", text.strip()):
         return State(as_of=read_day(text, flag))

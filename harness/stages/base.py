@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from harness.stages.options import Limits, Section
 
-Values = Mapping[str, Any]
+OptionValues = Mapping[str, Any]
 """The options of one stage, by name."""
 
 
@@ -96,13 +96,13 @@ class Tool:
     shown_with: ClassVar[tuple[str, ...]] = ()
     """Other packages whose versions a cell shows, if they are installed."""
     options: ClassVar[type[Section]] = Section
-    defaults: ClassVar[Values] = {}
+    defaults: ClassVar[OptionValues] = {}
     """The defaults that are not false or empty."""
     variables: ClassVar[tuple[str, ...]] = ()
     """How the names begin of the environment variables that its compiled code reads."""
     pass_lists: ClassVar[tuple[PassList, ...]] = ()
 
-    def own_options(self, given: Values) -> dict[str, Any]:
+    def own_options(self, given: OptionValues) -> dict[str, Any]:
         """The options that this tool takes. Defaults are left out, so that equal steps have one key."""
         return {
             key: value
@@ -111,19 +111,19 @@ class Tool:
             and (value != self.defaults[key] if key in self.defaults else value)
         }
 
-    def requires(self, options: Values) -> tuple[str, ...]:
+    def requires(self, options: OptionValues) -> tuple[str, ...]:
         """The requirements that must be installed beside it under these options."""
         return self.needs
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         """The tool's call under these options, as a user would write it."""
         raise NotImplementedError
 
-    def switches(self, stage: str, options: Values) -> list[Remedy]:
+    def switches(self, stage: str, options: OptionValues) -> list[Remedy]:
         """Remedies that each turn off one part of the tool's work."""
         return []
 
-    def levels(self, stage: str, options: Values) -> list[Remedy]:
+    def levels(self, stage: str, options: OptionValues) -> list[Remedy]:
         """Remedies that lower the tool's level of effort, from the lowest level to the one in use."""
         return []
 
@@ -141,10 +141,10 @@ class Runtime(Tool):
     by_request: ClassVar[bool] = False
     """Whether it is used only where `runtimes` names it. Otherwise its package on an axis is enough."""
 
-    def needs_gpu(self, options: Values) -> bool:
+    def needs_gpu(self, options: OptionValues) -> bool:
         return False
 
-    def rounds_to(self, options: Values) -> str:
+    def rounds_to(self, options: OptionValues) -> str:
         """The precision that these options let it compute float32 in, if that is a lower one."""
         # TF32 has float16's ten bits of mantissa.
         return "float16" if options.get("precision") in ("fp16", "tf32") else ""
@@ -161,7 +161,7 @@ class Runtime(Tool):
         """
         return None
 
-    def timed_call(self, options: Values, threads: int) -> Snippet | None:
+    def timed_call(self, options: OptionValues, threads: int) -> Snippet | None:
         """Python that loads the model, and defines `run()`, which runs it once on `inputs`."""
         return None
 
@@ -200,7 +200,7 @@ class Stage:
     changes_interface: bool = False
     """Whether it may rename the model's inputs and outputs, or change their floating-point type."""
 
-    def options_in(self, given: Mapping[str, Values]) -> dict[str, Any]:
+    def options_in(self, given: Mapping[str, OptionValues]) -> dict[str, Any]:
         """A repeated transform has the first one's options and its own, but is left out by itself."""
         first = {key: value for key, value in given.get(self.repeats, {}).items() if key != "skip"}
         return {**first, **given.get(self.name, {})}
@@ -208,11 +208,11 @@ class Stage:
     def tool(self, package: str) -> Tool:
         return next((tool for tool in self.tools if package in tool.packages), self.tools[0])
 
-    def script(self, tool: Tool, options: Values) -> Snippet | None:
+    def script(self, tool: Tool, options: OptionValues) -> Snippet | None:
         """The stage's lines of a reproducer, or None if the tool has none."""
         return tool.call(options)
 
-    def bypass(self, tool: Tool, options: Values) -> Remedy | None:
+    def bypass(self, tool: Tool, options: OptionValues) -> Remedy | None:
         """The remedy that turns off all that the stage does to the model, if it does anything."""
         return None
 

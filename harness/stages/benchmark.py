@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from harness.stages.base import Role, Stage, Tool, Values
+from harness.stages.base import OptionValues, Role, Stage, Tool
 from harness.stages.options import Section
 
 Factor = Annotated[float, Field(gt=1, allow_inf_nan=False)]
@@ -66,11 +66,11 @@ class BenchmarkOptions(Section):
 class Timer(Tool):
     name = "benchmark"
     options = BenchmarkOptions
-    defaults: ClassVar[Values] = {"threads": 1, "slower": 1.10, "larger": 1.25}
+    defaults: ClassVar[OptionValues] = {"threads": 1, "slower": 1.10, "larger": 1.25}
 
 
 class Benchmark(Stage):
-    def script(self, tool: Tool, options: Values) -> None:
+    def script(self, tool: Tool, options: OptionValues) -> None:
         """A slowdown takes two environments, so it has a reproducer of its own."""
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from harness.stages.base import Role, Snippet, Stage, Tool, Values
-from harness.stages.options import Section, Tolerance
+from harness.stages.base import OptionValues, Role, Snippet, Stage, Tool
+from harness.stages.options import NotNegative, Section
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -37,14 +37,14 @@ files["outputs"] = os.path.join(tempfile.mkdtemp(), "outputs.zip")
 tensors.save(files["outputs"], tensors.flattened(dict(zip(names, outputs))))
 try:
     compare(protocol.Task(here, {{"inputs": files, "options": {options!r}}}))
-except protocol.Failure:
+except protocol.StageFailed:
     print({wrong!r})
     raise"""
 
 
 class Measure(Section):
-    rtol: Tolerance | None = None
-    atol: Tolerance | None = None
+    rtol: NotNegative | None = None
+    atol: NotNegative | None = None
     cosine: Share | None = None
     """The least cosine similarity, as 0.99."""
     top_k: Annotated[int, Field(ge=1)] | None = None
@@ -62,17 +62,17 @@ class Comparer(Tool):
     name = "compare"
     options = Measures
 
-    def own_options(self, given: Values) -> dict[str, Any]:
+    def own_options(self, given: OptionValues) -> dict[str, Any]:
         """A tolerance counts even if it is 0 or the default, since it replaces the measure by precision."""
         return {key: value for key, value in given.items() if key in Measures.model_fields}
 
 
-def by_element(options: Values) -> Snippet:
+def by_element(options: OptionValues) -> Snippet:
     """A reproducer's lines that compare with `expected.npz`."""
     return Snippet(_BY_ELEMENT.format(wrong=WRONG_OUTPUTS, **{**TOLERANCES, **options}), ("numpy",))
 
 
-def by_our_measure(files: list[str], options: Values) -> Snippet:
+def by_our_measure(files: list[str], options: OptionValues) -> Snippet:
     """A reproducer's lines that call a copy of the worker's own code."""
     return Snippet(
         _BY_OUR_MEASURE.format(wrong=WRONG_OUTPUTS, files=files, options=dict(options)), ("tempfile",)

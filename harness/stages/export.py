@@ -12,10 +12,10 @@ class ExportOptions(Limits):
     model_config = ConfigDict(extra="allow")
 
 
-class Recipe(Tool):
+class Exporter(Tool):
     name = "export"
     packages = ("onnx",)
     shown_with = ("torch",)
 
 
-EXPORT = Stage("export", Role.SOURCE, (Recipe(),), ExportOptions, by_default=True)
+EXPORT = Stage("export", Role.SOURCE, (Exporter(),), ExportOptions, by_default=True)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import PositiveInt
 
-from harness.stages.base import Snippet, Values
+from harness.stages.base import OptionValues, Snippet
 from harness.stages.keywords import Function
 from harness.stages.options import Many, Section
 from harness.stages.transform import Transform
@@ -37,7 +37,7 @@ class Converter(_Onnx):
     options = OpsetOptions
     required = ("opset",)
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         code = f"model = onnx.version_converter.convert_version(model, {options['opset']})"
         return Snippet(code, ("onnx.version_converter",))
 
@@ -55,7 +55,7 @@ class Extractor(_Onnx):
     options = CutOptions
     required = ("inputs", "outputs")
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         inputs, outputs = (
             repr(options[key]) if options.get(key) else f"[x.name for x in model.graph.{key[:-1]}]"
             for key in ("inputs", "outputs")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from harness.stages.base import PassList, Remedy, Runtime, Snippet, Values
+from harness.stages.base import OptionValues, PassList, Remedy, Runtime, Snippet
 from harness.stages.options import Lower, Many, Scalar, Section
 
 _LEVELS = ("disabled", "basic", "extended", "all")
@@ -29,19 +29,19 @@ class Onnxruntime(Runtime):
     name = "onnxruntime"
     packages = ("onnxruntime", *(f"onnxruntime-{build}" for build in _BUILDS), "ort-nightly")
     options = OnnxruntimeOptions
-    defaults: ClassVar[Values] = {"optimization": "all", "providers": ["CPUExecutionProvider"]}
+    defaults: ClassVar[OptionValues] = {"optimization": "all", "providers": ["CPUExecutionProvider"]}
     variables = ("ORT_", "ALLOW_RELEASED_ONNX_OPSET_ONLY", "NVIDIA_TF32_OVERRIDE")
     pass_lists = (PassList("disabled_optimizers"),)
     shows_optimised_graph = True
     run_reports_load = True
 
-    def requires(self, options: Values) -> tuple[str, ...]:
+    def requires(self, options: OptionValues) -> tuple[str, ...]:
         return (EXTENSIONS, "onnx") if EXTENSIONS in options.get("custom_ops", ()) else ()
 
-    def needs_gpu(self, options: Values) -> bool:
+    def needs_gpu(self, options: OptionValues) -> bool:
         return "providers" in options
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         arguments = f"providers={options.get('providers', self.defaults['providers'])!r}"
         if "disabled_optimizers" in options:
             arguments += f", disabled_optimizers={options['disabled_optimizers']!r}"
@@ -67,14 +67,14 @@ class Onnxruntime(Runtime):
             "outputs = session.run(names, feed)"
         )
 
-    def timed_call(self, options: Values, threads: int) -> Snippet:
+    def timed_call(self, options: OptionValues, threads: int) -> Snippet:
         load = self.call(
             {**options, "session": {"intra_op_num_threads": threads, **options.get("session", {})}}
         )
         feed = "feed = {x.name: inputs[x.name] for x in session.get_inputs()}"
         return Snippet(f"{load.code}\n{feed}\nrun = lambda: session.run(None, feed)", load.imports)
 
-    def levels(self, stage: str, options: Values) -> list[Remedy]:
+    def levels(self, stage: str, options: OptionValues) -> list[Remedy]:
         in_use = _LEVELS.index(options.get("optimization", "all"))
         return [
             Remedy(
@@ -88,7 +88,7 @@ class Onnxruntime(Runtime):
         ]
 
 
-def _settings(options: Values) -> list[str]:
+def _settings(options: OptionValues) -> list[str]:
     found = []
     if level := options.get("optimization"):
         constant = "ORT_DISABLE_ALL" if level == "disabled" else f"ORT_ENABLE_{level.upper()}"

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from harness.stages.base import PassList, Remedy, Snippet, Values
+from harness.stages.base import OptionValues, PassList, Remedy, Snippet
 from harness.stages.simplifier import Simplifier, SkipsConstantFolding, SkipsPasses, SkipsShapeInference
 from harness.stages.transform import keywords
 
@@ -17,12 +17,12 @@ class Onnxsim(Simplifier):
     packages = ("onnxsim", "onnx-simplifier")
     needs = ("onnx", "onnxruntime")
     options = OnnxsimOptions
-    defaults: ClassVar[Values] = {"perform_optimization": True}
+    defaults: ClassVar[OptionValues] = {"perform_optimization": True}
     pass_lists = (PassList("skipped_optimizers"),)
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         return Snippet(f"model, _ = onnxsim.simplify(model{keywords(options)})", ("onnxsim",))
 
-    def switches(self, stage: str, options: Values) -> list[Remedy]:
+    def switches(self, stage: str, options: OptionValues) -> list[Remedy]:
         no_pass = Remedy(stage, {"perform_optimization": False}, "simplify without any of its passes", 12)
         return [*super().switches(stage, options), no_pass]

@@ -1,6 +1,6 @@
 """onnxslim."""
 
-from harness.stages.base import PassList, Snippet, Values
+from harness.stages.base import OptionValues, PassList, Snippet
 from harness.stages.options import Many
 from harness.stages.simplifier import Simplifier, SkipsConstantFolding, SkipsShapeInference
 from harness.stages.transform import keywords
@@ -23,7 +23,7 @@ class Onnxslim(Simplifier):
         PassList("skip_optimizations", "optimizations"),
     )
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         given = {
             key: options[key] for key in ("skip_optimizations", "skip_fusion_patterns") if key in options
         }

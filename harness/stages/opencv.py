@@ -1,6 +1,6 @@
 """OpenCV's DNN module, from any of its four wheels."""
 
-from harness.stages.base import Runtime, Snippet, Values
+from harness.stages.base import OptionValues, Runtime, Snippet
 
 _SET_INPUT = 'session.setInput(cv2.Mat(x, wrap_channels=False) if hasattr(cv2, "Mat") else x, name)'
 _RUN = f"""\
@@ -27,13 +27,13 @@ class Opencv(Runtime):
     by_request = True
     reports_own_version = False
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         return Snippet("session = cv2.dnn.readNetFromONNX(path)", ("cv2",))
 
     def run_call(self) -> Snippet:
         return Snippet(_RUN)
 
-    def timed_call(self, options: Values, threads: int) -> Snippet:
+    def timed_call(self, options: OptionValues, threads: int) -> Snippet:
         load = self.call(options)
         run = (
             "def run():\n"

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from harness.stages.base import Runtime, Snippet, Values
+from harness.stages.base import OptionValues, Runtime, Snippet
 from harness.stages.options import Section
 
 _PRECISION = "INFERENCE_PRECISION_HINT"
@@ -22,15 +22,15 @@ class Openvino(Runtime):
     packages = ("openvino",)
     excludes = ("openvino-telemetry",)
     options = OpenvinoOptions
-    defaults: ClassVar[Values] = {"config": {}}
+    defaults: ClassVar[OptionValues] = {"config": {}}
     variables = ("OV_", "ONEDNN_", "DNNL_")
     by_request = True
     reports_own_version = False
 
-    def rounds_to(self, options: Values) -> str:
+    def rounds_to(self, options: OptionValues) -> str:
         return {"f16": "float16", "bf16": "bfloat16"}.get(options.get("config", {}).get(_PRECISION, ""), "")
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         config = {_PRECISION: "f32", **options.get("config", {})}
         return Snippet(f'{_CORE}\nsession = core.compile_model(path, "CPU", {config!r})', ("openvino",))
 
@@ -40,6 +40,6 @@ class Openvino(Runtime):
             "names = OUTPUT_NAMES\noutputs = [results[x] for x in session.outputs]"
         )
 
-    def timed_call(self, options: Values, threads: int) -> Snippet:
+    def timed_call(self, options: OptionValues, threads: int) -> Snippet:
         load = self.call({"config": {"INFERENCE_NUM_THREADS": str(threads), **options.get("config", {})}})
         return Snippet(f"{load.code}\nrun = lambda: session(inputs)", load.imports)

@@ -21,7 +21,7 @@ Many = Annotated[list[T], BeforeValidator(_listed), Field(json_schema_extra={"x-
 Scalar = Annotated[int | float | bool | str, Field(union_mode="left_to_right")]
 Shape = list[Annotated[int, Field(ge=0)]]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Section(BaseModel):

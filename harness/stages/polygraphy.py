@@ -1,6 +1,6 @@
 """Polygraphy's constant folding."""
 
-from harness.stages.base import Snippet, Values
+from harness.stages.base import OptionValues, Snippet
 from harness.stages.simplifier import Simplifier, SkipsShapeInference
 
 
@@ -10,7 +10,7 @@ class Polygraphy(Simplifier):
     needs = ("onnx", "onnxruntime", "onnx-graphsurgeon")
     options = SkipsShapeInference
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         how = f"do_shape_inference={not options}, allow_onnxruntime_shape_inference=False"
         code = f"model = polygraphy.backend.onnx.fold_constants(model, {how})"
         return Snippet(code, ("polygraphy.backend.onnx",))

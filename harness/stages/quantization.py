@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from harness.stages.base import PassList, Snippet, Values
+from harness.stages.base import OptionValues, PassList, Snippet
 from harness.stages.keywords import Function
 from harness.stages.onnxruntime import ONNXRUNTIME
 from harness.stages.options import Many, Scalar, Section
@@ -53,7 +53,7 @@ class Dynamic(Function):
     )
     code = "onnxruntime.quantization.quantize_dynamic(path, target{})"
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         def written(key: str, value: object) -> str:
             enum = QUANTISER_ENUMS.get(key)
             return f"onnxruntime.quantization.{enum}.{value}" if enum else repr(value)

@@ -42,7 +42,10 @@ _RUNTIMES = (
 
 EXPORT, CHECK, COMPARE = export.EXPORT, check.CHECK, compare.COMPARE
 SIMPLIFY = Transform("simplify", tools=_SIMPLIFIERS, by_default=True, optional_tool=True)
-LOAD, RUN = Load(tools=_RUNTIMES), Run(tools=_RUNTIMES)
+LOAD = Load("load", Role.LOAD, _RUNTIMES, memory_per_byte=5, by_default=True)
+RUN = Run(
+    "run", Role.RUN, _RUNTIMES, memory_per_byte=5, brings="load", shares_options="load", by_default=True
+)
 _TRANSFORMS = (
     SIMPLIFY,
     quantization.DYNAMIC,

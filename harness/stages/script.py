@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.stages.base import Snippet, Tool, Values
+from harness.stages.base import OptionValues, Snippet, Tool
 from harness.stages.transform import Transform, keywords
 
 
@@ -12,20 +12,20 @@ from harness.stages.transform import Transform, keywords
 class Script(Tool):
     file: Path
     requirements: tuple[str, ...]
-    declared: Values
+    declared: OptionValues
     """The script's own options, with their defaults."""
 
     name = "script"
     packages = ("onnx",)
     takes_paths = True
 
-    def own_options(self, given: Values) -> dict[str, Any]:
+    def own_options(self, given: OptionValues) -> dict[str, Any]:
         return {key: given.get(key, default) for key, default in self.declared.items()}
 
-    def requires(self, options: Values) -> tuple[str, ...]:
+    def requires(self, options: OptionValues) -> tuple[str, ...]:
         return self.requirements
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         function = f'runpy.run_path(os.path.join(here, {self.file.name!r}))["transform"]'
         return Snippet(f"{function}(path, target{keywords(options)})", ("runpy",))
 

@@ -1,6 +1,6 @@
 """The options and remedies that several simplifiers share."""
 
-from harness.stages.base import Remedy, Tool, Values
+from harness.stages.base import OptionValues, Remedy, Tool
 from harness.stages.options import Many, Section
 
 # By option: the value that turns a part of the work off, that part, and the remedy's cost.
@@ -24,7 +24,7 @@ class SkipsPasses(Section):
 
 
 class Simplifier(Tool):
-    def switches(self, stage: str, options: Values) -> list[Remedy]:
+    def switches(self, stage: str, options: OptionValues) -> list[Remedy]:
         return [
             Remedy(stage, {option: value}, f"simplify without {part}", cost, shows=part)
             for option, (value, part, cost) in _SWITCHES.items()

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from packaging.version import Version
 from pydantic import model_validator
 
-from harness.stages.base import Runtime, Snippet, Values
+from harness.stages.base import OptionValues, Runtime, Snippet
 from harness.stages.options import Lower, Positive, Section, Shape
 
 _BUILDS = ("cu11", "cu12", "cu13", "rtx", "rtx-cu12", "rtx-cu13")
@@ -64,13 +64,13 @@ class Tensorrt(Runtime):
     builds_engine = True
     reports_own_version = False
 
-    def needs_gpu(self, options: Values) -> bool:
+    def needs_gpu(self, options: OptionValues) -> bool:
         return True
 
     def package_options(self, package: str) -> dict[str, Any]:
         return {"rtx": "rtx" in package, "standard_operators": _standard_operators()}
 
-    def call(self, options: Values) -> Snippet:
+    def call(self, options: OptionValues) -> Snippet:
         return Snippet(_BUILD_SCRIPT)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from harness.stages.base import LEAVING_OUT, Remedy, Role, Snippet, Stage, Tool, Values
+from harness.stages.base import LEAVING_OUT, OptionValues, Remedy, Role, Snippet, Stage, Tool
 from harness.stages.options import Limits, Section
 
 
@@ -20,7 +20,7 @@ class Transform(Stage):
     own_options: type[Section] = TransformOptions
     memory_per_byte: int = 12
 
-    def script(self, tool: Tool, options: Values) -> Snippet:
+    def script(self, tool: Tool, options: OptionValues) -> Snippet:
         call = tool.call(options)
         if tool.takes_paths:
             target = 'target = os.path.join(tempfile.mkdtemp(), "model.onnx")'
@@ -28,10 +28,10 @@ class Transform(Stage):
         saving = 'path = os.path.join(tempfile.mkdtemp(), "model.onnx")\nonnx.save(model, path)'
         return Snippet(f"model = onnx.load(path)\n{call.code}\n{saving}", ("onnx", "tempfile", *call.imports))
 
-    def bypass(self, tool: Tool, options: Values) -> Remedy:
+    def bypass(self, tool: Tool, options: OptionValues) -> Remedy:
         return Remedy(self.name, {"skip": True}, f"leave out {self.name}", LEAVING_OUT)
 
 
-def keywords(options: Values) -> str:
+def keywords(options: OptionValues) -> str:
     """The options as further keyword arguments of a call."""
     return "".join(f", {key}={value!r}" for key, value in options.items())

@@ -1,6 +1,6 @@
 """The test stage, which runs the user's own command."""
 
-from harness.stages.base import Role, Stage, Tool, Values
+from harness.stages.base import OptionValues, Role, Stage, Tool
 from harness.stages.options import Limits, Many
 
 
@@ -20,7 +20,7 @@ class Command(Tool):
 
 
 class Test(Stage):
-    def script(self, tool: Tool, options: Values) -> None:
+    def script(self, tool: Tool, options: OptionValues) -> None:
         """The user's command is its own reproducer."""
 
 

@@ -21,7 +21,7 @@ class BadInput(Exception):
     """A file or an option from the user is wrong."""
 
 
-class Failure(Exception):
+class StageFailed(Exception):
     """The stage ran and failed without an exception of the package's own."""
 
     def __init__(

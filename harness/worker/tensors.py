@@ -8,6 +8,7 @@ from typing import Any, Dict, List, NamedTuple
 import numpy as np
 
 FILENAME = "tensors.zip"
+Arrays = Dict[str, Any]
 
 
 class Packed(NamedTuple):

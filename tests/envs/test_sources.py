@@ -18,7 +18,7 @@ from harness.plan import freezes
 from harness.plan.axes import Lookup
 from harness.spec.freeze import read_freeze
 from harness.spec.pins import Pin
-from harness.spec.setup import Request
+from harness.spec.setup import Needs
 
 COMPILED = {"tag": "cp310-cp310-win_arm64"}
 
@@ -39,7 +39,7 @@ def engine(served, tmp_path, shared_cache):
 
 
 def resolved(engine, *requirements, **more):
-    return engine.provider.provide(Request("3.10", requirements, **more)).environment.info.packages
+    return engine.provider.provide(Needs("3.10", requirements, **more)).environment.info.packages
 
 
 def frozen(engine, path, text):

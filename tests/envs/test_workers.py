@@ -10,7 +10,7 @@ import pytest
 
 from harness import process
 from harness.envs import workers
-from harness.envs.base import Job
+from harness.envs.base import WorkerCall
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="supervisors stay warm only on Linux")
 PLACE = "own", [sys.executable], workers.variables(keep_python_path=True)
@@ -26,7 +26,7 @@ def started(caplog):
 
 def check(folder, number, **how):
     (home := folder / f"model{number}").mkdir()
-    job = Job(
+    job = WorkerCall(
         folder / str(number), "check", "check", {"model": home / graphs.tanh(home)["path"]}, {}, 60, **how
     )
     workers.run(*PLACE, job)

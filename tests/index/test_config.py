@@ -23,7 +23,7 @@ def project(tmp_path, monkeypatch):
 def test_the_search_passes_a_pyproject_without_uvs_table_and_paths_start_at_the_file(project):
     (project / "inner" / "pyproject.toml").write_text("[project]\nname = 'inner'")
     (project / "pyproject.toml").write_text("[[tool.uv.index]]\nurl = 'wheels'\nformat = 'flat'")
-    assert config.discover().sources[:-1] == (config.Source((project / "wheels").as_uri(), flat=True),)
+    assert config.discover().sources[:-1] == (config.PackageIndex((project / "wheels").as_uri(), flat=True),)
     (project / "inner" / "pyproject.toml").write_text("[tool.uv]")
     assert config.discover().files_never_change
 

@@ -9,7 +9,7 @@ from harness.errors import InputError
 from harness.jobs.nightly.archive import Archive
 from harness.report import folder, owned
 from harness.results.format import load_results
-from harness.results.nights import Watch
+from harness.results.nights import NightState
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = Path(__file__).parent / "first_release"  # A whole folder, as 0.1.0 wrote it.
@@ -122,6 +122,6 @@ def test_pruning_nights_leaves_the_users_files(tmp_path):
     mine = [put(stored / "notes.txt"), put(nights / "2001-01-01T000000" / "results.json")]
     for _ in range(2):
         folder.check_writable(tmp_path)
-        archive.add(name := archive.new_name(), RESULTS, Watch(), log_of, keep=1)
+        archive.add(name := archive.new_name(), RESULTS, NightState(), log_of, keep=1)
     assert sorted(nights.iterdir()) == sorted([*(x.parent for x in mine), nights / name])
     assert [names(x.parent) for x in mine] == [["notes.txt"], ["results.json"]]

@@ -16,7 +16,7 @@ from written_results import cell, finding
 
 from benchmarks.planted import commands
 from harness.jobs.report import merging
-from harness.jobs.shared.matrix_run import Selection
+from harness.jobs.shared.matrix_run import CellFilter
 from harness.jobs.upgrade.job import between
 from harness.results.format import Night, NightTiming, load_results
 
@@ -294,7 +294,7 @@ def test_a_workaround_stands_under_the_finding_that_it_cures(visit):
 
 def test_one_cell_of_a_failing_matrix_is_not_every_cell(visit, grid):
     engine = PlantedEngine({"a": 2, "b": 3}, fault("it broke", a=range(1, 2)), models=(NAME, "plain"))
-    page = visit(engine.run(Selection(cells=[grid.cells[0].id]), a=[0, 1], b=[0, 1, 2]))
+    page = visit(engine.run(CellFilter(cells=[grid.cells[0].id]), a=[0, 1], b=[0, 1, 2]))
     assert page.inner_text("h1") == "1 cell: 1 OK. Only one cell was run, not the whole matrix."
 
 

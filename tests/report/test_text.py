@@ -8,7 +8,7 @@ from conftest import Tool
 from planted_jobs import PlantedEngine, fault
 
 from harness.jobs.report import gathering, merging
-from harness.jobs.shared.matrix_run import Selection
+from harness.jobs.shared.matrix_run import CellFilter
 from harness.report import markdown, overview, terminal
 from harness.results.format import load_results
 
@@ -29,7 +29,7 @@ def test_a_run_of_one_cell_says_so(render):
     engine = PlantedEngine({"a": 2}, fault("it broke", a=range(1, 2)))
     first = engine.job(a=[0, 1]).cells[0].id
     assert "Only one cell was run, not the whole matrix." in render(
-        engine.run(Selection(cells=[first]), a=[0, 1])
+        engine.run(CellFilter(cells=[first]), a=[0, 1])
     )
     assert "Only" not in render(engine.run(a=[0, 1]))
 

@@ -5,7 +5,7 @@ import pytest
 
 from harness.errors import InputError
 from harness.spec.freeze import read_freeze
-from harness.spec.lock_selection import Selection
+from harness.spec.lock_selection import ExtrasAndGroups
 
 CLEAN = "onnx==1.16.0\nonnxruntime-gpu==1.20.0\ntorch==2.6.0\n"
 ROWS = [line.split("==") for line in CLEAN.split()]
@@ -202,7 +202,7 @@ OF_POETRY = {"fork", "iniconfig", "portalocker", "tqdm"}
     ],
 )
 def test_a_lock_file_installs_what_its_tool_would_from_the_same_sources(name, extras, groups, installed, six):
-    freeze = read_freeze(BY_TOOLS / name, added=Selection.of(extras, groups))
+    freeze = read_freeze(BY_TOOLS / name, added=ExtrasAndGroups.of(extras, groups))
     entries = freeze.for_python("3.10")
     assert (stated(freeze).keys(), stated(freeze).get("six")) == (installed, six)
     assert (
@@ -218,7 +218,7 @@ def test_a_lock_file_installs_what_its_tool_would_from_the_same_sources(name, ex
 )
 def test_extras_that_the_lock_files_tool_refuses_are_refused(extras, words):
     with pytest.raises(InputError, match=words):
-        read_freeze(BY_TOOLS / "uv/uv.lock", added=Selection.of(extras, []))
+        read_freeze(BY_TOOLS / "uv/uv.lock", added=ExtrasAndGroups.of(extras, []))
 
 
 def test_a_poetry_1_lock_without_its_project_needs_nothing_of_another_platform(tmp_path):

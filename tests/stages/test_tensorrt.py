@@ -10,7 +10,7 @@ from local_index import LocalIndex
 from harness.cache import Cache
 from harness.envs import host
 from harness.index.catalogue import Index
-from harness.index.config import IndexConfig, Source
+from harness.index.config import IndexConfig, PackageIndex
 
 RTX = {"tensorrt-rtx-cu12": "1.7.1.116"}
 without_gpu = pytest.mark.skipif(bool(host.gpu()), reason="it is about a machine without a GPU")
@@ -81,7 +81,7 @@ def test_a_stub_gets_the_wheels_that_it_asks_for(tmp_path, package, version, ste
         served.publish(package, version, source_only=True)
         for build in ("", "-cu12", "-cu13", "-rtx-cu12", "-rtx-cu13"):
             served.publish(f"tensorrt{build}-bindings", parts_version)
-        index = Index(IndexConfig((Source(served.url),), "first-index"), Cache(tmp_path), offline=False)
+        index = Index(IndexConfig((PackageIndex(served.url),), "first-index"), Cache(tmp_path), offline=False)
         release = index.release(package, version)
     assert (release.parts, release.parts_version) == ((f"{stem}-bindings", f"{stem}-libs"), parts_version)
 

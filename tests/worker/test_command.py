@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness.envs.base import WORKER, Job
+from harness.envs.base import WORKER, WorkerCall
 
 OLD = "def test_old(): 1 / 0\n"
 LAST = "def test_last(): pass\n"
@@ -23,7 +23,7 @@ def ran(tmp_path, monkeypatch):
         for name, source in sources.items():
             (folder / f"{name}.py").write_text(source)
         options = {"command": ["sh", "-c", command], "folder": str(folder), "cells": None, "only": only}
-        Job(
+        WorkerCall(
             work, "command", "test", {}, options | {"python_path": [], "is_image": False}, 60, folder=folder
         ).write()
         subprocess.run([sys.executable, WORKER / "boot.py", "once", work], check=True, capture_output=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harness.worker import tensors
-from harness.worker.protocol import BadInput, Failure, Task, Untestable
+from harness.worker.protocol import BadInput, StageFailed, Task, Untestable
 from harness.worker.tasks.compare import compare
 
 
@@ -37,13 +37,13 @@ X = np.array([1, 2, 3], "f4")
     ],
 )
 def test_each_kind_of_change_has_its_own_words(check, ours, words):
-    with pytest.raises(Failure, match=words):
+    with pytest.raises(StageFailed, match=words):
         check(ours, {"y": X})
 
 
 def test_rounding_passes_but_integers_are_exact(check):
     assert check({"y": X * np.float32(1.0001)}, {"y": X}) == []
-    with pytest.raises(Failure):
+    with pytest.raises(StageFailed):
         check({"y": np.array([10_000, 5])}, {"y": np.array([10_001, 5])})
 
 
@@ -67,15 +67,15 @@ def detections(order, together):
 def test_only_detections_of_equal_score_may_change_places(check, together):
     reference = detections([0, 1, 2, 3], together)
     assert "another order" in check(detections([0, 2, 1, 3], together), reference)[0]
-    with pytest.raises(Failure):
+    with pytest.raises(StageFailed):
         check(detections([1, 0, 2, 3], together), reference)
-    with pytest.raises(Failure):
+    with pytest.raises(StageFailed):
         check(detections([0, 2, 1, 3], together) | {"labels": reference["labels"]}, reference)
 
 
 def test_a_small_difference_is_ng_with_a_word_on_rounding(tmp_path):
     def notes(ours):
-        with pytest.raises(Failure):
+        with pytest.raises(StageFailed):
             compare(task := comparing(tmp_path, {"y": ours}, {"y": X}))
         return task.notes
 
@@ -101,36 +101,36 @@ def test_a_low_precision_tolerates_its_rounding_and_no_fault(check, precision, r
     rounded = {"y": SIGNAL + NOISE * np.float32(rounding)}
     assert f"the model computes in {precision}" in check(rounded, {"y": SIGNAL}, precision=precision)[0]
     for stated in ({}, {"precision": precision, "atol": 1e-4}):
-        with pytest.raises(Failure):
+        with pytest.raises(StageFailed):
             check(rounded, {"y": SIGNAL}, **stated)
     for wrong in FAULTS.values():
-        with pytest.raises(Failure, match=rf"[\d.]+%, where {precision} allows \d+%"):
+        with pytest.raises(StageFailed, match=rf"[\d.]+%, where {precision} allows \d+%"):
             check({"y": wrong}, {"y": SIGNAL}, precision=precision)
 
 
 def test_a_cosine_gives_its_figure_and_sees_one_wrong_sample(check):
     assert check({"y": SIGNAL * 3 + NOISE / 10}, {"y": SIGNAL}, cosine=0.99) == []
-    with pytest.raises(Failure, match=r"cosine similarity is 0\.6, below the threshold of 0\.99"):
+    with pytest.raises(StageFailed, match=r"cosine similarity is 0\.6, below the threshold of 0\.99"):
         check({"y": np.array([[1.0, 0]] * 99 + [[3, 4]])}, {"y": np.array([[1.0, 0]] * 100)}, cosine=0.99)
-    with pytest.raises(Failure, match="similarity is 0,"):
+    with pytest.raises(StageFailed, match="similarity is 0,"):
         check({"y": X * 0}, {"y": X}, cosine=0.5)
-    with pytest.raises(Failure, match="values changed"):  # Any two positive numbers would be alike.
+    with pytest.raises(StageFailed, match="values changed"):  # Any two positive numbers would be alike.
         check({"y": X[:1]}, {"y": X[2:]}, cosine=0.5)
 
 
 def test_top_k_takes_the_highest_classes_in_any_order(check):
     reference = {"y": np.array([[5.0, 4, 1, 0], [0, 1, 1, 7]])}
     assert check({"y": np.array([[4.0, 9, 1, 0], [0, 1, 2, 7]])}, reference, top_k=2) == []
-    with pytest.raises(Failure, match="top 2 changed in 1 of 2 rows: as few as 1 agree"):
+    with pytest.raises(StageFailed, match="top 2 changed in 1 of 2 rows: as few as 1 agree"):
         check({"y": np.array([[5.0, 0, 1, 0], [0, 1, 1, 7]])}, reference, top_k=2)
-    with pytest.raises(Failure, match="values changed"):  # Any four of four classes would agree.
+    with pytest.raises(StageFailed, match="values changed"):  # Any four of four classes would agree.
         check({"y": -reference["y"]}, reference, top_k=4)
 
 
 def test_an_outputs_own_measure_holds_for_it_alone(check):
     own = {"outputs": {"a": {"cosine": 0.99}}}
     assert check({"a": X * 2, "b": X}, {"a": X, "b": X}, **own) == []
-    with pytest.raises(Failure, match="output 'b'"):
+    with pytest.raises(StageFailed, match="output 'b'"):
         check({"a": X, "b": X * 2}, {"a": X, "b": X}, **own)
 
 
@@ -157,7 +157,7 @@ def test_detections_are_matched_by_box_and_class(check, form):
         ([], "2 of the reference's 2"),
         ([cat, dog, cat], "1 of its 3"),
     ):
-        with pytest.raises(Failure, match=words):
+        with pytest.raises(StageFailed, match=words):
             check(found(rows, form), reference, iou=0.8)
 
 
@@ -165,7 +165,7 @@ def test_only_a_detection_at_the_cut_off_may_be_missing(check):
     rows = [[n * 10, 5, n * 10 + 8, 20, 0.95 - n / 20, 1] for n in range(12)]
     check(found(rows[:-1], "apart"), found(rows, "apart"), iou=0.5)
     check(found(rows[:-1], "apart"), found(rows, "apart"), precision="int8")
-    with pytest.raises(Failure):
+    with pytest.raises(StageFailed):
         check(found(rows[1:], "apart"), found(rows, "apart"), iou=0.5)
 
 
@@ -176,7 +176,7 @@ def test_iou_without_boxes_compares_nothing(check):
 
 def test_a_sequence_may_not_grow(check):
     check({"y[0]": X, "y[1]": X}, {"y": [X, X]}, partial=True)
-    with pytest.raises(Failure, match="names changed"):
+    with pytest.raises(StageFailed, match="names changed"):
         check({"y[0]": X, "y[1]": X}, {"y": [X]}, partial=True)
 
 
@@ -189,7 +189,7 @@ def test_an_output_that_rounding_of_the_inputs_upsets_is_not_judged(tmp_path):
 
     with pytest.raises(Untestable, match="rounding the inputs already changes the reference"):
         judge(NOISE)
-    with pytest.raises(Failure):
+    with pytest.raises(StageFailed):
         judge(SIGNAL + NOISE / 10)
 
 
@@ -208,7 +208,7 @@ def test_an_offset_does_not_hide_wrong_classes(check, precision, spread, offsets
     rounded = np.round(logits / step) * step if precision == "int8" else logits.astype("f2").astype("f4")
     check({"y": rounded}, {"y": logits}, precision=precision)
     check({"y": logits * np.float32(1.005)}, {"y": logits}, precision=precision)
-    with pytest.raises(Failure, match="without each row's mean"):
+    with pytest.raises(StageFailed, match="without each row's mean"):
         check({"y": np.c_[logits[:, :1], logits[:, :0:-1]]}, {"y": logits}, precision=precision)
 
 
@@ -235,11 +235,11 @@ HEALTHY = SIGNAL + NOISE * np.float32(0.34)
 @pytest.mark.parametrize("words", DESTROYED)
 def test_a_destroyed_model_is_not_ok_for_being_its_own_reference(lossy, words):
     ours = DESTROYED[words]
-    with pytest.raises(Failure, match=f"against the original model, .*{words}"):
+    with pytest.raises(StageFailed, match=f"against the original model, .*{words}"):
         lossy(ours, ours, SIGNAL)
     with pytest.raises(Untestable, match="made-up inputs may be the cause"):
         lossy(ours, ours, SIGNAL, made_up=True)
-    with pytest.raises(Failure):  # An older release is healthy on the same inputs.
+    with pytest.raises(StageFailed):  # An older release is healthy on the same inputs.
         lossy(ours, HEALTHY, SIGNAL, made_up=True)
     lossy(HEALTHY, ours, SIGNAL)
 

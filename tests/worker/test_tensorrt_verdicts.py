@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.envs.base import WORKER, Job
+from harness.envs.base import WORKER, WorkerCall
 from harness.stages.tensorrt import Tensorrt
 from harness.worker import tensors
 
@@ -28,7 +28,7 @@ def perform(folder, action, script):
     options = Tensorrt().package_options("tensorrt")
     options |= {"shapes": [], "inputs": {}, "outputs": {"y": {"type": 11, "dims": [1, 4]}}}
     options |= {"task": "tensorrt", "threads": 1}
-    Job(folder, "benchmark" if action == "sample" else "tensorrt", action, inputs, options, 60).write()
+    WorkerCall(folder, "benchmark" if action == "sample" else "tensorrt", action, inputs, options, 60).write()
     env = os.environ | {"PYTHONPATH": str(Path(__file__).with_name("stand_in")), "SCRIPT": json.dumps(script)}
     subprocess.run([sys.executable, "-B", WORKER / "boot.py", "once", folder], env=env, check=True)
     return json.loads((folder / "result.json").read_text())

@@ -7,7 +7,7 @@ import onnx
 
 from harness.diagnosis.nodes import errors, sides
 from harness.diagnosis.nodes.search import NodeSearch, Origin
-from harness.diagnosis.nodes.sides import Execution
+from harness.diagnosis.nodes.sides import ModelRun
 from harness.diagnosis.workarounds import Diagnosis
 from harness.engine.trace import Trace
 from harness.graph.flow import Flow
@@ -37,7 +37,7 @@ def first_wrong_node(
 ) -> NodeAnswer:
     failed = (x for x in trace.stage_runs if x.stage is registry.COMPARE and x.outcome.status == "NG")
     case = next((x.case for x in failed), None) if diagnosis.failure.stage == registry.COMPARE.name else None
-    if case is None or not (bad := Execution.of(engine, sides.run_of(trace, case))):
+    if case is None or not (bad := ModelRun.of(engine, sides.run_of(trace, case))):
         return NodeAnswer()
     step = diagnosis.good and sides.run_of(engine.trace(diagnosis.good.cell), 0)
     if step and diagnosis.good:
@@ -51,7 +51,7 @@ def first_wrong_node(
         precision = lossy.precision(trace.cell) or trace.cell.runtime.rounds_to(
             trace.cell.tool_options(registry.LOAD)
         )
-    good = Execution.of(engine, step)
+    good = ModelRun.of(engine, step)
     ours, theirs = bad.outputs(), good and good.outputs()
     if not good or not ours or not theirs:
         return NodeAnswer()

@@ -13,7 +13,7 @@ _JUMP = 10
 """An error begins at a node if it is this many times that of the node's inputs."""
 _MOST_TENSORS, _MOST_EXECUTIONS = 1024, 40
 
-Values = Callable[[], Mapping[str, Array]]
+OutputReader = Callable[[], Mapping[str, Array]]
 """Reads an execution's outputs, so that they need not all stay in memory."""
 
 
@@ -21,7 +21,7 @@ class Side(Protocol):
     @property
     def flow(self) -> Flow: ...
 
-    def run(self, model: bytes, inputs: Mapping[str, Array] | None = None) -> Values | None:
+    def run(self, model: bytes, inputs: Mapping[str, Array] | None = None) -> OutputReader | None:
         """Run a variant of its model, by default on the inputs that show the fault. None if that fails."""
 
 
@@ -57,7 +57,7 @@ class NodeSearch:
         self._common = {x: at for x, at in self._flow.places.items() if x in self.good.flow.places}
         self._sizes = self._flow.sizes(self.inputs)
         self.errors = {x: value for x, value in self.errors.items() if x in self._common}
-        self._values: dict[str, Values] = {}
+        self._values: dict[str, OutputReader] = {}
         self._hiders: dict[str, str] = {}
         self.is_finished = False
 
@@ -121,7 +121,7 @@ class NodeSearch:
         if not (reference := self._run(self.good, self.good.flow.with_outputs([*names, *wrong]))):
             return False
         theirs = reference()
-        found: dict[int, tuple[dict[str, float], Values]] = {}
+        found: dict[int, tuple[dict[str, float], OutputReader]] = {}
 
         def shows(start: int) -> bool:
             """With only the tensors from `start` on as outputs, the nodes before them can be fused."""
@@ -157,6 +157,8 @@ class NodeSearch:
         theirs = self._run(self.good, *flow.computing(name, {**self.inputs, **arrays}))
         return errors.error(ours, theirs()[name]) < self.errors[name] / 2 if theirs else None
 
-    def _run(self, side: Side, model: bytes, inputs: Mapping[str, Array] | None = None) -> Values | None:
+    def _run(
+        self, side: Side, model: bytes, inputs: Mapping[str, Array] | None = None
+    ) -> OutputReader | None:
         self.executions += 1
         return side.run(model, inputs)

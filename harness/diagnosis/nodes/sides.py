@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import onnx
 
-from harness.diagnosis.nodes.search import Values
+from harness.diagnosis.nodes.search import OutputReader
 from harness.engine import stage_steps
 from harness.engine.step import Step
-from harness.engine.store import MODEL, TENSORS, Artefact
+from harness.engine.store import TENSORS, Artefact
 from harness.engine.trace import Trace
-from harness.graph import reading
 from harness.graph.flow import Flow
 from harness.graph.privacy import Array
 from harness.pipeline.session import Engine
@@ -22,18 +21,17 @@ from harness.worker import tensors
 
 
 @dataclass
-class Execution:
+class ModelRun:
     """One run of a finished model. No transform is repeated for its variants."""
 
     engine: Engine
     step: Step
 
     @classmethod
-    def of(cls, engine: Engine, step: Step | None) -> "Execution | None":
+    def of(cls, engine: Engine, step: Step | None) -> "ModelRun | None":
         """None for TensorRT, which runs an engine, and for a model that protobuf cannot hold."""
         model = step and step.inputs.get("model")
-        is_plain = model and model.entry == MODEL and model.size < reading.PROTOBUF_LIMIT
-        return cls(engine, step) if step and is_plain else None
+        return cls(engine, step) if step and model and model.is_small_onnx else None
 
     @functools.cached_property
     def flow(self) -> Flow:
@@ -43,13 +41,13 @@ class Execution:
     def inputs(self) -> Mapping[str, Array]:
         return self._read(self.step.inputs["inputs"])
 
-    def outputs(self, step: Step | None = None) -> Values | None:
+    def outputs(self, step: Step | None = None) -> OutputReader | None:
         steps, step = self.engine.steps, step or self.step
         outcome = steps.outcome(step)
         made = steps.artefact(step, outcome, "outputs", TENSORS) if outcome.status == "OK" else None
         return functools.partial(self._read, made) if made else None
 
-    def run(self, model: bytes, inputs: Mapping[str, Array] | None = None) -> Values | None:
+    def run(self, model: bytes, inputs: Mapping[str, Array] | None = None) -> OutputReader | None:
         path, sources = self.engine.scratch / uuid.uuid4().hex, self.engine.sources
         path.with_suffix(".onnx").write_bytes(model)
         given = {"model": sources.model(path.with_suffix(".onnx"), "the search for the node")}

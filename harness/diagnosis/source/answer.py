@@ -153,7 +153,7 @@ def in_the_repository(
             found["suspects"] = _mentioning(repository, start, bad, clues, words)
     except Unavailable as error:
         words.append(f"No commit is named: {error}.")
-    return source.model_copy(update=found | {"words": words})
+    return source.changed(**found | {"words": words})
 
 
 def _of_commits(commits: Sequence[Commit], web: str | None, words: list[str]) -> dict[str, Any]:

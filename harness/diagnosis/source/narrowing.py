@@ -9,7 +9,7 @@ from harness.diagnosis.source.trials import Trials
 from harness.parts import files
 from harness.parts.base import Part, Parts
 from harness.parts.files import Contents, Files, Wheel
-from harness.parts.hunks import Group, Hunk, Hunks, hunks_of
+from harness.parts.hunks import Hunk, HunkGroup, Hunks, hunks_of
 from harness.plan.cells import Cell
 from harness.search.minimising import minimise, minimise_by_weight
 from harness.words import listed
@@ -112,7 +112,7 @@ def _hunks(trials: Trials, weighed: Suspects, found: Files) -> tuple[Hunks, list
     )
 
 
-def _fewest_groups(trials: Trials, parts: Hunks, weights: Mapping[Group, float]) -> list[Group]:
+def _fewest_groups(trials: Trials, parts: Hunks, weights: Mapping[HunkGroup, float]) -> list[HunkGroup]:
     """One function may be enough even where its file could only be put back together with another."""
     one = minimise_by_weight(parts, weights, _turning(trials, parts.base, _RUNS_FOR_ONE_PART))
     return one if one and not one[1:] else _fewest(trials, parts.base, parts, one or parts.items)

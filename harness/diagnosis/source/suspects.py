@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.diagnosis.source.trials import Trials
-from harness.parts.hunks import Group, Hunk, changed_functions, functions_in
+from harness.parts.hunks import Hunk, HunkGroup, changed_functions, functions_in
 from harness.spec.overlay import run_at_start
 from harness.worker import last_calls
 
@@ -55,8 +55,8 @@ class Suspects:
 
         return _weights({name: place(name) for name in self.changed})
 
-    def groups(self, groups: Sequence[Group]) -> dict[Group, float]:
-        def place(group: Group) -> tuple[int, float]:
+    def groups(self, groups: Sequence[HunkGroup]) -> dict[HunkGroup, float]:
+        def place(group: HunkGroup) -> tuple[int, float]:
             ran = max(self._ran(hunk.file, hunk.functions) for hunk in group)
             return (0, -ran) if ran else (2 if group[0].functions else 1, 0)
 

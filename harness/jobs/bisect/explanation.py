@@ -16,14 +16,14 @@ def explained(job: JobSession, results: Results, budget: float) -> Results:
     """Go on from the first finding to the pass, a workaround and a reproducer."""
     steady = [x for x in results.findings if x.kind != "flaky" and not x.unsteady]
     if not steady:
-        return results.model_copy(update={"notes": [*results.notes, "--explain needs a steady failure"]})
+        return results.changed(notes=[*results.notes, "--explain needs a steady failure"])
     finding = next((x for x in steady if not x.at_import), None)
     try:
         found = finding and _explanation(job, results, finding, budget)
     except Interrupted as interruption:
         raise Interrupted(_joined(results, finding, interruption.results)) from None
     except KeyboardInterrupt:
-        raise Interrupted(results.model_copy(update={"partial": True})) from None
+        raise Interrupted(results.changed(partial=True)) from None
     return _joined(results, finding, found) if found else results
 
 
@@ -66,5 +66,5 @@ def _joined(results: Results, finding: Finding | None, found: Results) -> Result
     """The explanation's counts of steps and seconds are those of the whole job."""
     done = {"command": "", "command_does": None}
     update = {name: getattr(found, name) for name in ("steps", "seconds", "partial", "reduced")}
-    update["findings"] = [x.model_copy(update=done) if x is finding else x for x in results.findings]
-    return conclusions.with_explanations(results, [found]).model_copy(update=update)
+    update["findings"] = [x.changed(**done) if x is finding else x for x in results.findings]
+    return conclusions.with_explanations(results, [found]).changed(**update)

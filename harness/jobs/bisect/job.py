@@ -53,9 +53,7 @@ def _between_states(request: requests.BisectRequest, good_state: str, bad_state:
 def _check_ends(subject: Subject, good: State, bad: State) -> None:
     if good == bad:
         raise InputError("--good and --bad are the same")
-    model = subject.model
-    common = subject.common.for_test(not model.is_only_a_test) if model.test else subject.common
-    for name in common.values.keys() & (good.values.keys() | bad.values.keys()):
+    for name in subject.common.values.keys() & (good.values.keys() | bad.values.keys()):
         raise InputError(
             f"--with pins {name}, which --good or --bad is to vary", "leave it out of one of them"
         )

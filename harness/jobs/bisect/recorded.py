@@ -125,7 +125,6 @@ def _told(engine: Engine, pair: Pair, words: str, **fields: object) -> Results:
 def _about(explained: Results, pair: Pair, first: str) -> Results:
     update = {"of_signature": pair.failure.signature}
     explanations = [
-        x.model_copy(update=update | {"summary": f"{first} {x.summary}".strip()})
-        for x in explained.explanations
+        x.changed(**update | {"summary": f"{first} {x.summary}".strip()}) for x in explained.explanations
     ]
-    return explained.model_copy(update={"explanations": explanations})
+    return explained.changed(explanations=explanations)

@@ -37,7 +37,7 @@ def with_sources(job: JobSession, request: requests.BisectRequest, results: Resu
     owned.clear(job.out, beside.PATCHES)
 
     def so_far() -> Results:
-        return results.model_copy(update={"findings": findings, **assembly.effort(job.engine)})
+        return results.changed(findings=findings, **assembly.effort(job.engine))
 
     with interruption.keeping(so_far):
         for at, finding in enumerate(results.findings):
@@ -59,10 +59,8 @@ def with_sources(job: JobSession, request: requests.BisectRequest, results: Resu
                     trials, source, narrowed, location, finding.dates, list(_clues(finding, results))
                 )
             elif request.repo:
-                source = source.model_copy(
-                    update={
-                        "words": [*source.words, "Its metadata names no repository; give one with --repo."]
-                    }
+                source = source.changed(
+                    words=[*source.words, "Its metadata names no repository; give one with --repo."]
                 )
             findings[at] = _with(finding, source)
     return so_far()
@@ -75,9 +73,7 @@ def _with(finding: Finding, source: FaultSource) -> Finding:
         if finding.subject and not finding.untested
         else {}
     )
-    return finding.model_copy(
-        update={"source": source.model_copy(update=known), "details": [*source.words, *finding.details]}
-    )
+    return finding.changed(source=source.changed(**known), details=[*source.words, *finding.details])
 
 
 def pair_of(engine: Engine, finding: Finding) -> Pair | None:

@@ -11,7 +11,6 @@ from harness.judges.registry import judge_of
 from harness.pipeline.session import Engine
 from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
-from harness.plan.probes import with_versions
 from harness.results.format import Recommendation, Results
 from harness.search.bisection import Scope, SearchResult
 from harness.search.claims import Claim
@@ -76,11 +75,9 @@ def _advice(
     back, fixed = recommendation.ways_back(claims), recommendation.fixes(claims, bad)
     # One execution shows nothing of an unsteady failure, and a timing is too dear for advice.
     is_cheap = not any(x.rates or judge_of(x.failure).is_costly for x in claims if not x.excused)
-    for labels in (back | fixed, back) if is_cheap else ():
-        tried = measurements.one(with_versions(bad, new.versions, labels), aside=True)
-        if rule.keeps_all(measurements, old, tried):
-            return recommendation.of_states([tried], [new])
-    return recommendation.of_states([old], None)
+    moves = (back | fixed, back) if is_cheap else ()
+    tried = recommendation.first_that_loses_nothing(measurements, [old], [new], *moves)
+    return recommendation.of_states(tried or [old], [new] if tried else None)
 
 
 def between(investigation: Investigation, good: Cell, bad: Cell) -> SearchResult:

@@ -14,7 +14,7 @@ from harness.errors import InputError, MachineError
 from harness.jobs.nightly.past import Past
 from harness.report import folder, owned
 from harness.results.format import Results, load_results
-from harness.results.nights import LOCK, NIGHTS, UNFINISHED, WATCH, Watch
+from harness.results.nights import LOCK, NIGHTS, UNFINISHED, WATCH, NightState
 
 _NAME = r"\d{4}-\d\d-\d\dT\d{6}(\+\d+)?"
 
@@ -49,7 +49,7 @@ class Archive:
         """What the newest whole night handed on; None before the first night."""
         for night in reversed(self._kept()):
             with contextlib.suppress(OSError, ValidationError):
-                past = Past(Watch.model_validate_json((night / WATCH).read_bytes()))
+                past = Past(NightState.model_validate_json((night / WATCH).read_bytes()))
                 with contextlib.suppress(InputError):
                     past.results = load_results(night)
                 return past
@@ -63,7 +63,7 @@ class Archive:
         return now if now > last else f"{stem}+{int(repeat or 0) + 1:03}"
 
     def add(
-        self, name: str, results: Results, watch: Watch, log_of: Callable[[str], Path], keep: int
+        self, name: str, results: Results, watch: NightState, log_of: Callable[[str], Path], keep: int
     ) -> None:
         """The night counts from its rename on, so one that is cut short is no baseline."""
         folder.remove(self.unfinished)

@@ -7,7 +7,7 @@ from harness.checks.measured import failure_of
 from harness.checks.signatures import Failure, plain
 from harness.jobs.nightly.past import Past, identity_without_versions, place
 from harness.results.format import CellResult, ChangeKind, StageResult
-from harness.results.nights import GoodNight, Memory
+from harness.results.nights import GoodNight, RememberedCell
 from harness.words import headline
 
 
@@ -22,7 +22,7 @@ class NightChanges:
     """The ids of the cells that had a failure when they were last tested."""
     arrived: set[str] = field(default_factory=set)
     """The ids of the cells that are new and take no other's place, as a new release in a range is."""
-    memories: dict[str, Memory] = field(default_factory=dict)
+    memories: dict[str, RememberedCell] = field(default_factory=dict)
 
     @property
     def has_new_failure(self) -> bool:
@@ -51,30 +51,30 @@ def compare(cells: Sequence[CellResult], past: Past) -> NightChanges:
             comparison.failed_before.add(cell.id)
         if cell.id not in formerly:
             comparison.arrived.add(cell.id)
-        memory = _remembered(before, cell, failed).model_copy(update={"formerly": formerly.get(cell.id, [])})
+        memory = _remembered(before, cell, failed).changed(formerly=formerly.get(cell.id, []))
         comparison.memories[cell.id] = comparison.memories[cell.slot] = memory
     return comparison
 
 
-def _remembered(before: Memory, cell: CellResult, failed: list[StageResult]) -> Memory:
+def _remembered(before: RememberedCell, cell: CellResult, failed: list[StageResult]) -> RememberedCell:
     """A cell that could not be tested keeps the failures of when it last was."""
-    memory = Memory(status=cell.status, tested=cell.status, failed=failed, known=cell.known)
+    memory = RememberedCell(status=cell.status, tested=cell.status, failed=failed, known=cell.known)
     if cell.status == "N/A":
         still = [*(x for x in before.failed if not x.cannot_import), *(x for x in failed if x.cannot_import)]
-        memory = before.model_copy(update={"failed": still, "status": cell.status})
+        memory = before.changed(failed=still, status=cell.status)
     where = {"slot": cell.slot, "other_slots": cell.other_slots, "place": place(cell)}
-    return memory.model_copy(update=where | {"kin": identity_without_versions(cell)})
+    return memory.changed(**where | {"kin": identity_without_versions(cell)})
 
 
-def _had(before: Memory, cell: CellResult, failure: Failure) -> bool:
+def _had(before: RememberedCell, cell: CellResult, failure: Failure) -> bool:
     as_text = " ".join(filter(None, [failure.stage, failure.case, plain(headline(failure.message))]))
     earlier = (failure_of(cell, x) for x in before.failed if x.case == failure.case)
     return as_text in before.failures or any(map(failure.same_as, earlier))
 
 
-def _replaced_by(cell: CellResult, edited_away: Sequence[Memory]) -> Memory:
+def _replaced_by(cell: CellResult, edited_away: Sequence[RememberedCell]) -> RememberedCell:
     """An edit can fix a cell. A failure under versions that are new to the matrix is always news."""
-    unseen = Memory(status="N/A")
+    unseen = RememberedCell(status="N/A")
     if cell.status != "OK":
         return unseen
     ours, here = identity_without_versions(cell), set(place(cell))
@@ -82,7 +82,7 @@ def _replaced_by(cell: CellResult, edited_away: Sequence[Memory]) -> Memory:
     return max(alike, key=lambda x: len(here.intersection(x.place)), default=unseen)
 
 
-def _other_kind(before: Memory, cell: CellResult) -> ChangeKind | None:
+def _other_kind(before: RememberedCell, cell: CellResult) -> ChangeKind | None:
     """The change of a cell that has no new failure."""
     if cell.status == "N/A":
         if before.status == "N/A":

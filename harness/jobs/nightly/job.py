@@ -27,9 +27,7 @@ def nightly(request: requests.NightlyRequest, announce: Callable[[Results, str],
     with archive.exclusive(), session.opened(request, archive.unfinished) as job:
         earlier, name, keep = archive.past(), archive.new_name(), request.keep_nights
         tonight = run_night(job.engine, matrix, earlier or Past(), name, keep, request.flags_of_a_cell)
-        results = job.finished(
-            tonight.results.model_copy(update={"exit_code": int(tonight.new_failure)}), out
-        )
+        results = job.finished(tonight.results.changed(exit_code=int(tonight.new_failure)), out)
         archive.add(name, results, tonight.watch, job.engine.steps.store.log, keep)
         summary = mail.summary(results, tonight.news, out, first_night=earlier is None)
         with job.progress.paused():

@@ -37,4 +37,4 @@ def _earlier_sets(past: Past, models: Collection[str]) -> Iterator[PinSet]:
 def _dated(pins: PinSet, night: str, cell: CellResult | None, environments: Environments) -> PinSet:
     """Tonight's results will not have the set's cell, so the set has to carry all its versions."""
     others = measured_with(cell, environments) if cell else {}
-    return pins.model_copy(update={"night": night, "measured_with": others})
+    return pins.changed(night=night, measured_with=others)

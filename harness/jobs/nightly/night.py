@@ -8,12 +8,12 @@ from harness.errors import MachineError
 from harness.index.catalogue import today
 from harness.jobs.nightly import baseline, changes, fastest, history, last_ok_set, references, search
 from harness.jobs.nightly.past import Past
-from harness.jobs.nightly.search import Inquiry
+from harness.jobs.nightly.search import NightFindings
 from harness.jobs.shared import interruption, known, newest_set
 from harness.jobs.shared.matrix_run import MatrixRun, plan_matrix
 from harness.pipeline.session import Engine
 from harness.results.format import NightChange, Results
-from harness.results.nights import Watch
+from harness.results.nights import NightState
 from harness.search.prober import Measurements
 from harness.spec import recipes
 from harness.spec.matrix import Matrix, Model
@@ -22,7 +22,7 @@ from harness.spec.matrix import Matrix, Model
 @dataclass(frozen=True)
 class Tonight:
     results: Results
-    watch: Watch
+    watch: NightState
     news: list[NightChange]
     """The changes that are worth a mail."""
     new_failure: bool
@@ -60,18 +60,18 @@ def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, 
     found = [*history.described(inquiry.comparison, past, results), *news]
     worth_a_mail = [change for change in found if change.kind != "still broken"]
     nights = [*past.watch.history, history.night_of(name, results, found)][-keep:]
-    cells = [x.model_copy(update={"formerly": watch.memories[x.id].formerly}) for x in results.cells]
+    cells = [x.changed(formerly=watch.memories[x.id].formerly) for x in results.cells]
     return Tonight(
-        results.model_copy(update={"cells": cells, "changes": [*found, *repeated], "history": nights}),
-        watch.model_copy(update={"given": given, "history": nights}),
+        results.changed(cells=cells, changes=[*found, *repeated], history=nights),
+        watch.changed(given=given, history=nights),
         worth_a_mail,
         inquiry.comparison.has_new_failure,
     )
 
 
 def _handed_on(
-    engine: Engine, matrix: Matrix, past: Past, inquiry: Inquiry, name: str
-) -> tuple[Watch, list[NightChange], list[NightChange]]:
+    engine: Engine, matrix: Matrix, past: Past, inquiry: NightFindings, name: str
+) -> tuple[NightState, list[NightChange], list[NightChange]]:
     """The next night's watch, then the new changes that are about no cell, then the old ones."""
     cells, as_of = list(inquiry.comparison.cells.values()), str(matrix.as_of) if matrix.as_of else None
     kept, news = references.handed_on(cells, engine.environments, past.watch)
@@ -90,14 +90,14 @@ def _handed_on(
     nights = (*last_good.values(), *best.values())
     needed = {*kept.values(), *(key for x in nights for key in x.cell.environments.values())}
     environments = past.watch.environments | engine.environments
-    watch = Watch(
+    watch = NightState(
         tool=baseline.tool_digest(),
         memories=inquiry.comparison.memories,
         last_good=last_good,
         fastest=best,
         references=kept,
         environments={key: environments[key] for key in sorted(needed)},
-        findings=[*(x.model_copy(update={"bisected_on": name}) for x in inquiry.searched), *inquiry.lasting],
+        findings=[*(x.changed(bisected_on=name) for x in inquiry.searched), *inquiry.lasting],
         bisections=inquiry.bisections,
         stale_known=list(stale),
     )

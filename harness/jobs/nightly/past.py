@@ -9,7 +9,7 @@ from harness.checks.measured import Measured
 from harness.plan.cells import Cell
 from harness.plan.probes import with_versions
 from harness.results.format import CellResult, Results
-from harness.results.nights import GoodNight, Watch
+from harness.results.nights import GoodNight, NightState
 from harness.spec.matrix import Model
 
 EarlierModel = Callable[[Model, str], Model]
@@ -18,7 +18,7 @@ EarlierModel = Callable[[Model, str], Model]
 
 @dataclass
 class Past:
-    watch: Watch = field(default_factory=Watch)
+    watch: NightState = field(default_factory=NightState)
     results: Results | None = None
     """Last night's, if they can still be read."""
     earlier_model: EarlierModel = lambda model, digest: model

@@ -7,14 +7,14 @@ from harness.engine.references import runtime_in
 from harness.plan.cells import Cell
 from harness.plan.versions import Environments
 from harness.results.format import CellResult, NightChange
-from harness.results.nights import Watch
+from harness.results.nights import NightState
 from harness.spec.pins import pin_of
 from harness.spec.releases import minor
 from harness.spec.setup import Setup, StagePins
 from harness.stages import registry
 
 
-def of_baseline(cells: Sequence[Cell], watch: Watch) -> dict[str, Cell]:
+def of_baseline(cells: Sequence[Cell], watch: NightState) -> dict[str, Cell]:
     """By model, a cell with the runtime that gave its reference outputs so far."""
     firsts = {cell.model.name: cell for cell in reversed(cells)}
     found = {}
@@ -28,7 +28,7 @@ def of_baseline(cells: Sequence[Cell], watch: Watch) -> dict[str, Cell]:
 
 
 def handed_on(
-    cells: Sequence[CellResult], environments: Environments, watch: Watch
+    cells: Sequence[CellResult], environments: Environments, watch: NightState
 ) -> tuple[dict[str, str], list[NightChange]]:
     """A model keeps its reference while that can run it, and then keeps the one that took over."""
     used: dict[str, list[str]] = {cell.model: [] for cell in cells}

@@ -23,7 +23,7 @@ from harness.search.prober import Measurements
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class NightFindings:
     """All that a night has concluded."""
 
     comparison: NightChanges
@@ -37,10 +37,10 @@ class Inquiry:
     bisections: list[Bisection]
 
 
-def inquire(job: MatrixRun, past: Past, given: dict[str, str]) -> Inquiry:
+def inquire(job: MatrixRun, past: Past, given: dict[str, str]) -> NightFindings:
     investigation = narrowing.investigation_of(job, horizon=job.plan.matrix.as_of)
 
-    def work() -> Inquiry:
+    def work() -> NightFindings:
         of_grid, cells = job.claims(), job.measure()
         for cell in cells:
             _note_lost_without_failing(job.measurements, cell, past)
@@ -52,7 +52,7 @@ def inquire(job: MatrixRun, past: Past, given: dict[str, str]) -> Inquiry:
         lasting = [x for x in _lasting(past, marked, comparison) if not any(_repeats(y, x) for y in searched)]
         unsearched = _unsearched(past, marked, list(map(as_finding, of_grid)), [*searched, *lasting])
         pictures = [x for x in past.watch.bisections if any(_shows(x, finding) for finding in lasting)]
-        return Inquiry(
+        return NightFindings(
             comparison, found.claims, searched, lasting, unsearched, [*found.bisections, *pictures]
         )
 
@@ -128,7 +128,7 @@ def _lasting(past: Past, cells: Sequence[Measured], comparison: NightChanges) ->
         if failing := [cell for cell in old if reach.accounts_for(finding, cell)]:
             models = [model for model in finding.models if any(cell.model == model for cell in failing)]
             update = {"models": models, "cells": [cell.id for cell in failing], "pairs": [], "newest": None}
-            found.append(finding.model_copy(update=update))
+            found.append(finding.changed(**update))
     return found
 
 
@@ -150,7 +150,7 @@ def _unsearched(
             continue
         if finding.kind == "never_worked" and not finding.package:
             nights = filter(None, (past.good_night(cell.result) for cell in own))
-            finding = finding.model_copy(update={"last_ok_on": max((x.night for x in nights), default=None)})
+            finding = finding.changed(last_ok_on=max((x.night for x in nights), default=None))
         found.append(finding)
     return found
 

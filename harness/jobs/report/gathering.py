@@ -68,9 +68,9 @@ def _copy_bug_folders(results: Results, found: Mapping[str, Path], out: Path) ->
 
 
 def _pointing_to(results: Results, names: Mapping[str, str]) -> Results:
-    explanations = [x.model_copy(update={"bug_folder": names.get(x.cell)}) for x in results.explanations]
+    explanations = [x.changed(bug_folder=names.get(x.cell)) for x in results.explanations]
     lost = [x.model for x in results.explanations if x.bug_folder and x.cell not in names]
     notes = [*results.notes, *(f"the bug report of {x} was not found beside its results" for x in lost)]
     first = next((x.bug_folder for x in explanations if x.bug_folder), None)
     reduced = f"{first}/{Path(results.reduced).name}" if first and results.reduced else None
-    return results.model_copy(update={"explanations": explanations, "notes": notes, "reduced": reduced})
+    return results.changed(explanations=explanations, notes=notes, reduced=reduced)

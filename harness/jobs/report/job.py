@@ -12,7 +12,7 @@ from harness.results.format import Results, load_results
 
 
 @dataclass(frozen=True)
-class Drawn:
+class DrawnReport:
     results: Results
     exit_code: int
     """Merging is a fan-out's last step, so it ends as one run would have. Drawing again always succeeds."""
@@ -20,18 +20,18 @@ class Drawn:
     """Why the report is not that of the whole matrix."""
 
 
-def report(request: requests.ReportRequest) -> Drawn:
+def report(request: requests.ReportRequest) -> DrawnReport:
     parts = {name: load_results(Path(name)) for name in request.results}
     results = merging.combine(parts)
     out = session.out_folder(request, f"report-{results.name}")
-    results = gathering.gather(results, parts, out).model_copy(update={"folder": str(out)})
+    results = gathering.gather(results, parts, out).changed(folder=str(out))
     folder.write(results, out)
     if missing := ", ".join(map(str, results.missing_shards)):
         words = f"shard {missing} is missing; the report has only the others"
-        return Drawn(results, 3, MachineError(words, "give every shard's results"))
+        return DrawnReport(results, 3, MachineError(words, "give every shard's results"))
     if not all(part.shard for part in parts.values()):
-        return Drawn(results, 0)
+        return DrawnReport(results, 0)
     if cut_short := ", ".join(name for name, part in parts.items() if part.partial):
         words = f"{cut_short}: this shard was interrupted; the report lacks its other cells"
-        return Drawn(results, 3, MachineError(words, "run it again"))
-    return Drawn(results, conclusions.exit_code_of_grid(results))
+        return DrawnReport(results, 3, MachineError(words, "run it again"))
+    return DrawnReport(results, conclusions.exit_code_of_grid(results))

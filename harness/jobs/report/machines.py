@@ -39,7 +39,7 @@ def side_by_side(parts: Mapping[str, Results]) -> Results:
         "notes": notes,
         "verdict": f"{first_name}: {first.verdict} {agreed}",
     }
-    return first.model_copy(update=update)
+    return first.changed(**update)
 
 
 def _twins(ours: Sequence[CellResult], theirs: Sequence[CellResult]) -> list[tuple[CellResult, CellResult]]:

@@ -37,10 +37,8 @@ def _join_shards(parts: Mapping[str, Results]) -> Results:
     measurements, claims = matrix_run.replayed([own, *jobs], own, joined.releases)
     # A cell can lose a test against a cell of another shard.
     lost = {x.id: x.result for x in map(measurements.marked, measurements.measure([x.cell for x in own]))}
-    joined = joined.model_copy(update={"cells": [lost[cell.id] for cell in joined.cells]})
-    joined = joined.model_copy(
-        update={"exit_code": conclusions.exit_code_of_grid(joined) if joined.whole else 3}
-    )
+    joined = joined.changed(cells=[lost[cell.id] for cell in joined.cells])
+    joined = joined.changed(exit_code=conclusions.exit_code_of_grid(joined) if joined.whole else 3)
     advice = recommendation.of_results(joined)
     return conclusions.with_findings(joined, map(as_finding, claims), recommendation=advice)
 
@@ -74,7 +72,7 @@ def _joined(parts: Sequence[Results]) -> Results:
         "notes": _notes(parts),
         "hints": [hint for part in parts for hint in part.hints],
     }
-    return parts[0].model_copy(update=update | _gathered(parts, cells))
+    return parts[0].changed(**update | _gathered(parts, cells))
 
 
 def _gathered(parts: Sequence[Results], shown: Collection[str]) -> dict[str, object]:

@@ -40,6 +40,6 @@ def _with_workaround(engine: Engine, job: MatrixRun, claims: list[Claim]) -> Rec
     for remedy, measured in diagnosis.ranked():
         tried = job.measurements.measure([x.cell.with_remedy(remedy) for x in column], aside=True)
         if all(x.result.status == "OK" for x in tried):
-            best = advice.sets[0].model_copy(update={"workaround": as_workaround(remedy, measured)})
+            best = advice.sets[0].changed(workaround=as_workaround(remedy, measured))
             return recommendation.of_sets([best, *advice.sets[1:]])
     return advice

@@ -52,8 +52,10 @@ def _export_name(digest: str, exports: dict[str, Measured]) -> str:
 def _kinds(store: Store, digest: str) -> dict[str, int] | None:
     """How many hints there are of each kind; None if the file was pruned, which is not worth an export."""
     stored = store.cache.folder("index") / "hints" / f"{digest}-{_REVISION}.json"
-    if (record := files.read_record(stored)) is not None:
-        return record
+    return files.remembered(stored, lambda: _count(store, digest))
+
+
+def _count(store: Store, digest: str) -> dict[str, int] | None:
     if not store.has(digest) or not (store.folder(digest) / MODEL).exists():
         return None
     from harness.graph import hints as graph_hints
@@ -61,10 +63,5 @@ def _kinds(store: Store, digest: str) -> dict[str, int] | None:
 
     kinds = [hint.kind for hint in graph_hints.find_hints(reading.read_model(store.folder(digest) / MODEL))]
     # A Reshape that is only ambiguous if a tensor is empty is in most detectors, and says little here.
-    record = {
-        words: kinds.count(kind)
-        for kind, words in graph_hints.KINDS.items()
-        if kind in kinds and kind != "reshape-empty"
-    }
-    files.write_record(stored, record)
-    return record
+    shown = (x for x in graph_hints.KINDS if x in kinds and x != "reshape-empty")
+    return {graph_hints.KINDS[kind]: kinds.count(kind) for kind in shown}

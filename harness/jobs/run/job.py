@@ -7,7 +7,7 @@ from harness.errors import InputError, MachineError
 from harness.jobs import requests
 from harness.jobs.run import advice, dry_run
 from harness.jobs.shared import conclusions, interruption, session, subjects
-from harness.jobs.shared.matrix_run import MatrixRun, Selection, plan_matrix
+from harness.jobs.shared.matrix_run import CellFilter, MatrixRun, plan_matrix
 from harness.jobs.shared.session import JobSession
 from harness.judges import matrices
 from harness.results.format import Results
@@ -61,6 +61,6 @@ def _matrix(request: requests.RunRequest) -> Matrix:
 
 
 def _planned(job: JobSession, request: requests.RunRequest, matrix: Matrix) -> MatrixRun:
-    selection = Selection(request.model, request.cell, request.shard)
+    selection = CellFilter(request.model, request.cell, request.shard)
     plan = plan_matrix(job.engine, matrix)
     return MatrixRun(Measurements(job.engine), plan, selection, request.flags_of_a_cell, job.progress.done)

@@ -68,7 +68,7 @@ def of_search(engine: Engine, measurements: Measurements, **fields: Any) -> Resu
     for at, measured in shown.items():
         versions = {x: label for x, label in tested.get(at, {}).items() if x in names}
         cell = _without_passed(as_probe(measurements.marked(measured), at))
-        cells.append(cell.model_copy(update={"versions": cell.versions | versions}))
+        cells.append(cell.changed(versions=cell.versions | versions))
     return assemble(engine, measurements, cells, **fields)
 
 
@@ -84,7 +84,7 @@ def as_probe(measured: Measured, position: int) -> CellResult:
     if measured.cell.slot:  # It is a cell of the matrix that another shard shows.
         return measured.result
     command = commands.explain_command(measured.cell, measured.result)
-    return measured.result.model_copy(update={"command": command, "position": position})
+    return measured.result.changed(command=command, position=position)
 
 
 def _links(engine: Engine, measurements: Measurements) -> dict[str, Links]:
@@ -101,7 +101,7 @@ def _links(engine: Engine, measurements: Measurements) -> dict[str, Links]:
 def _without_passed(cell: CellResult) -> CellResult:
     if not any(x.passed for x in cell.stages):
         return cell
-    return cell.model_copy(update={"stages": [x.model_copy(update={"passed": None}) for x in cell.stages]})
+    return cell.changed(stages=[x.changed(passed=None) for x in cell.stages])
 
 
 def _step_details(engine: Engine, keys: Sequence[str]) -> dict[str, StepInfo]:

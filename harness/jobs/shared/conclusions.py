@@ -23,7 +23,7 @@ def with_findings(results: Results, findings: Iterable[Finding], **fields: Any) 
     cited = {key for finding in findings for pair in finding.pairs for key in pair}
     if shown := [x for x in results.repeats if x.id in cited]:
         repeats = [x for x in results.repeats if x.id not in cited]
-        results = results.model_copy(update={"probes": [*results.probes, *shown], "repeats": repeats})
+        results = results.changed(probes=[*results.probes, *shown], repeats=repeats)
     by_id = results.by_id()
     described = [_described(finding, results, by_id) for finding in _one_a_boundary(findings)]
     # What the user asked about comes before what a search met on its way.
@@ -37,13 +37,15 @@ def with_findings(results: Results, findings: Iterable[Finding], **fields: Any) 
         )
     )
     pictures = {x.model_dump_json(exclude={"signature"}): x for x in reversed(results.bisections)}
-    return results.model_copy(
-        update={
-            "findings": described,
-            "bisections": [x for x in results.bisections if any(x is y for y in pictures.values())],
-            "verdict": results.verdict or tally(results),
-        }
-        | fields
+    return results.changed(
+        **(
+            {
+                "findings": described,
+                "bisections": [x for x in results.bisections if any(x is y for y in pictures.values())],
+                "verdict": results.verdict or tally(results),
+            }
+            | fields
+        )
     )
 
 
@@ -56,16 +58,16 @@ def with_explanations(results: Results, explained: Sequence[Results]) -> Results
         added = (x for key, x in part.by_id().items() if key not in results.by_id())
         update = {
             "explanations": [*results.explanations, *part.explanations],
-            "workarounds": [*results.workarounds, *(x.model_copy(update=cell) for x in part.workarounds)],
+            "workarounds": [*results.workarounds, *(x.changed(**cell) for x in part.workarounds)],
             "reduced": results.reduced or part.reduced,
             "probes": [
                 *results.probes,
-                *(x.model_copy(update={"position": later + x.position}) for x in added),
+                *(x.changed(position=later + x.position) for x in added),
             ],
             "environments": part.environments | results.environments,
             "step_details": part.step_details | results.step_details,
         }
-        results = results.model_copy(update=update)
+        results = results.changed(**update)
     return results
 
 
@@ -103,7 +105,7 @@ def _one_a_boundary(findings: Iterable[Finding]) -> list[Finding]:
                 [] if x.tests else list(dict.fromkeys([*first.differences, x.message]))[:MOST_DIFFERENCES]
             )
             newest = first.newest if first.newest == x.newest else None
-            merged[key] = first.model_copy(update=both | {"cures": cured, "newest": newest})
+            merged[key] = first.changed(**both | {"cures": cured, "newest": newest})
     return list(merged.values())
 
 
@@ -114,7 +116,7 @@ def _described(finding: Finding, results: Results, by_id: dict[str, CellResult])
         "known": wording.is_known(finding, by_id),
         "links": results.links.get(finding.package or "", finding.links),
     }
-    return finding.model_copy(update=words | _next_command(finding, results, by_id))
+    return finding.changed(**words | _next_command(finding, results, by_id))
 
 
 def tally(results: Results) -> str:

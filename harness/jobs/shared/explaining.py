@@ -48,7 +48,7 @@ def explain(
 
     def results(verdict: str, diagnosis: Diagnosis | None = None, **fields: Any) -> Results:
         cures = diagnosis.ranked() if diagnosis else []
-        workarounds = [as_workaround(*cure).model_copy(update={"for_cell": cell.id}) for cure in cures]
+        workarounds = [as_workaround(*cure).changed(for_cell=cell.id) for cure in cures]
         job = {"job": "explain", "name": f"explain {cell.model.name}", "notes": notes, "verdict": verdict}
         return assembly.of_search(engine, measurements, workarounds=workarounds, **job, **fields)
 
@@ -194,7 +194,7 @@ def _difference(
     good, is_one_pass = diagnosis.good, stage and diagnosis.culprits and not stage.precision
     made = engine.trace(good.cell).model if good and not is_one_pass else None
     if good and made and bad.model and made != bad.model and made.entry == MODEL:
-        return _between(engine, made, bad.model, focus).model_copy(update={"good": good.name})
+        return _between(engine, made, bad.model, focus).changed(good=good.name)
     cure = next((x for remedy, x in diagnosis.ranked() if stage and remedy.stage == stage.name), None)
     if not stage or not cure:
         return None

@@ -20,5 +20,5 @@ def keeping(so_far: Callable[[], Results]) -> Iterator[None]:
     except KeyboardInterrupt:
         results = so_far()
         if not results.partial:
-            results = results.model_copy(update={"partial": True, "verdict": f"{results.verdict} {PARTIAL}"})
+            results = results.changed(partial=True, verdict=f"{results.verdict} {PARTIAL}")
         raise Interrupted(results) from None

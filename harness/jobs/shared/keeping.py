@@ -19,14 +19,14 @@ def keep_files(engine: Engine, results: Results, out: Path) -> Results:
         if model := measured and engine.trace(measured.cell).model:
             if model.digest not in paths:
                 paths[model.digest] = _copy(engine.steps.path(model), out, f"{stem}-{model.digest[:12]}")
-            cell = cell.model_copy(update={"model_file": paths[model.digest]})
+            cell = cell.changed(model_file=paths[model.digest])
         if measured and measured.output.written and not measured.cell.origin:
             name = f"{stem}-{re.sub(r'[^A-Za-z0-9_-]+', '-', cell.environment or 'written')}-{cell.id}"
             owned.clear(out, name)
             owned.copy(measured.output.written, out, name)
-            cell = cell.model_copy(update={"written": name})
+            cell = cell.changed(written=name)
         cells.append(cell)
-    return results.model_copy(update={"cells": cells})
+    return results.changed(cells=cells)
 
 
 def _copy(source: Path, out: Path, stem: str) -> str:

@@ -10,13 +10,13 @@ def marked(cell: CellResult, known: Sequence[Known], command: str) -> CellResult
     """A cell is known only if all its failures are: a failed check, or one shape's, must not hide another."""
     entries = [entry for entry in known if entry.covers(cell.model, cell.pins | cell.versions)]
     stages = [
-        x.model_copy(update={"known": True})
+        x.changed(known=True)
         if x.status == "NG" and any(entry.describes(x.stage, x.message, x.case) for entry in entries)
         else x
         for x in cell.stages
     ]
     is_known = {x.known for x in stages if x.status == "NG"} == {True}
-    return cell.model_copy(update={"known": is_known, "stages": stages, "command": command})
+    return cell.changed(known=is_known, stages=stages, command=command)
 
 
 def without_a_cell(cells: Sequence[CellResult], known: Sequence[Known]) -> list[str]:

@@ -32,7 +32,7 @@ from harness.spec.pins import SKIP
 
 
 @dataclass(frozen=True)
-class Selection:
+class CellFilter:
     models: Sequence[str] = ()
     cells: Sequence[str] = ()
     shard: tuple[int, int] | None = None
@@ -46,7 +46,7 @@ def plan_matrix(engine: Engine, matrix: Matrix, float_newest: bool = False) -> P
     return plan
 
 
-def select(plan: Plan, selection: Selection) -> list[Cell]:
+def select(plan: Plan, selection: CellFilter) -> list[Cell]:
     names, ids = [model.name for model in plan.matrix.models], {cell.id for cell in plan.cells}
     for name in selection.models:
         if name not in names:
@@ -66,7 +66,7 @@ def select(plan: Plan, selection: Selection) -> list[Cell]:
 class MatrixRun:
     measurements: Measurements
     plan: Plan
-    selection: Selection = field(default_factory=Selection)
+    selection: CellFilter = field(default_factory=CellFilter)
     flags: Sequence[str] = ()
     """The flags of the command line that a cell's own command needs too."""
     done: Callable[[CellResult], None] = lambda result: None

@@ -30,7 +30,7 @@ def in_grid(claim: Claim, cells: Sequence[Measured]) -> Finding:
     """The finding of a search, with the matrix's cells that it accounts for in place of its probes."""
     finding = as_finding(claim)
     accounted = [cell.id for cell in cells if reach.accounts_for(finding, cell)]
-    return finding.model_copy(update={"cells": accounted or finding.cells})
+    return finding.changed(cells=accounted or finding.cells)
 
 
 def narrow(investigation: Investigation, claim: Claim) -> SearchResult:

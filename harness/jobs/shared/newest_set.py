@@ -97,9 +97,7 @@ def _pin_set(column: Sequence[Measured], tried: Sequence[Measured], wishes: dict
         if all(cell.versions.labels_of(x) <= {label} for cell in tried)
     }
     found = recommendation.pin_set([x.result for x in tried])
-    return found.model_copy(
-        update={"pins": {x: (kept | wishes)[x] for x in stated | wishes if x in kept | wishes}}
-    )
+    return found.changed(pins={x: (kept | wishes)[x] for x in stated | wishes if x in kept | wishes})
 
 
 def _is_as_good(ours: PinSet, theirs: PinSet) -> bool:

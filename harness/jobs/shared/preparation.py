@@ -38,8 +38,8 @@ def _with_projects(engine: Engine, environment: NamedEnvironment, folder: Path) 
     freeze = environment.freeze
     axes, extras = _built(engine, freeze.projects, folder)
     left_out = tuple(f"{project.where}: left out" for project in freeze.projects)
-    notes = tuple(note for note in freeze.notes if not note.startswith(left_out))
-    freeze = replace(freeze, notes=notes, with_extras=(*freeze.with_extras, *extras))
+    notes = [note for note in freeze.notes if not note.startswith(left_out)]
+    freeze = replace(freeze, notes=notes, with_extras=[*freeze.with_extras, *extras])
     return replace(environment, axes=environment.axes | axes, freeze=freeze)
 
 

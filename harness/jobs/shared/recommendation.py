@@ -4,10 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from harness.axes.releases import ReleaseDays, rank
 from harness.checks.measured import Measured
+from harness.judges import rule
 from harness.plan.cells import Cell
+from harness.plan.probes import with_versions
 from harness.plan.versions import PYTHON
 from harness.results.format import CellResult, PinSet, Recommendation, Results
 from harness.search.claims import Claim
+from harness.search.prober import Measurements
 from harness.spec.pins import SKIP
 from harness.spec.releases import minor
 from harness.stages import registry
@@ -79,10 +82,7 @@ def recommend(cells: Sequence[CellResult], days: Mapping[str, ReleaseDays]) -> R
     best = columns(cells, days)[:_MOST]
     sets = [pin_set(column, simplifiers) for column in best]
     if len({cell.runtime for cell in cells}) > 1:  # The runtime is a part of the advice, pinned or not.
-        sets = [
-            x.model_copy(update={"pins": x.pins | _runtime(column)})
-            for x, column in zip(sets, best, strict=True)
-        ]
+        sets = [x.changed(pins=x.pins | _runtime(column)) for x, column in zip(sets, best, strict=True)]
     return of_sets(sets) if sets else None
 
 
@@ -134,6 +134,17 @@ def fixes(claims: Sequence[Claim], cell: Cell) -> dict[str, str]:
     }
 
 
+def first_that_loses_nothing(
+    measurements: Measurements, olds: Sequence[Measured], news: Sequence[Measured], *moves: Mapping[str, str]
+) -> list[Measured]:
+    """The new cells with the first of these moves under which they pass all that the old ones do."""
+    for labels in moves:
+        tried = measurements.measure([with_versions(x.cell, x.versions, labels) for x in news], aside=True)
+        if all(rule.keeps_all(measurements, *pair) for pair in zip(olds, tried, strict=True)):
+            return tried
+    return []
+
+
 def of_states(cells: Sequence[Measured], news: Sequence[Measured] | None) -> Recommendation:
     """All the packages of these cells. Without `news`, they are those of the old state."""
     # A later stage's version wins, since a recipe pins its own.
@@ -148,7 +159,7 @@ def of_states(cells: Sequence[Measured], news: Sequence[Measured] | None) -> Rec
     else:
         back = listed((f"{name} {label}" for name, label in moves(news, cells).items()), 20)
         kept = f"has {back}, and the new versions of the rest" if back else "upgrades everything"
-        words = f"The newest set that was measured OK {kept}. constraints.txt has it."
+        words = f"The newest set that was measured OK, in constraints.txt, {kept}."
     ordered = dict(sorted(pins.items(), key=lambda pin: (pin[0] != PYTHON, pin[0])))
     return Recommendation(words=words, sets=[PinSet(cell=cells[0].id, pins=ordered)])
 

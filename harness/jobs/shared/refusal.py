@@ -4,7 +4,7 @@ import re
 
 from harness.checks.measured import Measured
 from harness.judges.command import printed
-from harness.plan import requests
+from harness.plan import needs
 from harness.spec.releases import minor
 from harness.words import headline
 
@@ -30,7 +30,7 @@ def about_missing_module(end: Measured) -> str:
     missing = re.search(r"No module named '([\w-]+)'", end.result.message)
     if not missing or not end.cell.model.test:
         return ""
-    return f"The module {missing[1]} is not installed: {requests.how_to_add(end.cell, missing[1])}."
+    return f"The module {missing[1]} is not installed: {needs.how_to_add(end.cell, missing[1])}."
 
 
 def _advice(good: Measured, bad: Measured) -> str:

@@ -35,13 +35,13 @@ class JobSession:
     """Where the results go. A job may know that only when it has planned."""
 
     def finished(self, results: Results, out: Path) -> Results:
-        results = results.model_copy(update={"command": self.request.typed, "folder": str(out)})
+        results = results.changed(command=self.request.typed, folder=str(out))
         is_kept = self.request.keep_models and not results.partial
         return keeping.keep_files(self.engine, results, out) if is_kept else results
 
     def save(self, results: Results, exit_code: int | None) -> Results:
         assert self.out is not None
-        results = self.finished(results.model_copy(update={"exit_code": exit_code}), self.out)
+        results = self.finished(results.changed(exit_code=exit_code), self.out)
         folder.write(results, self.out, self.engine.steps.store.log)
         return results
 

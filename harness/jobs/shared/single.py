@@ -6,10 +6,9 @@ from dataclasses import replace
 from harness.jobs.shared import preparation
 from harness.jobs.shared.subjects import Subject
 from harness.pipeline.session import Engine
-from harness.plan import grid, requests
+from harness.plan import grid, needs
 from harness.plan.cells import Cell
-from harness.spec.matrix import Matrix, NamedEnvironment
-from harness.spec.models import stages_for
+from harness.spec.matrix import NamedEnvironment
 from harness.spec.pins import Pin, required_name
 from harness.spec.reader import python_version
 from harness.spec.states import State
@@ -18,30 +17,14 @@ from harness.stages import registry
 
 def single_cell(engine: Engine, subject: Subject, state: State) -> tuple[Cell, tuple[str, ...]]:
     """The cell, and the notes on how its files were read."""
-    common, model = subject.common, subject.model
-    common = common.for_test(not model.is_only_a_test) if model.test else common
-    values = common.values | state.values
-    python = state.python or subject.python or subject.common.python
-    matrix = Matrix(
-        name=subject.model.name,
-        source=subject.model.source,
-        models=(subject.model,),
-        as_of=state.as_of or subject.as_of,
+    values, python = subject.common.values | state.values, state.python or subject.python
+    pythons = (python_version(python, "--python"),) if python else ()
+    matrix = replace(
+        subject.matrix,
+        pythons=(),
+        as_of=state.as_of or subject.matrix.as_of,
         axes={name: (value,) for name, value in values.items()},
-        environments=(
-            NamedEnvironment(
-                pythons=(python_version(python, "--python"),) if python else (), freeze=state.freeze
-            ),
-        ),
-        constraints=subject.common.constraints,
-        stages=stages_for(model, subject.stages or (), "--stages"),
-        runtimes=subject.runtimes,
-        install=subject.install,
-        isolated=subject.isolated,
-        for_test=common.unpinned,
-        projects=common.projects,
-        always_simplify=subject.always_simplify,
-        lists_simplify=subject.always_simplify,
+        environments=(NamedEnvironment(pythons=pythons, freeze=state.freeze),),
     )
     plan = grid.expand(preparation.for_test(engine, matrix), engine.index, engine.installed)
     # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not
@@ -64,13 +47,13 @@ def single_cell(engine: Engine, subject: Subject, state: State) -> tuple[Cell, t
         skipped=tuple(x for x in cell.setup.skipped if x not in others),
     )
     cell = replace(cell, setup=setup, slot="", baselines=())
-    return cell if model.test else _installing(cell, common), plan.notes
+    return cell if cell.model.test else _installing(cell, subject.common), plan.notes
 
 
 def _installing(cell: Cell, given: State) -> Cell:
     """A package of `--with` that no stage asks for is installed for all. A name alone does not pin it."""
     named = {*given.values, *map(required_name, given.unpinned)}
-    added = named - requests.own_packages(cell) - {x.package for x in cell.setup.pins if x.image}
+    added = named - needs.own_packages(cell) - {x.package for x in cell.setup.pins if x.image}
     free = added - {name for name, value in given.values.items() if isinstance(value, Pin)}
     pins = tuple(x for x in cell.setup.pins if x.package not in free & given.values.keys())
     return cell.with_setup(pins=pins, install=(*cell.setup.install, *sorted(added)))
@@ -84,7 +67,7 @@ def unpinned(cell: Cell, subject: Subject, day: datetime.date) -> Cell:
     return cell.with_setup(
         pins=kept,
         frozen=tuple(x for x in setup.frozen if x.wheel),
-        constraints=tuple(text for text, _ in subject.common.constraints),
+        constraints=tuple(text for text, _ in subject.matrix.constraints),
         for_test=(*freed, *setup.for_test),
         as_of=day,
     )

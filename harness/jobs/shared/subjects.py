@@ -1,6 +1,5 @@
 """Read what a request is about: a model or a command under given states, or a matrix."""
 
-import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from harness.errors import InputError, nearest
 from harness.jobs.requests import Measuring, OfSubject
 from harness.spec import chains, models, options, reader, schema, shipped, states
-from harness.spec.lock_selection import Selection
+from harness.spec.lock_selection import ExtrasAndGroups
 from harness.spec.matrix import Matrix, Model
 from harness.spec.options import Options
 from harness.spec.pins import AxisValue, Pin
@@ -24,22 +23,36 @@ _MATRIX_SUFFIXES = ".yaml", ".yml"
 class Subject:
     """What is tested, with all that is the same under every state."""
 
-    model: Model
+    matrix: Matrix
+    """It has one model and no versions."""
     common: State
     python: str | None
-    stages: tuple[Stage, ...] | None
-    as_of: datetime.date | None
-    install: tuple[tuple[str, str], ...] = ()
-    isolated: bool = False
-    always_simplify: bool = False
-    runtimes: tuple[Runtime, ...] = ()
+
+    @classmethod
+    def of(cls, matrix: Matrix, model: Model, stages: Sequence[Stage], request: OfSubject) -> "Subject":
+        given = states.read_pins(request.with_, "--with")
+        given = given.for_test(not model.is_only_a_test) if model.test else given
+        alone = replace(
+            matrix,
+            models=(replace(model, stages=()),),
+            stages=models.stages_for(model, stages, "--stages"),
+            as_of=states.read_day(request.as_of, "--as-of") if request.as_of else None,
+            constraints=(*given.constraints, *matrix.constraints),
+            projects=(*given.projects, *matrix.projects),
+            for_test=given.unpinned,
+        )
+        return cls(alone, given, request.python or next(iter(matrix.pythons), given.python))
+
+    @property
+    def model(self) -> Model:
+        return self.matrix.models[0]
 
     def comparing(self, compared: Compared) -> "Subject":
         """The option wins. A command that is timed prints its time, so its output is not compared."""
         given = self.model.options.get(registry.TEST.name, {}).get("compare_output")
-        is_on = registry.BENCHMARK not in (self.stages or ()) if given is None else given
+        is_on = registry.BENCHMARK not in self.matrix.stages if given is None else given
         test = self.model.test and replace(self.model.test, compared=compared if is_on else "nothing")
-        return replace(self, model=replace(self.model, test=test))
+        return replace(self, matrix=replace(self.matrix, models=(replace(self.model, test=test),)))
 
 
 def names_a_matrix(request: OfSubject) -> bool:
@@ -59,58 +72,34 @@ def read_subject(request: OfSubject) -> Subject:
     if request.command:
         model = models.with_test(model, request.command, Path.cwd(), "--option test")
     listed = ",".join(request.stages)
-    stages = (
-        chains.read_stages(listed.split(","), Path.cwd(), lambda _: f"--stages {listed}")
-        if request.stages
-        else None
+    stages = chains.read_stages(
+        listed.split(",") if listed else (), Path.cwd(), lambda _: f"--stages {listed}"
     )
-    chains.check_options(forced, stages or (), lambda *keys: f"--option {'.'.join(keys)}")
+    chains.check_options(forced, stages, lambda *keys: f"--option {'.'.join(keys)}")
     if len(request.runtime) > 1:
         raise InputError("--runtime is given twice; one model is tested under one runtime")
-    return Subject(
-        model,
-        states.read_pins(request.with_, "--with"),
-        request.python,
-        stages,
-        _as_of(request),
-        always_simplify=registry.SIMPLIFY in (stages or ()),
-        runtimes=_runtimes(request),
+    is_listed = registry.SIMPLIFY in stages
+    matrix = Matrix(model.name, model.source, (), runtimes=_runtimes(request))
+    return Subject.of(
+        replace(matrix, always_simplify=is_listed, lists_simplify=is_listed), model, stages, request
     )
 
 
 def read_state(request: OfSubject, text: str, flag: str) -> State:
-    return states.read_state(text, flag, Selection.of(request.extra, request.group))
+    return states.read_state(text, flag, ExtrasAndGroups.of(request.extra, request.group))
 
 
 def subjects_of(matrix: Matrix, request: OfSubject) -> list[Subject]:
     """One for each model and runtime. All of the matrix is used but its versions."""
     if request.inputs or request.expected or request.stages:
         raise InputError("--inputs, --expected and --stages are for a model", f"set them in {request.target}")
-    given = states.read_pins(request.with_, "--with")
-    common = replace(
-        given,
-        constraints=(*given.constraints, *matrix.constraints),
-        projects=(*given.projects, *matrix.projects),
-    )
-    python, as_of = request.python or next(iter(matrix.pythons), None), _as_of(request)
     tested = (
         models.with_test(x, request.command, Path.cwd(), "options.test") if request.command else x
         for x in matrix.models
     )
-    return [
-        Subject(
-            replace(x, stages=()),
-            common,
-            python,
-            x.stages or matrix.stages,
-            as_of,
-            matrix.install,
-            matrix.isolated,
-            runtimes=matrix.runtimes[at : at + 1],
-        )
-        for x in tested
-        for at in range(len(matrix.runtimes) or 1)
-    ]
+    plain = replace(matrix, cross=False, lists_simplify=False)
+    alone = [replace(plain, runtimes=(runtime,)) for runtime in matrix.runtimes] or [plain]
+    return [Subject.of(each, x, x.stages or matrix.stages, request) for x in tested for each in alone]
 
 
 def read_matrix(
@@ -166,11 +155,8 @@ def matrix_in_place_of_model(request: OfSubject, otherwise: str, takes_models: b
         shipped.find_matrix(request.target)
     except InputError as error:
         raise InputError(str(error), f"{otherwise}; for a matrix, {error.hint}") from None
-    for name in (
-        x
-        for x in ("with_", "python", "inputs", "expected", "stages", "as_of", "extra", "group")
-        if getattr(request, x)
-    ):
+    of_a_model = "with_", "python", "inputs", "expected", "stages", "as_of", "extra", "group"
+    for name in (x for x in of_a_model if getattr(request, x)):
         flag = "--" + name.rstrip("_").replace("_", "-")
         raise InputError(f"{flag} is for a model; a matrix has its own", f"set it in {request.target}")
     return read_matrix(request.target, request)
@@ -180,18 +166,9 @@ def _require_a_subject(request: OfSubject) -> None:
     if not request.target and not request.command:
         hint = "name a model or a matrix, or end the command line with: -- python YOUR_SCRIPT.py"
         raise InputError("there is nothing to test: MODEL|MATRIX or a command is required", hint)
-    if (
-        len(request.command) == 1
-        and request.command[0].lower().endswith((*schema.MODEL_SUFFIXES, *_MATRIX_SUFFIXES))
-        and " " not in request.command[0]
-    ):
-        raise InputError(
-            f"-- {request.command[0]}: what follows -- is a command", "name a model or a matrix before it"
-        )
-
-
-def _as_of(request: OfSubject) -> datetime.date | None:
-    return states.read_day(request.as_of, "--as-of") if request.as_of else None
+    word = " ".join(request.command)
+    if " " not in word and word.lower().endswith((*schema.MODEL_SUFFIXES, *_MATRIX_SUFFIXES)):
+        raise InputError(f"-- {word}: what follows -- is a command", "name a model or a matrix before it")
 
 
 def _runtimes(request: Measuring) -> tuple[Runtime, ...]:
@@ -207,16 +184,9 @@ def _read_model(name: str, request: OfSubject, forced: Options) -> Model:
             "`explain` takes one with --cell ID, which `run --dry-run --verbose` lists; `bisect` "
             "without --good and --bad",
         )
-    is_file = name.lower().endswith(schema.MODEL_SUFFIXES) or (
-        Path(name).is_file() and not name.endswith(".py")
-    )
-    entry = schema.ModelEntry.model_validate(
-        {
-            "path" if is_file else "recipe": name,
-            "inputs": list(request.inputs),
-            "expected": list(request.expected),
-        }
-    )
+    is_file = name.lower().endswith(schema.MODEL_SUFFIXES) or (Path(name).is_file() and name[-3:] != ".py")
+    samples = {"inputs": list(request.inputs), "expected": list(request.expected)}
+    entry = schema.ModelEntry.model_validate({"path" if is_file else "recipe": name, **samples})
 
     def where(*keys: object) -> str:
         return f"--{keys[0]}" if keys[:1] in (("inputs",), ("expected",)) else "MODEL"

@@ -1,13 +1,11 @@
 """Find every culprit of an upgrade, by keeping each one back and judging the rest again."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.checks.measured import Measured
 from harness.jobs.shared import recommendation
 from harness.jobs.upgrade import gate
-from harness.judges import rule
 from harness.judges.investigation import Investigation
 from harness.judges.registry import judge_of
 from harness.plan.cells import Cell
@@ -24,7 +22,7 @@ _EXECUTIONS_OF_THE_UPGRADE = 2
 
 
 @dataclass(frozen=True)
-class Upgrade:
+class UpgradeResult:
     exit_code: int
     gate: Gate
     found: SearchResult
@@ -34,7 +32,7 @@ class Upgrade:
 
 def measure(
     investigation: Investigation, ends: Sequence[tuple[Cell, Cell]], known: Sequence[Known]
-) -> Upgrade:
+) -> UpgradeResult:
     """`ends` has each model's cell before and after the upgrade."""
     upgrade = investigation.conclude(lambda: _measure(investigation, ends, known))
     # A package that breaks something else is not called innocent.
@@ -47,7 +45,7 @@ def measure(
 
 def _measure(
     investigation: Investigation, ends: Sequence[tuple[Cell, Cell]], known: Sequence[Known]
-) -> Upgrade:
+) -> UpgradeResult:
     measurements = investigation.measurements
     olds, news = (measurements.measure(cells) for cells in zip(*ends, strict=True))
     baselines = [gate.baselines(measurements, old, new) for old, new in zip(olds, news, strict=True)]
@@ -69,11 +67,10 @@ def _measure(
     # One execution cannot show that an unsteady check passes.
     is_steady = not any(x.rates for x in found.claims) and all(len(own) == 1 for own in baselines)
     if is_ok and is_steady and (fixed := recommendation.fixes(found.claims, cells[0])):
-        later = measurements.measure(
-            [with_versions(x.cell, x.versions, tried[-1] | fixed) for x in news], aside=True
+        newest = (
+            recommendation.first_that_loses_nothing(measurements, olds, news, tried[-1] | fixed) or newest
         )
-        newest = later if all(map(functools.partial(rule.keeps_all, measurements), olds, later)) else newest
-    return Upgrade(code, first.record(), found, newest)
+    return UpgradeResult(code, first.record(), found, newest)
 
 
 def _is_cured(measurements: Measurements, claim: Claim, cells: Sequence[Cell]) -> bool:

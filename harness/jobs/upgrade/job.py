@@ -127,7 +127,7 @@ def _ends(
 
 def _newest(cell: Cell, subject: Subject) -> Cell:
     """The lower limits keep the resolver from making room for one package by taking another back."""
-    free = single.unpinned(cell, subject, subject.as_of or today())
+    free = single.unpinned(cell, subject, subject.matrix.as_of or today())
     floors = [
         f"{x.package}>={x.version}" for x in (*cell.setup.pins, *cell.setup.frozen) if x.label == x.version
     ]

@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     )
 )
 
-Key = tuple[str, int]
+LineKey = tuple[str, int]
 """A line without its values, and how many such lines came before it."""
 
 
@@ -70,7 +70,7 @@ def is_alike(
 
 class Text:
     def __init__(self, lines: Iterable[str]) -> None:
-        self.lines: dict[Key, TextLine] = {}
+        self.lines: dict[LineKey, TextLine] = {}
         seen: Counter[str] = Counter()
         for text in lines:
             # A progress bar overwrites its line.
@@ -92,22 +92,22 @@ class Alignment:
         self.gone, self.added = _gaps(reference, text), _gaps(text, reference)
 
     @functools.cached_property
-    def counterparts(self) -> dict[Key, Key]:
+    def counterparts(self) -> dict[LineKey, LineKey]:
         """For a line that only one side has, the line that the other has in its place."""
         pairs = [x for at, gone in self.gone.items() for x in zip(gone, self.added.get(at, ()), strict=False)]
         return dict(pairs) | {ours: theirs for theirs, ours in pairs}
 
     @functools.cached_property
-    def swapped(self) -> tuple[Key, Key] | None:
+    def swapped(self) -> tuple[LineKey, LineKey] | None:
         """The first place at which the lines that both have come in another order."""
         theirs = (x for x in self.reference.lines if x in self.text.lines)
         ours = (x for x in self.text.lines if x in self.reference.lines)
         return next((x for x in zip(theirs, ours, strict=True) if x[0] != x[1]), None)
 
 
-def _gaps(text: Text, other: Text) -> dict[Key | None, list[Key]]:
+def _gaps(text: Text, other: Text) -> dict[LineKey | None, list[LineKey]]:
     """The lines that `other` lacks, by the last line before them that it has."""
-    found: dict[Key | None, list[Key]] = {}
+    found: dict[LineKey | None, list[LineKey]] = {}
     last = None
     for key in text.lines:
         if key in other.lines:

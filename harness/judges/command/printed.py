@@ -14,7 +14,7 @@ from harness.checks.signatures import Failure, signature
 from harness.judges.base import Judge, is_lost_across
 from harness.judges.command import documents
 from harness.judges.command.documents import PRINTED
-from harness.judges.command.lines import Alignment, Key, TextLine, Token, Tolerance, is_alike
+from harness.judges.command.lines import Alignment, LineKey, TextLine, Token, Tolerance, is_alike
 from harness.results.format import CHANGED_OUTPUT
 from harness.search.claims import Claim
 from harness.search.confirmation import LEAST_PAIRS
@@ -34,7 +34,7 @@ class _Place:
 
     document: str
     kind: Literal["number", "word", "line", "order", "part"]
-    key: Key = ("", 0)
+    key: LineKey = ("", 0)
     """The line, or the name of a file's part."""
     at: int = 0
     """Which of the line's values it is."""

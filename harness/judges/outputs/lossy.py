@@ -10,7 +10,7 @@ from harness.engine.store import Artefact
 from harness.envs.provider import Provider
 from harness.errors import Unavailable
 from harness.judges.outputs.reference_outputs import NoReference
-from harness.plan import requests
+from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.spec.pins import label_order
 from harness.stages import registry
@@ -26,7 +26,7 @@ def reference(run: CellRun, inputs: Artefact) -> tuple[Artefact, str]:
     """What the same chain gives under other versions, and those versions in words."""
     for peer in run.loaded_peers(_same_chains(run)):
         if outputs := peer.outputs_for(inputs):
-            stages = (x for x in requests.environment_stages(peer.cell) if x.precision or x.role is Role.LOAD)
+            stages = (x for x in needs.environment_stages(peer.cell) if x.precision or x.role is Role.LOAD)
             tools = {peer.cell.package(x): peer.trace.provided[x.name].environment.info for x in stages}
             named = (f"{name} {info.packages.get(name, '')}" for name, info in tools.items())
             return outputs, f"the same chain under {' and '.join(named)}"
@@ -48,13 +48,11 @@ def _same_chains(run: CellRun) -> Iterator[Cell]:
 
 def _age(cell: Cell, provider: Provider) -> tuple[bool, list[tuple[Version, str]]]:
     """onnxruntime comes first. Then the lossy tools' releases count, then the runtime's, then the rest."""
-    stages = sorted(
-        requests.environment_stages(cell), key=lambda x: (not x.precision, x.role is not Role.LOAD)
-    )
+    stages = sorted(needs.environment_stages(cell), key=lambda x: (not x.precision, x.role is not Role.LOAD))
     tools, others = list[str](), list[str]()
     for stage in (x for x in stages if x.role.makes_model or x.role is Role.LOAD):
         try:
-            packages = provider.provide(requests.request(cell, stage)).environment.info.packages
+            packages = provider.provide(needs.of_stage(cell, stage)).environment.info.packages
         except Unavailable:
             return True, [(Version("9999"), "")]
         tools.append(packages.get(cell.package(stage), ""))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from harness.engine.execution import Order, execute
 from harness.engine.store import Outcome
-from harness.judges.speed.ratios import Limit, Matchup, Rounds, Sample
+from harness.judges.speed.ratios import Limit, Matchup, Metrics, Rounds
 from harness.stages.benchmark import LATENCY
 
 
@@ -23,7 +23,7 @@ class InterleavedTiming:
         Rounds(self._sample, self._limit, self.samples).settle(self.matchups)
         return self
 
-    def _sample(self, side: int, only_load: bool) -> Sample | None:
+    def _sample(self, side: int, only_load: bool) -> Metrics | None:
         order = self.sides[side]
         step = replace(order.step, options=order.step.options | {"only_load": only_load})
         outcome = self.last[side] = execute(replace(order, step=step))

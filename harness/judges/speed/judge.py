@@ -69,12 +69,10 @@ class Speed(Judge):
 def _with_ratios(measurements: Measurements, line: Bisection, pair: Pair) -> Bisection:
     ratios = {x.id: found.ratio for x in measurements if (found := timing.comparison(x, pair.check))}
     points = [
-        x.model_copy(update={"note": f"{ratio:.2f} times the baseline"})
-        if (ratio := ratios.get(x.cell or ""))
-        else x
+        x.changed(note=f"{ratio:.2f} times the baseline") if (ratio := ratios.get(x.cell or "")) else x
         for x in line.releases
     ]
-    return line.model_copy(update={"releases": points})
+    return line.changed(releases=points)
 
 
 def _undecided(measurements: Measurements, found: SearchResult, pair: Pair) -> Measured | None:

@@ -19,8 +19,8 @@ _ROUNDS_ALONE = 5
 _PATIENCE = 720
 """No further look is begun that would end later than this many seconds after the start."""
 
-Sample = Mapping[str, float]
-Sampler = Callable[[int, bool], Sample | None]
+Metrics = Mapping[str, float]
+Sampler = Callable[[int, bool], Metrics | None]
 """Samples a side, or only its load time. It gives None if the side failed."""
 
 

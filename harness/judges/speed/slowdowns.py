@@ -16,7 +16,7 @@ from harness.results.format import Window
 from harness.search import bisection, claims
 from harness.search.claims import Claim
 from harness.search.grid import Dimension, Grid
-from harness.search.lines import Boundary, Point
+from harness.search.lines import Boundary, MeasuredRelease
 from harness.search.prober import Measurements
 from harness.stages.benchmark import BENCHMARK
 
@@ -73,7 +73,7 @@ class _Metric:
                         step.unseen.append(bad[1])
         return list(steps.values())
 
-    def _boundary(self, points: Sequence[Point], at: int, is_fix: bool) -> Boundary:
+    def _boundary(self, points: Sequence[MeasuredRelease], at: int, is_fix: bool) -> Boundary:
         """`points` lead from the good release through the bad one, which is the one `at`."""
         timed = (point for point in points[at:] if point[1].result.metrics)
         run = tuple(itertools.takewhile(lambda point: self._fails(point[1]), timed))

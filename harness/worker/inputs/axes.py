@@ -52,7 +52,7 @@ def shapes_of(values: Dict[str, Any]) -> Shapes:
     return {name: list(first[0].shape) if first else [0] for name, first in firsts.items()}
 
 
-class Axes:
+class DynamicAxes:
     def __init__(self, graph: Any, example: Optional[Dict[str, Any]] = None, in_order: bool = False) -> None:
         self.dims = {value.name: dims(value, in_order) for value in feeds.inputs_of(graph)}
         self._seen = shapes_of(example or {})

@@ -11,23 +11,23 @@ import numpy as np
 from .. import tensors
 from ..outputs import precision
 from ..protocol import BadInput, Task
+from ..tensors import Arrays
 from . import axes, feeds, fitting, samples
 
-Values = Dict[str, Any]
 Guess = Dict[str, Any]
 _MOST_GUESSES = 64
 
 
-class Case(NamedTuple):
-    values: Values
+class InputSet(NamedTuple):
+    values: Arrays
     made_up: bool
     name: str = ""
-    expected: Optional[Values] = None
+    expected: Optional[Arrays] = None
     guessed: Optional[Dict[str, Any]] = None
     """Where we chose the sizes: the `axis` that this case varies, and the guesses to try `instead`."""
 
 
-def write(task: Task, graph: Any, example: Optional[Values] = None, finished: bool = False) -> List[Case]:
+def write(task: Task, graph: Any, example: Optional[Arrays] = None, finished: bool = False) -> List[InputSet]:
     """Write the artefacts `inputs0`, `inputs1`…, and `expected0`… where the user gave those."""
     declared = feeds.inputs_of(graph)
     task.details["inputs"] = {value.name: axes.dims(value) or [] for value in declared}
@@ -40,18 +40,18 @@ def write(task: Task, graph: Any, example: Optional[Values] = None, finished: bo
     example = cases[0].values if cases else example and fitting.example(declared, example)
     for shapes in task.options.get("shapes", []):
         fitting.check_shapes(declared, shapes, "shapes")
-        cases.append(_make(graph, axes.Axes(graph, example).shapes({}, shapes), example))
+        cases.append(_make(graph, axes.DynamicAxes(graph, example).shapes({}, shapes), example))
     return _save(task, cases or _guessed_cases(graph, example, task.options.get("guess", {})))
 
 
-def write_one(task: Task, graph: Any, example: Optional[Values]) -> None:
+def write_one(task: Task, graph: Any, example: Optional[Arrays]) -> None:
     """Write only the inputs of the task's guess, without those that vary each axis."""
     guess = task.options["guess"]
-    free = axes.Axes(graph, example, guess.get("in_order", False))
+    free = axes.DynamicAxes(graph, example, guess.get("in_order", False))
     _save(task, [_make(graph, free.shapes(guess.get("sizes", {})), example, guess.get("style", ""))])
 
 
-def _save(task: Task, cases: List[Case]) -> List[Case]:
+def _save(task: Task, cases: List[InputSet]) -> List[InputSet]:
     for number, case in enumerate(cases):
         tensors.save(task.output(f"inputs{number}", tensors.FILENAME), case.values)
         if case.expected is not None:
@@ -69,7 +69,7 @@ def _save(task: Task, cases: List[Case]) -> List[Case]:
     return cases
 
 
-def _given_cases(task: Task, graph: Any, finished: bool) -> List[Case]:
+def _given_cases(task: Task, graph: Any, finished: bool) -> List[InputSet]:
     declared, outputs = feeds.inputs_of(graph), list(graph.output)
     given, right = samples.read(task, "inputs", declared), samples.read(task, "expected", outputs)
     if right and len(right) != len(given):
@@ -83,14 +83,14 @@ def _given_cases(task: Task, graph: Any, finished: bool) -> List[Case]:
         if expected is not None:
             key = f"expected: {right[number].name}" if right else f"inputs: {sample.name}"
             expected = fitting.expected(graph, expected, finished, key.rstrip(": "))
-        cases.append(Case(values, False, name, expected))
+        cases.append(InputSet(values, False, name, expected))
     return cases
 
 
-def _guessed_cases(graph: Any, example: Optional[Values], guess: Guess) -> List[Case]:
-    free, style = axes.Axes(graph, example, guess.get("in_order", False)), guess.get("style", "")
+def _guessed_cases(graph: Any, example: Optional[Arrays], guess: Guess) -> List[InputSet]:
+    free, style = axes.DynamicAxes(graph, example, guess.get("in_order", False)), guess.get("style", "")
     base = free.shapes(guess.get("sizes", {}))
-    first = Case(example, made_up=False) if example else _make(graph, base, None, style)
+    first = InputSet(example, made_up=False) if example else _make(graph, base, None, style)
     cases = [
         first._replace(guessed={"axis": "", "instead": _other_guesses(graph)}) if first.made_up else first
     ]
@@ -104,14 +104,14 @@ def _guessed_cases(graph: Any, example: Optional[Values], guess: Guess) -> List[
 
 
 def _other_guesses(graph: Any) -> List[Guess]:
-    by_position, in_order = axes.Axes(graph), axes.Axes(graph, in_order=True)
+    by_position, in_order = axes.DynamicAxes(graph), axes.DynamicAxes(graph, in_order=True)
     guesses: List[Guess] = [{"style": style} for style in feeds.styles_for(graph)]
     if in_order.dims != by_position.dims:
         guesses += [{"in_order": True, "sizes": sizes} for sizes in [{}, *in_order.first_sizes()]]
     return [*guesses, *({"sizes": sizes} for sizes in by_position.first_sizes())][:_MOST_GUESSES]
 
 
-def _make(graph: Any, shapes: axes.Shapes, example: Optional[Values], style: str = "") -> Case:
+def _make(graph: Any, shapes: axes.Shapes, example: Optional[Arrays], style: str = "") -> InputSet:
     values = {}
     for value in feeds.inputs_of(graph):
         like = (example or {}).get(value.name)
@@ -120,4 +120,4 @@ def _make(graph: Any, shapes: axes.Shapes, example: Optional[Values], style: str
         else:
             like = like if isinstance(like, np.ndarray) else None
             values[value.name] = feeds.make(graph, value, shapes[value.name], like, style)
-    return Case(values, made_up=any(x is not (example or {}).get(name) for name, x in values.items()))
+    return InputSet(values, made_up=any(x is not (example or {}).get(name) for name, x in values.items()))

@@ -1,16 +1,14 @@
 """Fit the user's values to what a model declares: their mistake must not become an NG."""
 
 import re
-from typing import Any, Dict, List
+from typing import Any, List
 
 import numpy as np
 import onnx
 
 from ..protocol import BadInput, Untestable
-from ..tensors import Packed
+from ..tensors import Arrays, Packed
 from . import axes, feeds
-
-Values = Dict[str, Any]
 
 
 def check_shapes(declared: List[Any], shapes: axes.Shapes, key: str) -> None:
@@ -26,7 +24,7 @@ def check_shapes(declared: List[Any], shapes: axes.Shapes, key: str) -> None:
             raise BadInput(f"{key}: {name} is given as {shape}, but the model declares {dims}")
 
 
-def inputs(declared: List[Any], given: Values, key: str = "inputs") -> Values:
+def inputs(declared: List[Any], given: Arrays, key: str = "inputs") -> Arrays:
     given = _with_lists(declared, {name: value for name, value in given.items() if value is not None})
     sequences = [value.name for value in declared if feeds.is_sequence(value.type)]
     check_shapes(declared, axes.shapes_of({x: v for x, v in given.items() if x not in sequences}), key)
@@ -39,7 +37,7 @@ def inputs(declared: List[Any], given: Values, key: str = "inputs") -> Values:
     return fitted
 
 
-def example(declared: List[Any], given: Values) -> Values:
+def example(declared: List[Any], given: Arrays) -> Arrays:
     """An exporter drops inputs that are not used, but the recipe's function still takes them."""
     names = {value.name for value in declared}
     try:
@@ -48,7 +46,7 @@ def example(declared: List[Any], given: Values) -> Values:
         raise Untestable(f"the recipe's example {error}") from None
 
 
-def expected(graph: Any, given: Values, finished: bool, key: str) -> Values:
+def expected(graph: Any, given: Arrays, finished: bool, key: str) -> Arrays:
     """The values in the outputs' own types. An export that is not `finished` may be what is wrong."""
     outputs = {value.name: value for value in graph.output}
     fitted = {}
@@ -69,7 +67,7 @@ def _holds_maps(declared: Any) -> bool:
     return bool(declared.HasField("sequence_type") and declared.sequence_type.elem_type.HasField("map_type"))
 
 
-def _with_lists(declared: List[Any], given: Values) -> Values:
+def _with_lists(declared: List[Any], given: Arrays) -> Arrays:
     """A sequence is stored as one array with its items along the first axis, or as `x[0]`, `x[1]`…"""
     found = dict(given)
     for value in declared:
@@ -85,7 +83,7 @@ def _with_lists(declared: List[Any], given: Values) -> Values:
     return found
 
 
-def _maps(graph: Any, name: str, matrix: Any, key: str) -> Values:
+def _maps(graph: Any, name: str, matrix: Any, key: str) -> Arrays:
     """A matrix with a row for each map, and a column for each of the ZipMap's labels."""
     makers = {node.output[0]: node for node in graph.node if node.output}
     node = makers.get(name)

@@ -12,15 +12,15 @@ import onnx
 from onnx import numpy_helper
 
 from ..protocol import BadInput, Task
+from ..tensors import Arrays
 
-Values = Dict[str, Any]
 _FORMATS = "an .npz, .npy or .pb file, Polygraphy's JSON, or a test_data_set folder"
 _PICKLE = "it is not an .npz file of plain arrays, and pickles are never read"
 
 
 class Sample(NamedTuple):
     name: str
-    values: Values
+    values: Arrays
 
 
 class _Source(NamedTuple):
@@ -44,7 +44,7 @@ def read(task: Task, key: str, declared: List[Any]) -> List[Sample]:
     return found
 
 
-def outputs_beside(task: Task, declared: List[Any]) -> Dict[str, Values]:
+def outputs_beside(task: Task, declared: List[Any]) -> Dict[str, Arrays]:
     """By sample, the `output_N` files of the folders that were given as inputs."""
     folders = [source for source in _sources(task, "inputs") if os.path.isdir(source.path)]
     files = {folder.name: _numbered(folder, "output") for folder in folders}
@@ -60,7 +60,7 @@ def _has_one_value(source: _Source) -> bool:
     return source.path.lower().endswith((".pb", ".npy"))
 
 
-def _read(source: _Source, key: str, declared: List[Any]) -> List[Values]:
+def _read(source: _Source, key: str, declared: List[Any]) -> List[Arrays]:
     if os.path.isdir(source.path):
         kind = "input" if key == "inputs" else "output"
         files = _numbered(source, kind) or [x for x in _files_in(source) if _stem(x) in _names(declared)]
@@ -102,7 +102,7 @@ def _numbered(folder: _Source, kind: str) -> List[_Source]:
     return [source for source in _files_in(folder) if re.fullmatch(kind + r"_\d+", _stem(source))]
 
 
-def _one_file_each(files: List[_Source], key: str, declared: List[Any]) -> Values:
+def _one_file_each(files: List[_Source], key: str, declared: List[Any]) -> Arrays:
     """A file belongs to the name inside it, or else to its own name, its number, or its position."""
     by_name, values = {value.name: value for value in declared}, {}
     for position, source in enumerate(files):
@@ -146,7 +146,7 @@ def _one_value(source: _Source, declared: Any) -> Optional[Any]:
         raise ValueError(f"it is truncated, or not an ONNX {kind}: {error}") from None
 
 
-def _numpy(source: _Source, declared: List[Any]) -> Values:
+def _numpy(source: _Source, declared: List[Any]) -> Arrays:
     loaded, names = np.load(source.path, allow_pickle=False), _names(declared)
     if isinstance(loaded, np.ndarray):
         if len(names) != 1 and _stem(source) not in names:
@@ -161,7 +161,7 @@ def _numpy(source: _Source, declared: List[Any]) -> Values:
     return arrays
 
 
-def _json(path: str) -> List[Values]:
+def _json(path: str) -> List[Arrays]:
     """What Polygraphy's --save-inputs and --save-outputs write. Of several runners, the first counts."""
     with open(path, "rb") as file:
         data = json.loads(file.read())

@@ -4,14 +4,14 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 import numpy as np
 
+from ..tensors import Arrays
 from . import detections
 
-Arrays = Dict[str, Any]
 # A detection near the score at which the list is cut off comes and goes with rounding.
 _NEAR_THE_CUT, _MOST_AT_THE_CUT = 0.05, 0.1
 
 
-class Group(NamedTuple):
+class DetectionOutputs(NamedTuple):
     """The outputs that describe the same detections."""
 
     boxes: str
@@ -35,11 +35,11 @@ class Match(NamedTuple):
     theirs: Arrays
 
 
-def groups(arrays: Arrays) -> List[Group]:
-    return [Group(*found) for found in detections.groups(arrays)]
+def groups(arrays: Arrays) -> List[DetectionOutputs]:
+    return [DetectionOutputs(*found) for found in detections.groups(arrays)]
 
 
-def is_ranked(group: Group, arrays: Arrays) -> bool:
+def is_ranked(group: DetectionOutputs, arrays: Arrays) -> bool:
     """Whether the outputs are surely detections: corners, beside scores in falling order."""
     layout = _layout(group, arrays)
     if layout.centred or not layout.scores or arrays[group.boxes].shape[group.axis] < 2:
@@ -47,12 +47,12 @@ def is_ranked(group: Group, arrays: Arrays) -> bool:
     return bool((np.diff(_column(arrays, group, layout.scores[0]), axis=-1) <= 0).all())
 
 
-def judged(group: Group, arrays: Arrays) -> List[str]:
+def judged(group: DetectionOutputs, arrays: Arrays) -> List[str]:
     """The outputs that matching judges: the boxes and the classes."""
     return [group.boxes, *(name for name, _ in _layout(group, arrays).classes)]
 
 
-def match(group: Group, actual: Arrays, expected: Arrays, least: float) -> Match:
+def match(group: DetectionOutputs, actual: Arrays, expected: Arrays, least: float) -> Match:
     layout = _layout(group, expected if expected[group.boxes].size else actual)
     rows: List[Dict[str, List[Any]]] = [{name: [] for name in group.names} for _ in range(2)]
     for image in np.ndindex(*expected[group.boxes].shape[: group.axis]):
@@ -67,7 +67,7 @@ def match(group: Group, actual: Arrays, expected: Arrays, least: float) -> Match
     return Match(None, ours, theirs)
 
 
-def unmatched(group: Group, actual: Arrays, expected: Arrays, least: float) -> float:
+def unmatched(group: DetectionOutputs, actual: Arrays, expected: Arrays, least: float) -> float:
     """The share of both sides' detections that the other side has no box of the same class for."""
     layout, found = _layout(group, expected), []
     for image in np.ndindex(*expected[group.boxes].shape[: group.axis]):
@@ -77,7 +77,7 @@ def unmatched(group: Group, actual: Arrays, expected: Arrays, least: float) -> f
     return 1 - float(np.mean(found)) if found else 0.0
 
 
-def _layout(group: Group, arrays: Arrays) -> _Layout:
+def _layout(group: DetectionOutputs, arrays: Arrays) -> _Layout:
     """Beside the box, whole numbers are classes, and other numbers are scores."""
     table = arrays[group.boxes].reshape(-1, arrays[group.boxes].shape[-1])
     width = table.shape[1]
@@ -109,7 +109,7 @@ def _is_whole(values: Any) -> bool:
     return bool((values == np.round(values)).all())
 
 
-def _column(arrays: Arrays, group: Group, place: Tuple[str, Optional[int]]) -> Any:
+def _column(arrays: Arrays, group: DetectionOutputs, place: Tuple[str, Optional[int]]) -> Any:
     name, column = place
     array = arrays[name]
     return array.reshape(array.shape[: group.axis + 1]) if column is None else array[..., column]
@@ -130,7 +130,7 @@ def _overlaps(ours: Any, theirs: Any) -> Any:
     return np.nan_to_num(np.where(union > 0, shared / np.where(union > 0, union, 1), same))
 
 
-def _overlaps_in_class(group: Group, layout: _Layout, sides: List[Arrays]) -> Any:
+def _overlaps_in_class(group: DetectionOutputs, layout: _Layout, sides: List[Arrays]) -> Any:
     overlaps = _overlaps(*(_corners(side[group.boxes], layout) for side in sides))
     for place in layout.classes:
         ours, theirs = (_column(side, group, place) for side in sides)
@@ -139,7 +139,7 @@ def _overlaps_in_class(group: Group, layout: _Layout, sides: List[Arrays]) -> An
 
 
 def _match_image(
-    group: Group, layout: _Layout, sides: List[Arrays], least: float
+    group: DetectionOutputs, layout: _Layout, sides: List[Arrays], least: float
 ) -> Tuple[Optional[str], Any]:
     corners = [_corners(side[group.boxes], layout) for side in sides]
     overlaps = _overlaps_in_class(group, layout, sides)
@@ -164,7 +164,9 @@ def _match_image(
     return None, np.array(sorted(pairs, key=lambda pair: pair[1]), int).reshape(-1, 2)
 
 
-def _at_the_cut(group: Group, layout: _Layout, side: Arrays, real: List[int], left: List[int]) -> bool:
+def _at_the_cut(
+    group: DetectionOutputs, layout: _Layout, side: Arrays, real: List[int], left: List[int]
+) -> bool:
     if not layout.scores or len(left) > _MOST_AT_THE_CUT * len(real):
         return False
     scores = _column(side, group, layout.scores[0])

@@ -4,11 +4,12 @@ Outputs are taken for detections by their values: boxes, and beside them scores 
 Rows change places only with rows of the same score, so no real difference is hidden.
 """
 
-from typing import Any, Callable, Dict, List, Optional, Tuple
+from typing import Any, Callable, List, Optional, Tuple
 
 import numpy as np
 
-Arrays = Dict[str, Any]
+from ..tensors import Arrays
+
 Close = Callable[[Any, Any], Any]
 
 

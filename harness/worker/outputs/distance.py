@@ -4,9 +4,9 @@ from typing import Any, Dict, NamedTuple, Optional, Set, Tuple
 
 import numpy as np
 
+from ..tensors import Arrays
 from . import boxes, measures
 
-Arrays = Dict[str, Any]
 _SAME_BOX = 0.5
 _FURTHER, _NEGLIGIBLE = 1.5, 0.01
 # An output of zeros is 100% off. Healthy quantised models were seen 34% off.

@@ -12,7 +12,7 @@ import time
 import traceback
 from typing import Any, Dict
 
-from ..protocol import BadInput, Failure, MachineFault, Task, Untestable
+from ..protocol import BadInput, MachineFault, StageFailed, Task, Untestable
 from . import chains, imported, imports, variables
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE)
@@ -46,7 +46,7 @@ def perform(work: str) -> None:
         task.begin()
         action(task)
     except BaseException as error:  # A package that calls sys.exit() has failed too.
-        if not (task.folder and isinstance(error, Failure)):  # The user's command has printed its own.
+        if not (task.folder and isinstance(error, StageFailed)):  # The user's command has printed its own.
             traceback.print_exc()
         result = _classify(
             error, begun=os.path.exists(os.path.join(work, "begun")), in_recipe=task.runs_recipe
@@ -85,7 +85,7 @@ def _classify(error: BaseException, begun: bool, in_recipe: bool) -> Dict[str, A
         return {"status": "bad input", "messages": own_words}
     if isinstance(error, Untestable):
         return {"status": "N/A", "lasting": not isinstance(error, MachineFault), "messages": own_words}
-    if isinstance(error, Failure):
+    if isinstance(error, StageFailed):
         found = {"kind": error.kind, "operator": error.operator, "node": error.node}
         return dict(found, status="NG", messages=own_words)
     # Packages import lazily, so a missing module shows at any time. It is never the model's doing.

@@ -12,7 +12,7 @@ from typing import IO, Dict, List, Optional, Tuple
 from ..command import endings, notebook, programs, tracebacks
 from ..command.pytest_report import Error, PytestReport
 from ..command.surroundings import Surroundings
-from ..protocol import Failure, Task, Untestable
+from ..protocol import StageFailed, Task, Untestable
 
 _KEPT_BYTES = 1 << 18
 _PRINTED_BYTES = 16 << 20
@@ -48,7 +48,7 @@ def test(task: Task) -> Tuple[float, str]:
         task.details["lines"] = {
             test: tracebacks.line_within(text, task.folder) for test, text in texts.items()
         }
-        raise Failure(*ending)
+        raise StageFailed(*ending)
     return seconds, output
 
 

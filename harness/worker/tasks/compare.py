@@ -6,9 +6,9 @@ import numpy as np
 
 from .. import tensors
 from ..outputs import boxes, detections, distance, measures, precision
-from ..protocol import BadInput, Failure, Task, Untestable
+from ..protocol import BadInput, StageFailed, Task, Untestable
+from ..tensors import Arrays
 
-Arrays = Dict[str, Any]
 _TOLERANCES, _MEASURES = ("rtol", "atol"), ("rtol", "atol", "cosine", "top_k", "iou")
 
 
@@ -28,14 +28,14 @@ def compare(task: Task) -> None:
     may_differ = not task.options["partial"] and not {*_MEASURES, "outputs"} & set(task.options)
     try:
         _against_reference(task)
-    except Failure as failure:
+    except StageFailed as failure:
         if not may_differ or failure.kind not in ("OutputValues", "OutputBoxes"):
             raise
         if distance.is_clearly_further(ours, theirs):
             both = (
                 f"{distance.in_words(ours)} from the original, and the reference {distance.in_words(theirs)}"
             )
-            raise Failure(failure.kind, f"{failure}\nIt lies {both}.") from None
+            raise StageFailed(failure.kind, f"{failure}\nIt lies {both}.") from None
         task.notes.append("it differs from the reference, but is not clearly further from the original model")
     return None if task.options["partial"] else _refuse_damage(task, actual, original)
 
@@ -170,7 +170,7 @@ class _Judge:
         return done
 
     def _group(
-        self, group: boxes.Group, actual: Arrays, expected: Arrays, least: float, all_of_it: bool
+        self, group: boxes.DetectionOutputs, actual: Arrays, expected: Arrays, least: float, all_of_it: bool
     ) -> None:
         count = actual[group.boxes].shape[group.axis : group.axis + 1]
         for name in group.names:
@@ -265,7 +265,7 @@ def _compare_names(task: Task, actual: Arrays, expected: Arrays, sequences: List
     unexcused = [name for name in extra if not task.options["partial"] or _whole(name) in sequences]
     if unexcused or any(name not in actual for name in expected):
         names = f"{list(actual)}, where the reference has {list(expected)}"
-        raise Failure("OutputNames", f"the output names changed: {names}")
+        raise StageFailed("OutputNames", f"the output names changed: {names}")
     if extra:
         compared = set(map(_whole, expected))
         lacking = dict.fromkeys(name if _whole(name) in compared else _whole(name) for name in extra)
@@ -325,9 +325,9 @@ def _widen(arrays: Dict[str, Any]) -> Dict[str, Any]:
     return {name: widen(array) for name, array in arrays.items()}
 
 
-def _failure(task: Task, kind: str, name: str, words: str) -> Failure:
+def _failure(task: Task, kind: str, name: str, words: str) -> StageFailed:
     task.details["output"] = name
-    return Failure(kind, f"output '{name}': {words}")
+    return StageFailed(kind, f"output '{name}': {words}")
 
 
 def _informative(array: Any, atol: float) -> bool:

@@ -11,7 +11,7 @@ import onnx
 
 from .. import tensors
 from ..inputs import cases
-from ..protocol import Failure, Task, Untestable
+from ..protocol import StageFailed, Task, Untestable
 
 
 def export(task: Task) -> None:
@@ -32,7 +32,7 @@ def export(task: Task) -> None:
             raise Untestable(f"the recipe does not find {os.path.basename(name)}; {cure}") from None
         raise
     if not os.path.exists(path):
-        raise Failure("NoModel", "the recipe's export() returned without writing the model")
+        raise StageFailed("NoModel", "the recipe's export() returned without writing the model")
 
     example, forward = _unpack(returned)
     graph = onnx.load(path, load_external_data=False).graph

@@ -7,7 +7,7 @@ import onnx.shape_inference
 import onnx.utils
 import onnx.version_converter
 
-from ..protocol import Failure, Task
+from ..protocol import StageFailed, Task
 from ..tools import keywords, model_files
 
 
@@ -47,7 +47,7 @@ def _extract(task: Task, model: Any) -> Any:
     typed = {x.name for x in (*graph.input, *graph.output, *graph.value_info)}
     for name in (*inputs, *outputs):
         if name not in known:
-            raise Failure("NoTensor", f"the model has no tensor '{name}' to cut at")
+            raise StageFailed("NoTensor", f"the model has no tensor '{name}' to cut at")
         if name not in typed:
             graph.value_info.add(name=name)
     needed, weights = _needed(graph, inputs, outputs), {x.name for x in graph.initializer}

@@ -9,7 +9,7 @@ from typing import Dict, List
 import onnxruntime  # noqa: F401
 import onnxsim
 
-from ..protocol import Failure, Task
+from ..protocol import StageFailed, Task
 from ..tools import binaries, keywords, model_files
 
 
@@ -23,7 +23,7 @@ def simplify(task: Task) -> None:
             task.notes.append("skipped_optimizers: onnxsim seems to have no pass " + ", ".join(unknown))
     model, agreed = onnxsim.simplify(model_files.read(task), **task.options)
     if not agreed:
-        raise Failure("CheckFailed", "onnxsim's own check of the simplified model failed")
+        raise StageFailed("CheckFailed", "onnxsim's own check of the simplified model failed")
     model_files.write(task, model)
 
 

@@ -6,7 +6,7 @@ import onnxruntime  # noqa: F401  Without it onnxslim leaves constants unfolded,
 import onnxslim
 import onnxslim.core
 
-from ..protocol import Failure, Task
+from ..protocol import StageFailed, Task
 from ..tools import keywords, model_files
 
 
@@ -29,7 +29,7 @@ def simplify(task: Task) -> None:
         options.update({key: names} if names else {})
     model = onnxslim.slim(model_files.read(task), **options)
     if model is None:
-        raise Failure("NoModel", "onnxslim returned no model")
+        raise StageFailed("NoModel", "onnxslim returned no model")
     model_files.write(task, model)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import tensors
 from ..inputs import declared, interface
-from ..protocol import Failure, Task, Untestable
+from ..protocol import StageFailed, Task, Untestable
 
 _LACKS = re.compile(
     r"""Can't create layer "[^"]*" of type "([^"]+)"|"""
@@ -55,15 +55,15 @@ def open_session(task: Task) -> Any:
         raise _failure(error) from None
 
 
-def _failure(error: BaseException) -> Failure:
+def _failure(error: BaseException) -> StageFailed:
     """OpenCV spreads the cause over several lines, after the place in its source."""
     lacking = _LACKS.search(str(error))
     if lacking:
         name = lacking.group(1) or lacking.group(2)
-        return Failure("Unsupported", f"OpenCV has no operator {name}\n{error}", name)
+        return StageFailed("Unsupported", f"OpenCV has no operator {name}\n{error}", name)
     words = re.sub(r"OpenCV\(\S+\) \S*?(\w+)\.\w+:\d+: error:", r"in \1:", str(error))
     words = re.sub(r" in function '[^']*'", "", re.sub(r"\s*\n[>\s]*", " ", words))
-    return Failure("error", "error: " + words.strip())
+    return StageFailed("error", "error: " + words.strip())
 
 
 def _as_declared(result: Any, output: declared.Value) -> Any:

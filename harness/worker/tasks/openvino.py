@@ -13,7 +13,7 @@ import openvino  # noqa: E402
 
 from .. import tensors  # noqa: E402
 from ..inputs import declared, interface  # noqa: E402
-from ..protocol import Failure, Task, Untestable  # noqa: E402
+from ..protocol import StageFailed, Task, Untestable  # noqa: E402
 
 if not hasattr(openvino, "Core"):  # Before 2023.1.
     import openvino.runtime as openvino
@@ -67,10 +67,10 @@ def open_session(task: Task) -> Any:
         lacking = _LACKS.search(str(error))
         if lacking:
             names = lacking.group(1).strip()
-            raise Failure("Unsupported", f"OpenVINO has no operator {names}\n{error}", names) from None
+            raise StageFailed("Unsupported", f"OpenVINO has no operator {names}\n{error}", names) from None
         if any(key in str(error) for key in config) and "property" in str(error).lower():
             raise Untestable(f"this OpenVINO does not take `config`: {_cause(error)}") from None
-        raise Failure("RuntimeError", f"{_cause(error)}\n{error}") from None
+        raise StageFailed("RuntimeError", f"{_cause(error)}\n{error}") from None
 
 
 @functools.lru_cache(maxsize=None)

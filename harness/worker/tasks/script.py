@@ -4,7 +4,7 @@ import os
 import runpy
 import sys
 
-from ..protocol import Failure, Task
+from ..protocol import StageFailed, Task
 
 
 def transform(task: Task) -> None:
@@ -16,4 +16,4 @@ def transform(task: Task) -> None:
     function = runpy.run_path(task.inputs["script"])["transform"]
     function(source, target, **task.options)
     if not os.path.exists(target):
-        raise Failure("NoModel", "transform() returned without writing the model")
+        raise StageFailed("NoModel", "transform() returned without writing the model")

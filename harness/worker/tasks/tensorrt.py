@@ -8,7 +8,7 @@ import sys
 import tempfile
 from typing import Any, Callable, Dict, List, Optional, Tuple
 
-from ..protocol import BadInput, Failure, MachineFault, Task, Untestable
+from ..protocol import BadInput, MachineFault, StageFailed, Task, Untestable
 from ..tensorrt.errors import Complaint, unsupported_operator, verdict
 from ..tensorrt.session import Session, no_gpu
 
@@ -245,7 +245,7 @@ def _check_axes(task: Task, checked: str, shapes: Dict[str, Any], ranges: Dict[s
         for axis, (symbol, size) in enumerate(zip(declared["dims"], tuple(shapes.get(name, ())))):
             if symbol in varied and size != -1:
                 source, low, high = varied[symbol]
-                raise Failure(
+                raise StageFailed(
                     "FrozenAxis",
                     f"frozen axis: axis {axis} ('{symbol}') of the output '{name}' is fixed at {size}, "
                     f"while the profile varies it from {low} to {high} in '{source}'; checked on {checked}",

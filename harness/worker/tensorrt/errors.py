@@ -3,7 +3,7 @@
 import re
 from typing import Callable, Collection, List, NamedTuple, Optional
 
-from ..protocol import Failure, MachineFault, Untestable
+from ..protocol import MachineFault, StageFailed, Untestable
 
 NO_MEMORY = re.compile(
     r"out ?of ?memory|insufficient (memory|workspace)|memory is insufficient|could not be allocated"
@@ -31,14 +31,14 @@ class Complaint(NamedTuple):
     node: Optional[str] = None
     operator: Optional[str] = None
 
-    def as_failure(self, kind: str) -> Failure:
+    def as_failure(self, kind: str) -> StageFailed:
         place = f"Node ({self.node}) Op ({self.operator}): " if self.operator else ""
-        return Failure(kind, place + self.text, self.operator, self.node)
+        return StageFailed(kind, place + self.text, self.operator, self.node)
 
 
 def unsupported_operator(
     complaints: List[Complaint], logged: str, standard: Collection[str]
-) -> Optional[Failure]:
+) -> Optional[StageFailed]:
     """The failure, if the parser's missing plugin is really an operator of the ONNX standard."""
     named = _PLUGIN_NAME.search(logged)
     for text, node, operator in complaints:
@@ -107,7 +107,7 @@ def _of_the_model(kind: str, causes: List[Complaint]) -> Exception:
     if own:
         return own.as_failure(kind)
     if not causes:
-        return Failure(kind, "TensorRT failed without giving a reason; see the log")
+        return StageFailed(kind, "TensorRT failed without giving a reason; see the log")
     which = f" for {causes[0].operator}" if causes[0].operator else ""
     cure = "use a build or an image that has it, on a machine with a GPU"
     return Untestable(f"TensorRT lacks a plugin{which}; {cure}: {causes[0].text}")

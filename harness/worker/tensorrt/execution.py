@@ -6,13 +6,13 @@ from typing import Any, Callable, Dict, NamedTuple, Optional
 import numpy as np
 
 from ..protocol import MachineFault, Untestable
+from ..tensors import Arrays
 from .cuda import Device
 
-Arrays = Dict[str, Any]
 _TYPES = {"FLOAT": "f4", "HALF": "f2", "INT8": "i1", "UINT8": "u1", "INT32": "i4", "INT64": "i8", "BOOL": "?"}
 
 
-class Execution(NamedTuple):
+class PreparedEngine(NamedTuple):
     """An engine with its inputs on the GPU."""
 
     launch: Callable[[], bool]
@@ -41,7 +41,7 @@ def execute(trt: Any, engine: Any, device: Device, inputs: Arrays) -> Optional[A
         return None
 
 
-def prepare(trt: Any, engine: Any, device: Device, inputs: Arrays) -> Optional[Execution]:
+def prepare(trt: Any, engine: Any, device: Device, inputs: Arrays) -> Optional[PreparedEngine]:
     context = engine.create_execution_context()
     bind = _by_name if hasattr(engine, "num_io_tensors") else _by_index
     return None if context is None else bind(trt, engine, context, device, inputs)
@@ -75,7 +75,7 @@ def _launcher(device: Device, enqueue: Callable[[int], Any]) -> Callable[[], boo
     return launch
 
 
-def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> Execution:
+def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> PreparedEngine:
     pointers, outputs = {}, {}
     for at in filter(engine.binding_is_input, range(engine.num_bindings)):
         name = engine.get_binding_name(at)
@@ -87,7 +87,7 @@ def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Array
         if at not in pointers:
             outputs[at] = np.empty(tuple(context.get_binding_shape(at)), _dtype(engine.get_binding_dtype(at)))
             pointers[at] = device.allocate(outputs[at].nbytes)
-    return Execution(
+    return PreparedEngine(
         _launcher(
             device, functools.partial(context.execute_async_v2, [pointers[at] for at in sorted(pointers)])
         ),
@@ -95,7 +95,7 @@ def _by_index(trt: Any, engine: Any, context: Any, device: Device, inputs: Array
     )
 
 
-def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> Execution:
+def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays) -> PreparedEngine:
     class Output(trt.IOutputAllocator):  # type: ignore[misc]
         """How many detections there are is only known while the engine runs."""
 
@@ -129,7 +129,7 @@ def _by_name(trt: Any, engine: Any, context: Any, device: Device, inputs: Arrays
         return device.download(output.pointer, np.empty(shape, _dtype(engine.get_tensor_dtype(name))))
 
     launch = _launcher(device, context.execute_async_v3)
-    return Execution(launch, lambda: {name: fetch(name, output) for name, output in outputs.items()})
+    return PreparedEngine(launch, lambda: {name: fetch(name, output) for name, output in outputs.items()})
 
 
 def _given(inputs: Dict[str, Any], name: str) -> Any:

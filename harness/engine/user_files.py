@@ -19,7 +19,7 @@ Fill = Callable[[Path], Mapping[str, Path]]
 """Writes what it makes into a folder, and names the files to be copied there."""
 
 
-class Sources:
+class UserFiles:
     def __init__(self, steps: Steps, scratch: Path) -> None:
         self._steps = steps
         self._scratch = scratch

@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 from harness.plan.cells import Cell
 from harness.redaction import redact
 from harness.spec.pins import Pin, required_name
-from harness.spec.setup import Request, Setup, StagePins
+from harness.spec.setup import Needs, Setup, StagePins
 from harness.stages import registry
 from harness.stages.base import Role, Stage
 from harness.words import listed
@@ -18,10 +18,10 @@ def environment_stages(cell: Cell) -> list[Stage]:
     return [stage for stage in cell.stages if registry.environment_of(stage.name) == stage.name]
 
 
-def request(cell: Cell, stage: Stage) -> Request:
+def of_stage(cell: Cell, stage: Stage) -> Needs:
     setup = cell.side(stage)
     if image := _image(cell, stage):
-        return Request(setup.python, (), image=image, gpu=stage.role is Role.LOAD and needs_gpu(cell))
+        return Needs(setup.python, (), image=image, gpu=stage.role is Role.LOAD and needs_gpu(cell))
 
     together = [x for x in environment_stages(cell) if cell.side(x) == setup] if setup.isolated else [stage]
     wanted = [text for other in together for text in _needs(cell, other)]
@@ -29,7 +29,7 @@ def request(cell: Cell, stage: Stage) -> Request:
     numpy = ["numpy"] if wanted else []
     recipe = cell.model.recipe if any(other.role is Role.SOURCE for other in together) else None
     firm, frozen, preferred = _pins(setup, stage)
-    return Request(
+    return Needs(
         python=setup.python,
         requirements=tuple(dict.fromkeys([*wanted, *extras(cell, stage), *numpy])),
         pins=firm if recipe else (*firm, *frozen),
