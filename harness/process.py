@@ -1,7 +1,6 @@
 """The one place that starts child processes, and sees to it that none outlives the job."""
 
 import contextlib
-import ctypes
 import functools
 import logging
 import os
@@ -22,7 +21,8 @@ from harness.errors import Cancelled
 T = TypeVar("T")
 
 CAN_FORK = os.name == "posix"
-_PR_SET_PDEATHSIG = 1
+# Each line lists the groups that are running. The pipe closes when we end, even by a kill -9.
+_CLEANER = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -KILL $groups'
 _STATUS_CONTROL_C_EXIT = 0xC000013A  # Windows ends a process so on Ctrl-C, Ctrl-Break or a closed console.
 
 commands = logging.getLogger("onnx_matrix.commands")
@@ -30,6 +30,7 @@ commands = logging.getLogger("onnx_matrix.commands")
 cancelled = threading.Event()
 _lock = threading.Lock()
 _stoppers: set[Callable[[], None]] = set()
+_groups: set[int] = set()
 
 
 @contextlib.contextmanager
@@ -99,6 +100,31 @@ def kill(child: "subprocess.Popen[bytes]") -> None:
                 process.kill()
 
 
+@functools.cache
+def _cleaner() -> "subprocess.Popen[bytes]":
+    quiet: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    return subprocess.Popen(
+        _CLEANER, shell=True, bufsize=0, stdin=subprocess.PIPE, cwd="/", start_new_session=True, **quiet
+    )
+
+
+@contextlib.contextmanager
+def _ending_with_us(group: int) -> Iterator[None]:
+    """A hook between fork and exec could do this too, but it is slow, and unsafe with threads."""
+
+    def tell(change: Callable[[int], None]) -> None:
+        with _lock, contextlib.suppress(BrokenPipeError):
+            change(-group)
+            if CAN_FORK and (pipe := _cleaner().stdin):
+                pipe.write(f"{' '.join(map(str, _groups))}\n".encode())
+
+    tell(_groups.add)
+    try:
+        yield
+    finally:
+        tell(_groups.discard)
+
+
 def run(
     command: Sequence[str],
     *,
@@ -109,12 +135,9 @@ def run(
     given: bytes = b"",
 ) -> "subprocess.CompletedProcess[str]":
     """Run to the end, with `given` as the input. Raises `subprocess.TimeoutExpired` after a kill."""
-    tie = None
-    if sys.platform == "linux":  # The child dies with us, even after a kill -9.
-        tie = functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL))
     output = log or subprocess.PIPE
     streams = {"stdin": subprocess.PIPE if given else subprocess.DEVNULL, "stdout": output, "stderr": output}
-    with start(command, env, cwd=cwd, preexec_fn=tie, **streams) as child:
+    with start(command, env, cwd=cwd, **streams) as child, _ending_with_us(child.pid):
         with stoppable(lambda: kill(child)):
             texts = child.communicate(given or None, timeout=timeout)
         stdout, stderr = ((text or b"").decode(errors="replace") for text in texts)

@@ -38,6 +38,8 @@ _BAD_BYTECODE = re.compile(
     r'_bootstrap_external>", line \d+, in _compile_bytecode|EOFError: (marshal data too short|EOF read where)'
 )
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
+_seen_while_whole: set[tuple[Path, str, str]] = set()
+"""By job and environment, the failures that no damage has caused. A look for damage goes over every file."""
 
 
 class InputLost(Exception):
@@ -67,10 +69,16 @@ def execute(order: Order) -> Outcome:
             files.remove_tree(work)
         if not all(order.store.has(x.digest) for x in order.step.inputs.values()):
             raise InputLost
-        if outcome.status == "OK":
+        seen = (
+            order.scratch,
+            order.step.environment.id,
+            files.digest([outcome.message, outcome.tests.get("failed")]),
+        )
+        if outcome.status == "OK" or seen in _seen_while_whole:
             return outcome
         bad_bytecode = bool(_BAD_BYTECODE.search(outcome.log))
         if not order.step.environment.discard_if_damaged(started, bad_bytecode):
+            _seen_while_whole.update([] if bad_bytecode else [seen])
             cure = "a compiled module is damaged; remove the environment's __pycache__ folders"
             return replace(outcome, status="N/A", message=cure, lasting=False) if bad_bytecode else outcome
     raise MachineError("an environment is damaged again each time it is built", "run `uv cache clean`")

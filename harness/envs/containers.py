@@ -135,7 +135,13 @@ def pull_progress(events: Iterator[dict[str, Any]], every: float = 2) -> Iterato
             yield f"{done} of {total} MB" if layers else str(event.get("status", "starting"))
 
 
-def _settings(client: Any, image_id: str, python: str, call: WorkerCall) -> dict[str, Any]:
+@functools.cache
+def _is_rootless() -> bool:
+    """Under such an engine, the container's root already is the user."""
+    return any("rootless" in option for option in _engine().info().get("SecurityOptions") or [])
+
+
+def _settings(image_id: str, python: str, call: WorkerCall) -> dict[str, Any]:
     folders = {path.parent: f"/onnx-matrix/in{n}" for n, path in enumerate(call.inputs.values())}
     call.write(lambda path: f"{folders[path.parent]}/{path.name}")
     volumes = {str(folder): {"bind": place, "mode": "ro"} for folder, place in folders.items()}
@@ -143,15 +149,13 @@ def _settings(client: Any, image_id: str, python: str, call: WorkerCall) -> dict
         volumes[str(path)] = {"bind": str(path), "mode": "rw"}
     volumes[str(WORKER)] = {"bind": "/onnx-matrix/worker", "mode": "ro"}
     volumes[str(call.work)] = {"bind": "/onnx-matrix/work", "mode": "rw"}
-    # Under a rootless engine the container's root already is the user.
-    rootless = any("rootless" in option for option in client.info().get("SecurityOptions") or [])
     return {
         "image": image_id,
         "entrypoint": [python, "-B", "/onnx-matrix/worker/boot.py"],
         "command": ["once", "/onnx-matrix/work"],
         "volumes": volumes,
         "network_mode": "none",
-        "user": "0" if rootless or os.name == "nt" else f"{os.getuid()}:{os.getgid()}",
+        "user": "0" if _is_rootless() or os.name == "nt" else f"{os.getuid()}:{os.getgid()}",
         "environment": {
             "HOME": "/tmp",
             "USER": "onnx-matrix",  # The image has no name for our user id, and torch asks for one.
@@ -169,7 +173,7 @@ def _settings(client: Any, image_id: str, python: str, call: WorkerCall) -> dict
 
 def _run(image_id: str, python: str, gpu: bool, call: WorkerCall) -> Exit:
     client = _engine()
-    settings = _settings(client, image_id, python, call)
+    settings = _settings(image_id, python, call)
     if gpu:
         request, cure = gpu_request(client.version())
         settings["environment"][GPU_ADVICE] = cure

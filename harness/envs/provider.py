@@ -75,10 +75,9 @@ class Provider:
             )
             # A wheel counts by its hash and name, wherever the cache lies.
             portable = [re.sub(r"file:.*/(?=[0-9a-f]{64}/)", "", line) for line in resolution.lines]
-            # Two indexes may serve other builds under one name and number.
-            identity = files.digest(
-                [interpreter.version, interpreter.platform, portable, self._uv.index.identity]
-            )[:16]
+            # Two indexes may serve other builds under one name and number, but not under one hash.
+            index = [] if all("--hash=" in line for line in portable) else self._uv.index.identity
+            identity = files.digest([interpreter.version, interpreter.platform, portable, index])[:16]
             roots = sorted(map(pins.required_name, needs.requirements), key=lambda x: x == "numpy")
             named = [f"{x} {resolution.packages[x]}" for x in roots if x in resolution.packages]
             title = ", ".join(named[:4]) or f"Python {interpreter.version}"
