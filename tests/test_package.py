@@ -1,14 +1,17 @@
 """The package as users install it."""
 
+import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import graphs
 import pytest
 import uv
 
+import harness
 import onnx_matrix
 
 ROOT = Path(__file__).parents[1]
@@ -81,3 +84,9 @@ def test_help_imports_nothing_heavy():
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, imported & {"pydantic", "onnx", "pandas", "rich", "jinja2"}) == (0, set())
+
+
+def test_no_two_public_types_share_a_name():
+    source = "".join(path.read_text() for path in Path(harness.__file__).parent.rglob("*.py"))
+    names = Counter(re.findall(r"^(?:class )?([A-Z][a-z]\w*)(?: =|[:(])", source, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []

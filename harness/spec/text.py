@@ -9,7 +9,7 @@ import chardet
 from harness.errors import InputError
 from harness.words import without_escapes
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # What browsers, chat programs and word processors put into pasted text.
 _PASTED = str.maketrans(
     {"\u00a0": " ", "\u202f": " ", "\u3000": " ", "\u200b": "", "\ufeff": "", "\x1a": ""}
@@ -32,8 +32,8 @@ def read_text(path: Path, limit: int, named_at: str = "") -> str:
         raise InputError(f"{place}: cannot be read: {error.strerror}") from None
     if len(data) > limit:
         raise InputError(f"{place}: the file is larger than the limit of {limit >> 20} MB")
-    text = data.decode(chardet.detect(data, include_encodings=_ENCODINGS)["encoding"] or "utf-8", "replace")
-    text = re.sub(r"\r+\n|\r", "\n", text)
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=limit)
+    text = re.sub(r"\r+\n|\r", "\n", data.decode(found["encoding"] or "utf-8", "replace"))
     if "\x00" in text:
         line = text.count("\n", 0, text.index("\x00")) + 1
         raise InputError(f"{place}:{line}: this is not a text file")

@@ -61,11 +61,12 @@ def truncate(paths):
 
 def test_the_store_heals(tool):
     tool.with_own_cache().write(
-        models=[graphs.chain(tool.folder)],
-        packages=PINS | {"onnxsim": ["skip", "0.4.31"]},
+        models=[graphs.chain(tool.folder), graphs.tanh(tool.folder)],
+        packages=PINS | {"onnxsim": "0.4.31"},
         as_of="2024-12-04",
     )
     first = verdicts(tool("run", "matrix.yaml"))
+    assert [status for _, status, _ in first[0]] == ["NG", "OK"]
     root = tool.cache / "v1"
 
     def forget(word):

@@ -79,7 +79,7 @@ def test_a_nightly_measures_a_wheel_that_is_published_again(tool, index, listed_
 
 def test_a_wheel_that_changes_between_resolving_and_installing_is_no_verdict(tool, index):
     index.publish("lib", "1.0", source="WORKS = False")
-    tool.write(
+    tool.with_own_cache().write(
         models=[graphs.recipe(tool.folder, "assert lib.WORKS", ["lib"])], packages={"lib": "1.0"}, **EXPORT
     )
     tool("run", "matrix.yaml", "--dry-run")
@@ -87,3 +87,15 @@ def test_a_wheel_that_changes_between_resolving_and_installing_is_no_verdict(too
     stopped = tool("run", "matrix.yaml")
     assert (stopped.code, "run the command again" in stopped.err) == (3, True)
     assert tool("run", "matrix.yaml").statuses() == ["OK"]
+
+
+def test_two_indexes_share_an_environment_only_if_its_files_have_the_same_hashes(tool):
+    def environment(source):
+        with LocalIndex() as served:
+            served.publish("twin", "1.0", source=source)
+            tool.env["UV_INDEX"] = served.url
+            (cell,) = tool.run(test=["python", "-c", "import twin"], packages={"twin": "1.0"}).cells
+        return cell["environments"]["test"], cell["status"]
+
+    first, same, other = map(environment, ("", "", "raise ValueError"))
+    assert (first, first[1], other[0] != first[0], other[1]) == (same, "OK", True, "NG")

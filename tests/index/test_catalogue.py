@@ -10,6 +10,7 @@ from harness.redaction import redact
 
 @pytest.fixture
 def matrix(tool, index):
+    tool.with_own_cache()  # So that each test installs from its own index.
     index.publish("lib", "1.0"), index.publish("lib", "2.0")
     models = [graphs.recipe(tool.folder, "assert v(lib) < (2,)", ["lib"])]
     return {

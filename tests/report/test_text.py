@@ -73,3 +73,7 @@ def test_report_copies_kept_models_and_nothing_from_outside_the_folder(tmp_path)
     assert [path.name for path in out.rglob("[!.]*") if path.is_file()] == ["kept.onnx"]
     assert "bug-report" not in terminal.render(gathered)
     assert gathered.notes == ["the bug report of m was not found beside its results"]
+
+
+def test_wide_letters_keep_a_tables_columns_in_line():
+    assert terminal.table([["检测", "OK"], ["detector", "NG"]], 1) == ["检测      OK\ndetector  NG"]

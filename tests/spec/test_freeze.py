@@ -1,7 +1,10 @@
 import json
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+import uv
 
 from harness.errors import InputError
 from harness.spec.freeze import read_freeze
@@ -247,3 +250,12 @@ def test_a_constraints_file_installs_nothing(tmp_path):
     (tmp_path / "limits.txt").write_text("six==1.0\ntorch==2.6.0\n")
     freeze = read(tmp_path, "-c limits.txt\nsix\n")
     assert (stated(freeze), freeze.for_python("3.10")["torch"].pin.version) == ({"six": "1.0"}, "2.6.0")
+
+
+@pytest.mark.parametrize("name", ["uv", "uv-workspace", "uv-groups"])
+def test_a_uv_lock_without_its_project_installs_what_uv_exports(tmp_path, name):
+    shutil.copy(BY_TOOLS / name / "uv.lock", tmp_path)
+    export = "export", "--frozen", "--offline", "--no-config", "--no-emit-workspace", "-o", "requirements.txt"
+    subprocess.run([uv.find_uv_bin(), *export], cwd=tmp_path, check=True, capture_output=True)
+    ours, theirs = (stated(read_freeze(tmp_path / x)) for x in ("uv.lock", "requirements.txt"))
+    assert ours == theirs != {}

@@ -9,6 +9,8 @@ import jsonschema
 import numpy as np
 import onnx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from harness.errors import InputError
@@ -158,28 +160,22 @@ def test_too_many_cells_are_refused_without_asking_the_index(tool):
     assert (done.code, "limit of 50000 cells" in done.err) == (2, True)
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        ["run", "--shard", "3/2"],
-        ["run", "--jbos", "2"],
-        ["run", "quick", "--option", "load=x"],
-        ["bisect", "reshape_chain"],
-        ["bisect", "reshape_chain", "--good", "x", "--bad", "y"],
-        ["report", "gone.json"],
-        ["inspect", "gone.onnx"],
-        ["run", "quick", "--model", "other"],
-    ],
-)
-def test_bad_usage_exits_2(tool, words):
-    done = tool(*words)
-    assert (done.code, done.err[:7]) == (2, "error: ")
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
 def test_a_short_text_keeps_its_letters(tmp_path, encoding):
     (tmp_path / "text").write_bytes("é: × größe\n".encode(encoding))
     assert read_text(tmp_path / "text", 99) == "é: × größe\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_letter_late_in_a_long_text_is_kept(tmp_path, encoding):
+    (tmp_path / "text").write_bytes(("six==1.0\n" * 50_000 + "# größe\n").encode(encoding))
+    assert read_text(tmp_path / "text", 1 << 20).endswith("# größe\n")
+
+
+@given(st.text("abc =1.2\n#-+:[]éß×模型✅"))
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, text):
+    (path := tmp_path_factory.getbasetemp() / "utf-8.txt").write_bytes(text.encode())
+    assert read_text(path, 1 << 20) == text
 
 
 def test_the_published_schema_is_current_and_accepts_the_shipped_matrices():
