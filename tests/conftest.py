@@ -13,6 +13,8 @@ import pytest
 from local_index import LocalIndex
 from mirror import Mirror
 
+from harness.search.confirmation import LEAST_PAIRS
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )
@@ -60,7 +62,7 @@ class Tool:
 
     def __init__(self, folder, cache):
         self.folder, self.cache, self.env = folder, cache, dict(os.environ)
-        self.prefix = []
+        self.prefix, self.pairs = [], 2
         for name in ("ONNX_MATRIX_WEBHOOK", "PYTEST_ADDOPTS"):
             self.env.pop(name, None)
 
@@ -89,7 +91,8 @@ class Tool:
                 stdout, stderr = child.communicate(timeout=900)
             code = child.returncode
         else:
-            code, stdout, stderr = forked.run(self.arguments(*words, out=out), self.folder, self.env, 900)
+            arguments = self.arguments(*words, out=out)
+            code, stdout, stderr = forked.run(arguments, self.folder, self.env, 900, self.pairs)
         assert "Traceback" not in stderr, stderr
         return Finished(code, stdout, stderr, self.folder / out)
 
@@ -119,8 +122,10 @@ def shared_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def tool(tmp_path, shared_cache, pytestconfig):
+def tool(tmp_path, shared_cache, pytestconfig, request):
     made = Tool(tmp_path, shared_cache)
+    if request.node.get_closest_marker("all_repeats"):
+        made.pairs = LEAST_PAIRS
     # uv files what it downloads under the index's port, so that is of no use to a later session.
     made.env["UV_CACHE_DIR"] = str(shared_cache.with_name("uv"))
     made.env["UV_DEFAULT_INDEX"] = pytestconfig.stash[_MIRROR]

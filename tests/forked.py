@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import harness
+from harness.search import confirmation
 
 _SOURCE = Path(harness.__file__).parent
 # The worker's tasks need the packages under test, and the last two would bring Dask and Docker.
@@ -20,11 +21,14 @@ _modules = (path.relative_to(_SOURCE.parent).with_suffix("").parts for path in s
 _PRELOADED = [".".join(x) for x in _modules if not _NOT_PRELOADED & set(x)]
 
 
-def run(words, folder, env, timeout):
-    """The exit code, the standard output and the standard error of `onnx-matrix WORDS`."""
+def run(words, folder, env, timeout, pairs):
+    """The exit code, the standard output and the standard error of `onnx-matrix WORDS`.
+
+    The command confirms a finding with `pairs` executions of each side.
+    """
     with tempfile.TemporaryDirectory() as temporary:
         streams = [Path(temporary, name) for name in ("out", "err")]
-        child = _context.Process(target=_become_the_command, args=(words, folder, env, streams))
+        child = _context.Process(target=_become_the_command, args=(words, folder, env, streams, pairs))
         _start_server()
         child.start()
         try:
@@ -43,7 +47,8 @@ def _start_server():
         multiprocessing.forkserver.ensure_running()
 
 
-def _become_the_command(words, folder, env, streams):
+def _become_the_command(words, folder, env, streams, pairs):
+    confirmation.LEAST_PAIRS = pairs
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)

@@ -36,6 +36,7 @@ def test_a_masked_release_gets_its_own_finding_and_the_window_covers_both(tool):
     assert "onnx-matrix bisect silent.onnx --inputs" in done.out
 
 
+@pytest.mark.all_repeats
 def test_two_freeze_files_end_at_one_package_and_clear_the_others(tool):
     graphs.chain(tool.folder)
     (tool.folder / "a.txt").write_text(
@@ -114,6 +115,7 @@ def test_ends_that_are_not_as_stated_stop_the_search(tool, lib):
     assert "under --bad it is OK" in done.words
 
 
+@pytest.mark.all_repeats
 def test_a_failure_that_does_not_repeat_is_flaky_and_blames_nothing(tool, lib):
     body = """
         with open(HERE / lib.__version__, "a") as runs:

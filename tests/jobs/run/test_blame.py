@@ -49,6 +49,7 @@ def export(path):
         ]
 
 
+@pytest.mark.all_repeats
 def test_an_export_that_hangs_once_is_flaky_and_not_ng_for_ever(tool, index):
     publish(index, 2)
     model = graphs.recipe(tool.folder, HANGS_ONCE, ["lib"])
@@ -80,6 +81,7 @@ def test_rerun_ignores_stored_outcomes_and_replaces_them(tool):
     ]
 
 
+@pytest.mark.all_repeats
 def test_a_night_does_not_blame_a_release_for_a_failure_that_does_not_repeat(tool, index):
     body = "assert v(lib) < (2,) or (HERE / 'failed').exists(), (HERE / 'failed').touch()"
     matrix = {"models": [graphs.recipe(tool.folder, body, ["lib"])], "packages": {"lib": "latest"}, **DATED}
@@ -145,7 +147,9 @@ def test_verbose_shows_each_command_without_credentials(tool, index):
     index.publish("lib", "1.0")
     index.password = "hunter2-of-the-index"
     tool.env["UV_INDEX"] = index.url.replace("://", f"://user:{index.password}@")
-    done = tool.run("--verbose", models=[graphs.recipe(tool.folder, imports=["lib"])], **EXPORT)
+    done = tool.with_own_cache().run(
+        "--verbose", models=[graphs.recipe(tool.folder, imports=["lib"])], **EXPORT
+    )
     commands = [line.partition("] $ ")[2] for line in done.err.splitlines() if "] $ " in line]
     assert all(
         any(words in command for command in commands) for words in ("pip compile", "pip install", "boot.py")

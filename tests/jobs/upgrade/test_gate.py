@@ -6,6 +6,7 @@ import graphs
 import pytest
 from helpers import ends, pinned, script
 
+pytestmark = pytest.mark.all_repeats
 PYTEST = ["--with", "pytest==8.3.4", "--", "pytest", "-x", "-p", "no:cacheprovider"]
 
 
