@@ -97,6 +97,7 @@ json.dump({"score": 0.5 if lib.N < 4 else 0.75, "at": time.time()}, open("scores
     assert (done.code, done.statuses()[:2], "lib changed the output" in done.words) == (0, ["OK", "NG"], True)
 
 
+@pytest.mark.all_repeats
 def test_a_stopped_search_keeps_its_suspect_and_goes_on_from_there(tool, lib, tmp_path_factory):
     log = tmp_path_factory.mktemp("outside") / "runs"
     source = f"""

@@ -66,6 +66,7 @@ def bisect(tool, body, good="lib==1.0", bad="lib==1.19", *flags, imports=("lib",
     )
 
 
+@pytest.mark.all_repeats
 def test_the_search_is_logarithmic_and_a_second_one_executes_nothing(tool, lib):
     done = bisect(tool, "assert v(lib) < (1, 13)", "lib==1.0", "lib==1.19", "--jobs", "1")
     assert [ends(x) for x in done.findings] == [("introduced", "lib", "1.12", "1.13")]

@@ -50,6 +50,7 @@ def workers_of_a_benchmark(tool, index, address):
 
 
 @pytest.mark.stand_ins(False)
+@pytest.mark.all_repeats
 def test_a_cluster_that_loses_a_worker_gives_a_local_runs_results(tool, index):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
