@@ -194,6 +194,7 @@ def test_a_scripts_own_words_about_a_large_file_are_a_failure_like_any_other(too
     assert (done.code, done.statuses()) == (1, ["NG"])
 
 
+@pytest.mark.all_repeats
 def test_a_failure_that_depends_on_an_address_is_not_blamed_on_a_release(tool, index):
     """The bad release fails wherever an address is the one that its first execution had."""
     source = f"""
