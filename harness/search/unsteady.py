@@ -1,7 +1,7 @@
 """Judge a check that fails only at times, by how often it fails on each side."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -11,7 +11,7 @@ from harness.checks.pair import Pair
 from harness.plan.cells import Cell, Repeat
 from harness.search import bisection, claims
 from harness.search.bisection import Scope, SearchResult
-from harness.search.claims import Claim, Edge
+from harness.search.claims import Claim
 from harness.search.prober import Measurements, Prober
 
 MOST_EXECUTIONS = 20
@@ -113,18 +113,47 @@ def _tallies(measurements: Measurements, pair: Pair) -> tuple[PassCount, PassCou
 
 
 def _confirmed(measurements: Measurements, claim: Claim) -> Claim | None:
-    def tallies(edge: Edge) -> Iterator[PassCount]:
-        pair, numbers = edge.pairs[0], range(_FRESH, _FRESH + MOST_EXECUTIONS)
-        for side in (pair.good, pair.bad):
-            yield PassCount.of(pair, measurements.measure([_again(pair, side.cell, x) for x in numbers]))
-
+    """The claim with its counts and with the failure that the release brings, which a flaky one can hide."""
     counts: dict[str, dict[str, int]] = {}
     for edge in claim.edges:
-        good, bad = tallies(edge)
-        if not fails_more_often(bad, good):
+        pair, numbers = edge.pairs[0], range(_FRESH, _FRESH + MOST_EXECUTIONS)
+        goods, bads = (
+            measurements.measure([_again(pair, side.cell, x) for x in numbers])
+            for side in (pair.good, pair.bad)
+        )
+        good, bad = PassCount.of(pair, goods), PassCount.of(pair, bads)
+        if not fails_more_often(bad, good) or not (brought := _brought(pair, goods, bads)):
             return None
         counts |= dict(zip(edge.names, (good.counts, bad.counts), strict=True))
+        if not brought.failure.same_as(claim.failure):
+            claim = replace(claim, bad=brought.bad, failure=brought.failure, pairs=(brought,))
     return replace(claim, counts=counts)
+
+
+def _brought(pair: Pair, goods: Sequence[Measured], bads: Sequence[Measured]) -> Pair | None:
+    """The pair with a bad execution whose own failure is clearly more frequent on the bad side.
+
+    The failures that the good side never had count together, since one fault can end in several ways.
+    """
+    check = pair.check_up_to_failure
+    before, after = ([x for x in side if x.verdict(check) is not None] for side in (goods, bads))
+    failing = [
+        Pair(pair.good, replace(x, cell=pair.bad.cell), check) for x in after if x.verdict(check) != OK
+    ]
+
+    def times(executions: Sequence[Measured], failing: Pair) -> int:
+        return sum(x.fails_like(failing.failure, check) for x in executions)
+
+    def has_grown(now: int, earlier: int) -> bool:
+        return fails_more_often(PassCount(len(after) - now, now), PassCount(len(before) - earlier, earlier))
+
+    new = [x for x in failing if not times(before, x)]
+    grown = (
+        new
+        if has_grown(len(new), 0)
+        else [x for x in failing if has_grown(times(after, x), times(before, x))]
+    )
+    return max(grown, key=lambda x: times(after, x), default=None)
 
 
 def _repeating(measurements: Measurements, pair: Pair, rates: tuple[float, float]) -> Measurements:

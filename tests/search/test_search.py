@@ -86,3 +86,10 @@ def test_the_fix_is_found_although_the_newest_releases_do_not_run(newest):
     found = commands.bisect_freezes(table, {"a": 1}, {"a": 2}).findings
     assert [(x.kind, x.first_bad or x.first_good) for x in found] == [("introduced", "1.2"), ("fixed", "1.3")]
     assert (found[0].newest.fixed_in, found[0].window.last_bad) == ("1.3", "1.2")
+
+
+@pytest.mark.parametrize("seed", [7654, 8470, 8786, 9092, 9746])
+def test_a_blame_by_rates_names_the_error_that_the_release_brought(seed):
+    world = generate(seed, flaky=True)
+    blames = [x for x in judge.COMMANDS["bisect"](world).findings if x.unsteady and x.kind != "flaky"]
+    assert [x.message for x in blames] == [world.faults[0].message]
