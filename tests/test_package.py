@@ -78,6 +78,15 @@ def test_a_matrix_runs_from_python(tool, capfd, monkeypatch):
         onnx_matrix.run("absent.yaml")
 
 
+@pytest.mark.parametrize(
+    "wrong", [{"options": ["load.optimization=disabled"]}, {"command": ["x", "SECRET", {}]}]
+)
+def test_a_wrong_argument_does_not_show_the_command(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))) as raised:
+        onnx_matrix.bisect(**{"good": "a.txt", "bad": "b.txt", "command": ["x", "--token", "SECRET"]} | wrong)
+    assert "SECRET" not in str(raised.value)
+
+
 def test_help_imports_nothing_heavy():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "harness", "--help"], capture_output=True, text=True

@@ -39,7 +39,7 @@ _BAD_BYTECODE = re.compile(
 )
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 _seen_while_whole: set[tuple[Path, str, str]] = set()
-"""By job and environment, the failures that no damage has caused. A look for damage goes over every file."""
+"""By job and step, the failures that no damage has caused. A repeat that fails alike needs no new look."""
 
 
 class InputLost(Exception):
@@ -69,12 +69,10 @@ def execute(order: Order) -> Outcome:
             files.remove_tree(work)
         if not all(order.store.has(x.digest) for x in order.step.inputs.values()):
             raise InputLost
-        seen = (
-            order.scratch,
-            order.step.environment.id,
-            files.digest([outcome.message, outcome.tests.get("failed")]),
-        )
-        if outcome.status == "OK" or seen in _seen_while_whole:
+        if outcome.status == "OK":
+            return outcome
+        failure = files.digest([outcome.message, outcome.tests.get("failed")])
+        if (seen := (order.scratch, replace(order.step, repeat=0).key, failure)) in _seen_while_whole:
             return outcome
         bad_bytecode = bool(_BAD_BYTECODE.search(outcome.log))
         if not order.step.environment.discard_if_damaged(started, bad_bytecode):

@@ -1,10 +1,12 @@
-"""The files that one index lists for a package. pypi-simple reads the page, as JSON or as HTML."""
+"""The files that one index lists for a package. pypi-simple reads HTML, and pydantic reads JSON."""
 
 import datetime
 import re
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+import pydantic
 import pypi_simple
 from packaging.utils import canonicalize_name
 
@@ -18,6 +20,9 @@ _SIGN_IN = "store the credentials with `uv auth login`, or put them into ~/.netr
 # How the servers title a package's page, and the tags of a page with nothing on it.
 _TITLE = re.compile(b"(?i)pypi:repository-version|links for|index of|directory listing")
 _EMPTY = re.compile(rb"(?i)</?(!doctype|html|head|body)\b[^<>]*>|\s")
+
+# A later minor version of the page only adds to it.
+warnings.filterwarnings("ignore", category=pypi_simple.UnexpectedRepoVersionWarning)
 
 
 class ListedFile(NamedTuple):
@@ -57,7 +62,7 @@ def _download(url: str, source: PackageIndex, config: IndexConfig) -> list[Liste
         raise MachineError(f"{index} answers HTTP {status}", "try again later, or use --offline")
     is_json = "json" in response.headers.get("Content-Type", "")
     try:
-        found = _from_json(response.json()) if is_json else _from_html(page)
+        found = _from_json(page) if is_json else _from_html(page)
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
         raise MachineError(f"{index} answers with a broken page") from None
     if (
@@ -70,17 +75,34 @@ def _download(url: str, source: PackageIndex, config: IndexConfig) -> list[Liste
     raise MachineError(f"{index} answers with a page that lists no files, such as a login page", _SIGN_IN)
 
 
-def _from_json(page: object) -> list[ListedFile]:
+class _JsonFile(pydantic.BaseModel):
+    """pypi-simple's own model refuses a whole page for an odd value in a field that we do not need."""
+
+    filename: str
+    upload_time: str | None = pydantic.Field(None, alias="upload-time")
+    yanked: bool | str | None = None
+    requires_python: str | None = pydantic.Field(None, alias="requires-python")
+    hashes: dict[str, str | None] | None = None
+
+
+class _JsonPage(pydantic.BaseModel):
+    files: list[_JsonFile]
+
+
+def _from_json(page: bytes) -> list[ListedFile]:
     return [
         ListedFile(
-            x.filename,
-            x.upload_time.date() if x.upload_time else None,
-            x.is_yanked,
-            x.requires_python,
-            x.digests.get("sha256"),
+            x.filename, _day(x.upload_time), bool(x.yanked), x.requires_python, (x.hashes or {}).get("sha256")
         )
-        for x in pypi_simple.ProjectPage.from_json_data(page).packages
+        for x in _JsonPage.model_validate_json(page).files
     ]
+
+
+def _day(time: str | None) -> datetime.date | None:
+    try:
+        return datetime.date.fromisoformat((time or "")[:10])
+    except ValueError:
+        return None
 
 
 def _from_html(page: bytes) -> list[ListedFile]:
@@ -88,9 +110,7 @@ def _from_html(page: bytes) -> list[ListedFile]:
     return [
         ListedFile(
             pins.wheel_filename(f"x://{x.url}"),
-            datetime.date.fromisoformat(time[:10])
-            if (time := x.get_str_attrib("data-upload-time"))
-            else None,
+            _day(x.get_str_attrib("data-upload-time")),
             "data-yanked" in x.attrs,
             x.get_str_attrib("data-requires-python"),
             x.url.partition("#sha256=")[2],

@@ -73,7 +73,9 @@ class Request(BaseModel):
             if first["type"] == "extra_forbidden":
                 raise InputError(f"{name}: no such argument", nearest(name, cls.model_fields)) from None
             cause = first["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
-            raise InputError(f"{spelt(name)}: {cause}; found {first['input']!r}") from None
+            # An error without a place has all the arguments as its input, and a command may hold secrets.
+            found = f"; found {first['input']!r}" if first["loc"] and name != "command" else ""
+            raise InputError(f"{spelt(name)}: {cause}{found}") from None
 
 
 class WithCache(Request):

@@ -93,7 +93,8 @@ def _markers(lock: TomlTable, path: Path, added: ExtrasAndGroups) -> tuple[Marke
         groups = [name for x in roots for name in x.get("dev-dependencies", ())]
         groups += lock.get("manifest", {}).get("dependency-groups", ())
         # From revision 5 on, the lock file has them itself, unless they are the usual ones.
-        homes = [lock.get("manifest", {}), *roots] if lock.get("revision", 0) >= 5 else [tools.get("uv", {})]
+        top = (x for x in roots if "." in x.get("source", {}).values())
+        homes = [lock.get("manifest", {}), *top] if lock.get("revision", 0) >= 5 else [tools.get("uv", {})]
         usual = next((x["default-groups"] for x in homes if "default-groups" in x), ["dev"])
         chosen = _select(added, extras, groups, groups if usual == "all" else usual, path)
         for conflict in lock.get("conflicts", ()):

@@ -33,3 +33,12 @@ def test_broken_json_is_the_indexs_fault():
         del served.packages["lib"][0]["filename"]
         with pytest.raises(MachineError, match="answers with a broken page"):
             listed(PackageIndex(served.url))
+
+
+def test_an_odd_value_does_not_refuse_a_page(tmp_path):
+    (tmp_path / "links.html").write_text(PAGE.replace("2024-05-06T07:08:09Z", "yesterday"))
+    assert [x.day for x in listed(PackageIndex((tmp_path / "links.html").as_uri(), flat=True))] == [None]
+    with LocalIndex() as served:
+        served.publish("lib", "1.0")
+        served.packages["lib"][0] |= {"provenance": "../provenance", "hashes": {"sha256": None}}
+        assert [x.name for x in listed(PackageIndex(served.url))] == ["lib-1.0-py3-none-any.whl"]

@@ -252,7 +252,7 @@ def test_a_constraints_file_installs_nothing(tmp_path):
     assert (stated(freeze), freeze.for_python("3.10")["torch"].pin.version) == ({"six": "1.0"}, "2.6.0")
 
 
-@pytest.mark.parametrize("name", ["uv", "uv-workspace", "uv-groups"])
+@pytest.mark.parametrize("name", ["uv", "uv-workspace", "uv-groups", "uv-members"])
 def test_a_uv_lock_without_its_project_installs_what_uv_exports(tmp_path, name):
     shutil.copy(BY_TOOLS / name / "uv.lock", tmp_path)
     export = "export", "--frozen", "--offline", "--no-config", "--no-emit-workspace", "-o", "requirements.txt"

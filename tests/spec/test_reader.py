@@ -160,7 +160,9 @@ def test_too_many_cells_are_refused_without_asking_the_index(tool):
     assert (done.code, "limit of 50000 cells" in done.err) == (2, True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le", "cp1252"]
+)
 def test_a_short_text_keeps_its_letters(tmp_path, encoding):
     (tmp_path / "text").write_bytes("é: × größe\n".encode(encoding))
     assert read_text(tmp_path / "text", 99) == "é: × größe\n"

@@ -76,7 +76,7 @@ def _run(run: CellRun, file: Artefact, words: str, case: Case) -> Reference:
             trace.reference = trace.reference or f"{words}, unoptimised, under {runtime}"
             trace.reference_environment = trace.reference_environment or environment
             return Reference(outputs, step)
-        if outcome.starved:  # Going on to a newer runtime could compare a fault with itrun.
+        if outcome.starved:  # Going on to a newer runtime could compare a fault with itself.
             raise NoReference(f"the reference could not be made: {outcome.message}")
     raise NoReference(_NO_REFERENCE)
 
