@@ -69,7 +69,8 @@ def script_bisection(folder: Path, cache: Cache) -> None:
     print(
         f"a script's bisection: both blame {found.first_bad}; named after {found.first_seconds:.1f} s, "
         f"{found.seconds:.1f} s for all {found.runs} runs, "
-        f"the shell loop {loop.seconds:.1f} s for {loop.runs}: {loop.seconds / found.seconds:.2f}x"
+        f"the shell loop {loop.seconds:.1f} s for {loop.runs}: "
+        f"{loop.seconds / found.first_seconds:.2f}x to the first answer"
     )
 
 
