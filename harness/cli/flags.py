@@ -106,7 +106,7 @@ def parse(command: str, about: str, words: list[str]) -> requests.Request:
 
 
 def _spelt(name: str) -> str:
-    return name if name in _POSITIONAL else "--" + name.rstrip("_").replace("_", "-")
+    return name if name in _POSITIONAL else requests.flag_name(name)
 
 
 def _command_line(typed: list[str]) -> str:

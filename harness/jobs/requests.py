@@ -59,6 +59,10 @@ def flag(value: str, about: str, default: object = None) -> Any:
     )
 
 
+def flag_name(field: str) -> str:
+    return "--" + field.rstrip("_").replace("_", "-")
+
+
 class Request(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, validate_default=True)
 

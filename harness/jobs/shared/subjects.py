@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import InputError, nearest
-from harness.jobs.requests import Measuring, OfSubject
+from harness.jobs.requests import Measuring, OfSubject, flag_name
 from harness.spec import chains, models, options, reader, schema, shipped, states
 from harness.spec.lock_selection import ExtrasAndGroups
 from harness.spec.matrix import Matrix, Model
@@ -157,7 +157,7 @@ def matrix_in_place_of_model(request: OfSubject, otherwise: str, takes_models: b
         raise InputError(str(error), f"{otherwise}; for a matrix, {error.hint}") from None
     of_a_model = "with_", "python", "inputs", "expected", "stages", "as_of", "extra", "group"
     for name in (x for x in of_a_model if getattr(request, x)):
-        flag = "--" + name.rstrip("_").replace("_", "-")
+        flag = flag_name(name)
         raise InputError(f"{flag} is for a model; a matrix has its own", f"set it in {request.target}")
     return read_matrix(request.target, request)
 
