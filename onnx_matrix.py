@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas
 
-    from harness.results.format import Finding, Results
+    from harness.results.format import Results, StoredFinding
 
 __all__ = ["Result", "bisect", "explain", "read_results", "run", "upgrade"]
 
@@ -28,7 +28,7 @@ class Result:
         self.results = results
         """All that results.json has, with its fields as attributes."""
         self.exit_code: int = results.exit_code or 0
-        self.findings: list[Finding] = results.findings
+        self.findings: list[StoredFinding] = results.findings
 
     @functools.cached_property
     def cells(self) -> "pandas.DataFrame":
@@ -53,8 +53,8 @@ def run(
     offline: bool = False,
 ) -> "pandas.DataFrame":
     """Do what `onnx-matrix run` does, and give one row a cell. An NG cell raises nothing."""
-    from harness.jobs import requests
     from harness.jobs.run import job
+    from harness.request import requests
 
     given = {"cache_dir": cache_dir, "jobs": jobs, "options": options, "rerun": rerun, "offline": offline}
     with _job({"matrix": matrix, "out": out, **given}) as values:
@@ -65,8 +65,8 @@ def run(
 
 def bisect(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:
     """Do what `onnx-matrix bisect` does, as in `bisect(good="a.txt", bad="b.txt", command=["pytest"])`."""
-    from harness.jobs import requests
     from harness.jobs.bisect import job
+    from harness.request import requests
 
     with _job({"target": target, **flags}) as values:
         return Result(job.bisect(requests.BisectRequest.of(values)))
@@ -74,8 +74,8 @@ def bisect(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Resu
 
 def upgrade(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:
     """Do what `onnx-matrix upgrade` does, as in `upgrade(from_="uv.lock", command=["pytest", "tests"])`."""
-    from harness.jobs import requests
     from harness.jobs.upgrade import job
+    from harness.request import requests
 
     with _job({"target": target, **flags}) as values:
         return Result(job.upgrade(requests.UpgradeRequest.of(values)))
@@ -84,7 +84,7 @@ def upgrade(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Res
 def explain(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:
     """Do what `onnx-matrix explain` does, as in `explain("detector.onnx", with_="onnxsim==0.4.36")`."""
     from harness.jobs import explain as job
-    from harness.jobs import requests
+    from harness.request import requests
 
     with _job({"target": target, **flags}) as values:
         return Result(job.explain(requests.ExplainRequest.of(values)))
@@ -92,7 +92,7 @@ def explain(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Res
 
 def read_results(path: "str | os.PathLike[str]") -> "pandas.DataFrame":
     """A `results.json`, or the one in a folder, with one row a cell and one column a package."""
-    from harness.results.format import load_results
+    from harness.report.loading import load_results
 
     with _as_built_in_errors():
         return Result(load_results(Path(path))).cells

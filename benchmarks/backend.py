@@ -16,7 +16,8 @@ from harness.cache import Cache
 from harness.envs.interpreters import Interpreters
 from harness.envs.uv import Uv
 from harness.index import config
-from harness.results.format import CellResult, load_results
+from harness.report.loading import load_results
+from harness.results.format import CellResult
 
 _PINS = {"onnx": "1.17.0", "onnxruntime": "1.20.1", "numpy": "1.26.4"}
 _PYTHON = "3.10"

@@ -16,7 +16,7 @@ from harness.envs import workers
 from harness.envs.interpreters import Interpreters
 from harness.envs.uv import Uv
 from harness.index import config
-from harness.results.format import load_results
+from harness.report.loading import load_results
 
 _PYTHON, _NUMPY = "3.10", "numpy==1.26.4"
 _SCRIPT = """\

@@ -10,9 +10,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from benchmarks import workloads
+from harness.assembly.matrix_run import plan_matrix
 from harness.cache import Cache
-from harness.jobs.shared.matrix_run import plan_matrix
-from harness.pipeline.session import Settings, open_engine
+from harness.engine.engine import Settings, open_engine
 from harness.plan.cells import Repeat
 from harness.spec.reader import read_matrix
 

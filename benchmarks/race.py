@@ -9,13 +9,17 @@ from typing import Any
 
 from benchmarks.timing import median_run, seconds_until, timed, timed_lines
 from harness import files, process
+from harness.assembly.matrix_run import plan_matrix
 from harness.cache import Cache
+from harness.engine.engine import Settings, open_engine
 from harness.envs import workers
-from harness.jobs.shared.matrix_run import plan_matrix
-from harness.pipeline.session import Settings, open_engine
+from harness.envs.interpreters import Interpreters
+from harness.envs.uv import Uv
+from harness.index import config
 from harness.plan import needs
 from harness.plan.cells import Cell
-from harness.results.format import Results, load_results
+from harness.report.loading import load_results
+from harness.results.format import Results
 from harness.spec.reader import read_matrix
 from harness.stages import registry
 from harness.stages.base import Stage
@@ -60,15 +64,12 @@ class Race:
         self._sets.mkdir(exist_ok=True)
         with open_engine(Settings(cache, 1), lambda _: None) as engine:
             self._cells = plan_matrix(engine, read_matrix(str(matrix))).cells
-            self._python = engine.provider.interpreters.obtain(
-                self._cells[0].setup.python, download=True
-            ).path
+            interpreters = Interpreters(Uv(config.discover(), False), cache)
+            self._python = interpreters.obtain(self._cells[0].setup.python, download=True).path
             for cell in self._cells:
                 for stage in needs.environment_stages(cell):
-                    self._warm(engine.provider.provide(needs.of_stage(cell, stage)).environment, cell, stage)
-                whole = engine.provider.provide(
-                    needs.of_stage(cell.with_setup(isolated=True), registry.LOAD)
-                ).environment
+                    self._warm(engine.environment(needs.of_stage(cell, stage)), cell, stage)
+                whole = engine.environment(needs.of_stage(cell.with_setup(isolated=True), registry.LOAD))
                 self._describe(cell, whole.info.packages)
 
     def _warm(self, environment: Any, cell: Cell, stage: Stage) -> None:

@@ -11,15 +11,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from unittest import mock
 
+from harness.assembly.matrix_run import MatrixRun, plan_matrix
 from harness.cache import Cache
 from harness.checks.measured import Measured
-from harness.jobs.shared.matrix_run import MatrixRun, plan_matrix
-from harness.pipeline.session import Engine, Settings, open_engine
+from harness.engine.engine import Engine, Settings, open_engine
+from harness.jobs.run.job import run_matrix
 from harness.plan.cells import Cell, coordinates
+from harness.probing.measurements import Measurements
 from harness.report import folder, terminal
 from harness.results.format import CellResult, EnvironmentInfo, StageResult
-from harness.search.findings import as_finding
-from harness.search.prober import Measurements
 from harness.spec.pins import label_order
 from harness.spec.reader import read_matrix
 
@@ -73,8 +73,8 @@ def main() -> None:
                 done(outcomes.get(cell.id) or planted(engine, cell))
 
         started = time.perf_counter()
-        with mock.patch.object(engine, "measure", measure):
-            results = job.results(engine, map(as_finding, job.claims()))
+        with mock.patch.object(engine, "measure", measure), mock.patch.object(engine, "check_files"):
+            results = run_matrix(engine, job)
     folder.write(results, out)
     terminal.render(results)
     reporting = time.perf_counter() - started

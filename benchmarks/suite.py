@@ -19,7 +19,7 @@ from harness.envs.interpreters import Interpreters
 from harness.envs.uv import Uv
 from harness.index import config, web
 from harness.index.catalogue import Index
-from harness.results.format import load_results
+from harness.report.loading import load_results
 
 _PYTHON, _PROJECT, _VERSION, _CULPRIT = "3.10", "skl2onnx", "1.19.1", "protobuf"
 _DAYS = {"good": "2025-06-30", "bad": "2026-03-15"}

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import psutil
 
+from harness.assembly import session
 from harness.cache import Cache
 from harness.diagnosis.nodes import answer
 from harness.diagnosis.workarounds import Diagnosis
-from harness.jobs import requests
-from harness.jobs.shared import session, single, subjects
-from harness.search.prober import Measurements
+from harness.plan.cells import Repeat
+from harness.probing.measurements import Measurements
+from harness.request import requests, states, subjects
 from harness.spec.states import State
 
 CONVOLUTIONS = (2, 30, 58)
@@ -47,12 +48,12 @@ def measure(folder: Path, cache: Cache, number: int) -> str:
     )
     with session.opened(request, None) as job:
         engine = job.engine
-        cell, _ = single.single_cell(engine, subjects.read_subject(request), State())
+        cell, _ = states.single_cell(engine, subjects.read_subject(request), State())
         engine.use_references([cell])
         failing = (measurements := Measurements(engine)).one(cell)
         trace = engine.trace(cell)
         with _peak() as plain:
-            engine.trace(cell.repeats(1, ("run",), "run")[0])
+            engine.trace(cell.repeated(Repeat(1, ("run",), "run")))
         diagnosis = Diagnosis(measurements, failing, failing.failures[0], engine.pass_names)
         with _peak() as searching:
             node = answer.first_wrong_node(engine, trace, diagnosis, lambda: True).node

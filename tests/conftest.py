@@ -13,7 +13,7 @@ import pytest
 from local_index import LocalIndex
 from mirror import Mirror
 
-from harness.search.confirmation import LEAST_PAIRS
+from harness.probing.measurements import LEAST_PAIRS
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150

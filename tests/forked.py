@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import harness
-from harness.search import confirmation
+from harness.regressions import confirm
 
 _SOURCE = Path(harness.__file__).parent
 # The worker's tasks need the packages under test, and the last two would bring Dask and Docker.
@@ -48,7 +48,7 @@ def _start_server():
 
 
 def _become_the_command(words, folder, env, streams, pairs):
-    confirmation.LEAST_PAIRS = pairs
+    confirm.LEAST_PAIRS = pairs
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)

@@ -7,14 +7,12 @@ from unittest import mock
 
 from tables import Table
 
-from benchmarks.planted import commands
 from harness.checks.measured import Measured
 from harness.engine import cell_results
 from harness.engine.execution import Order
+from harness.engine.pipeline.timing import sampling
 from harness.engine.step import Step
 from harness.engine.store import Outcome
-from harness.judges.speed import sampling
-from harness.search.findings import as_finding
 from harness.stages import registry
 
 
@@ -23,14 +21,12 @@ class TimedTable(Table):
         """`latency` takes a release's number for each package. None means that the model does not load."""
         super().__init__(shape, lambda *releases: "OK" if latency(*releases) else "N/A")
         self.latency, self.memory, self.noise, self.chance = latency, memory, noise, random.Random(seed)
-        self.verdicts, self.installed, self.contests = {}, {}, 0
+        self.verdicts, self.releases_in, self.contests = {}, {}, 0
         self.steps = SimpleNamespace(
             known=lambda step: self.verdicts.get(step.key),
             record=lambda step, outcome: self.verdicts.setdefault(step.key, outcome),
             order=lambda step: Order(step.key, step, None, None),
             scheduler=self,
-            executions=self.executions,
-            seen=self.executions,
         )
 
     def matrix(self, **axes):
@@ -38,11 +34,11 @@ class TimedTable(Table):
 
     def run_alone(self, work, orders, title):
         self.contests += 1
-        with mock.patch("harness.judges.speed.interleaving.execute", self.sample):
+        with mock.patch("harness.engine.pipeline.timing.interleaving.execute", self.sample):
             return work()
 
     def sample(self, order):
-        releases = [self.installed[order.step.environment.id][name] for name in self.names]
+        releases = [self.releases_in[order.step.environment.id][name] for name in self.names]
         latency = self.latency(*releases) * self.chance.lognormvariate(0, self.noise)
         metrics = {"latency_ms": latency, "peak_memory_mb": self.memory(*releases)}
         return Outcome("OK", details={"metrics": metrics})
@@ -60,11 +56,10 @@ class TimedTable(Table):
         trace = self._trace(cell, False)
         if trace.stage_runs[-1].stage is registry.BENCHMARK:
             environment = trace.stage_runs.pop().provided.environment
-            self.installed[environment.id] = self._provided(cell)[1]
+            self.releases_in[environment.id] = self._provided(cell)[1]
             trace.timed = Step("onnxruntime", "run", environment, {}, {}, "run m")
         return trace
 
     def results(self):
         """Of `run`."""
-        self.started, job = 0, commands.job_of(self, self.matrix())
-        return job.results(self, map(as_finding, job.measurements.settled(job.claims)))
+        return self.run().results

@@ -42,7 +42,7 @@ def explained(failing, option, **fields):
         job="explain",
         verdict=explanation["summary"],
         explanations=[explanation | fields],
-        workarounds=[workaround | {"python": f"simplify({option}=True)"}],
+        workarounds=[workaround | {"for_cell": failing["id"], "python": f"simplify({option}=True)"}],
     )
 
 

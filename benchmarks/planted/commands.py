@@ -1,42 +1,47 @@
-"""What `run`, `bisect` and `nightly` conclude in a planted world, through their own deciding code."""
+"""Do whole jobs in a planted world, up to their results."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.planted.prober import PYTHON, FakeProber
-from benchmarks.planted.world import World, day, label
+from benchmarks.planted.world import Installed, World, day, label
+from harness.assembly.matrix_run import CellFilter, MatrixRun, plan_matrix
 from harness.checks.measured import Measured
-from harness.jobs.bisect import matrix as bisect_matrix
-from harness.jobs.bisect import states
-from harness.jobs.nightly import baseline, changes, search
+from harness.jobs.bisect.matrix import bisect_matrix
+from harness.jobs.bisect.states import bisect_states
+from harness.jobs.nightly.night import run_night
 from harness.jobs.nightly.past import Past
-from harness.jobs.shared import narrowing
-from harness.jobs.shared.matrix_run import MatrixRun
-from harness.judges.investigation import Investigation
-from harness.plan import grid
-from harness.results.format import Finding, Results
-from harness.results.nights import NightState
-from harness.search.bisection import Scope
-from harness.search.findings import as_finding
-from harness.search.prober import Measurements
+from harness.jobs.run.job import run_matrix
+from harness.jobs.upgrade import job as upgrading
+from harness.plan.cells import Cell
+from harness.probing.measurements import Measurements
+from harness.regressions.effort import Effort
+from harness.results.format import CellResult, Results, StoredFinding
 from harness.spec.freeze import Freeze, FreezeEntry
 from harness.spec.matrix import Matrix, Model, NamedEnvironment
-from harness.spec.pins import AxisValue, Choice, Pin
+from harness.spec.pins import AxisValue, Choice, ReleasePin
 from harness.stages import registry
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    findings: list[Finding]
+    results: Results
     asked: list[Measured]
     """The cells that the user named."""
-    measurements: Measurements
+
+    @classmethod
+    def of(cls, prober: FakeProber, results: Results, asked: Sequence[CellResult]) -> "Conclusion":
+        return cls(results, [Measured.stored(cell, prober.environments) for cell in asked])
+
+    @property
+    def findings(self) -> list[StoredFinding]:
+        return self.results.findings
 
 
 def matrix_of(world: World, axes: Mapping[str, Sequence[int | str]], without: Sequence[str] = ()) -> Matrix:
     def value(name: str, given: int | str) -> AxisValue:
-        return Pin(name, label(given)) if isinstance(given, int) else Choice(name, given)
+        return ReleasePin(name, label(given)) if isinstance(given, int) else Choice(name, given)
 
     return Matrix(
         name="planted",
@@ -49,57 +54,55 @@ def matrix_of(world: World, axes: Mapping[str, Sequence[int | str]], without: Se
     )
 
 
-def job_of(prober: FakeProber, matrix: Matrix, float_newest: bool = False) -> MatrixRun:
-    return MatrixRun(Measurements(prober), grid.expand(matrix, prober, lambda _: (PYTHON, {}), float_newest))
+def job_of(prober: FakeProber, matrix: Matrix, selection: CellFilter | None = None) -> MatrixRun:
+    return MatrixRun(Measurements(prober), plan_matrix(prober.as_engine, matrix), selection or CellFilter())
 
 
-def run(prober: FakeProber, matrix: Matrix) -> Conclusion:
-    job = job_of(prober, matrix)
-    return Conclusion(
-        list(map(as_finding, job.measurements.settled(job.claims))), job.measure(), job.measurements
-    )
+def run(prober: FakeProber, matrix: Matrix, selection: CellFilter | None = None) -> Conclusion:
+    results = run_matrix(prober.as_engine, job_of(prober, matrix, selection))
+    return Conclusion.of(prober, results, results.cells)
 
 
 def bisect(prober: FakeProber, matrix: Matrix) -> Conclusion:
-    job = job_of(prober, matrix)
-    claims = bisect_matrix.narrow_all(job, narrowing.investigation_of(job)).claims
-    return Conclusion(list(map(as_finding, claims)), job.measure(), job.measurements)
+    results = bisect_matrix(prober.as_engine, job_of(prober, matrix)).results
+    return Conclusion.of(prober, results, results.cells)
 
 
-def bisect_freezes(prober: FakeProber, good: Mapping[str, int], bad: Mapping[str, int]) -> Conclusion:
-    """The first model between two freeze files, all of whose packages are installed."""
-    freezes = (
-        Freeze([FreezeEntry(x, Pin(x, label(release))) for x, release in side.items()])
-        for side in (good, bad)
-    )
+def frozen(prober: FakeProber, matrix: Matrix, ends: Mapping[str, Installed]) -> list[Cell]:
+    """The first model's cell under each of these freeze files, all of whose packages are installed."""
     environments = tuple(
-        NamedEnvironment(name, freeze=x) for name, x in zip(("good", "bad"), freezes, strict=True)
+        NamedEnvironment(
+            name, freeze=Freeze([FreezeEntry(x, ReleasePin(x, label(n))) for x, n in end.items()])
+        )
+        for name, end in ends.items()
     )
-    job = job_of(
-        prober, replace(matrix_of(prober.world, {}), environments=environments, install=(("freeze", ""),))
-    )
-    answer = states.between(Investigation(job.measurements, Scope()), job.cells[0], job.cells[1])
-    return Conclusion(
-        list(map(as_finding, answer.claims)), job.measurements.measure(job.cells[:2]), job.measurements
-    )
+    matrix = replace(matrix, axes={}, environments=environments, install=(("freeze", ""),))
+    return [replace(cell, slot="") for cell in job_of(prober, matrix).cells[: len(ends)]]
+
+
+def between(prober: FakeProber, good: Cell, bad: Cell) -> Conclusion:
+    results = bisect_states(prober.as_engine, [good], bad, Effort(), []).results
+    return Conclusion.of(prober, results, results.cells[:2])
+
+
+def bisect_freezes(
+    prober: FakeProber, good: Installed, bad: Installed, matrix: Matrix | None = None
+) -> Conclusion:
+    return between(prober, *frozen(prober, matrix or matrix_of(prober.world, {}), {"good": good, "bad": bad}))
+
+
+def upgrade(prober: FakeProber, old: Installed, new: Installed, matrix: Matrix) -> Conclusion:
+    before, after = frozen(prober, matrix, {"from": old, "to": new})
+    results = upgrading.between(prober.as_engine, [(before, after)], matrix.known, Effort(), [])
+    return Conclusion.of(prober, results, results.cells[:2])
 
 
 def nights(prober: FakeProber, first: Matrix, second: Matrix, between: Callable[[], None]) -> Conclusion:
     """What the second of two nights concludes. The cells of both count as asked for."""
-    before = job_of(prober, first, float_newest=True)
-    stored, start = before.stored(before.measure()), Past()
-    watch = NightState(
-        tool=baseline.tool_digest(),
-        memories=changes.compare(stored, start).memories,
-        last_good=changes.last_good("first", None, stored, start),
-        environments=prober.environments,
-    )
+    before = run_night(prober.as_engine, first, Past(), "first", 2, [])
     between()
-    job = job_of(prober, second, float_newest=True)
-    found = search.inquire(job, Past(watch, Results(cells=stored)), dict.fromkeys(prober.world.models, ""))
-    return Conclusion(
-        [*found.searched, *found.unsearched], [*before.measure(), *job.measure()], job.measurements
-    )
+    results = run_night(prober.as_engine, second, Past(before.watch, before.results), "second", 2, []).results
+    return Conclusion.of(prober, results, [*before.results.cells, *results.cells])
 
 
 def as_of(matrix: Matrix, release: int) -> Matrix:

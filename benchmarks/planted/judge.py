@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 from benchmarks.planted import commands
+from benchmarks.planted.agreement import disagreements
 from benchmarks.planted.commands import Conclusion
 from benchmarks.planted.prober import FakeProber
 from benchmarks.planted.world import Fault, World, generate, number
 from harness.checks.measured import Measured
 from harness.plan.versions import ABSENT
-from harness.results.format import Finding
+from harness.results.format import StoredFinding
 
 Grade = Literal["right", "unsettled", "missed", "wrong"]
 """`unsettled` names no release where the truth could not be told, and `missed` where it could."""
@@ -45,7 +46,7 @@ def _bisect(world: World) -> Conclusion:
         ]
         labels = prober.resolve(cell).stages["load"].labels
         sides.append({name: number(label) for name, label in labels.items() if name in world.packages})
-    return commands.bisect_freezes(prober, *sides)
+    return commands.bisect_freezes(prober, sides[0], sides[1])
 
 
 def _nightly(world: World) -> Conclusion:
@@ -75,9 +76,10 @@ def grade(world: World, conclusion: Conclusion, searches: bool) -> Grade | None:
 
 def mistakes(world: World, conclusion: Conclusion, searches: bool) -> Iterator[str]:
     faults = {fault.message: fault for fault in world.faults}
+    yield from disagreements(conclusion.results)
     for finding in conclusion.findings:
         fault = faults.get(finding.message)
-        if fault and set(finding.cleared) & set(fault.when):
+        if fault and any(_has_a_part(fault, name, conclusion) for name in finding.cleared):
             yield f"a guilty package is cleared: {finding}"
         if finding.kind in _BLAMING and not (fault and _is_true(world, fault, finding, conclusion)):
             yield f"the blame is wrong: {finding}"
@@ -85,7 +87,17 @@ def mistakes(world: World, conclusion: Conclusion, searches: bool) -> Iterator[s
             yield f"nothing is flaky: {finding}"
 
 
-def _is_true(world: World, fault: Fault, finding: Finding, conclusion: Conclusion) -> bool:
+def _has_a_part(fault: Fault, name: str, conclusion: Conclusion) -> bool:
+    """A package that is inside the fault at both ends of a search has not brought it."""
+    suspects = (x for search in conclusion.results.bisections for x in search.suspects if x.package == name)
+    span = fault.when.get(name)
+    ends = ((suspect.good, suspect.bad) for suspect in suspects if suspect.verdict == "cleared")
+    return name in fault.when and not any(
+        span and all(x != ABSENT and number(x) in span for x in both) for both in ends
+    )
+
+
+def _is_true(world: World, fault: Fault, finding: StoredFinding, conclusion: Conclusion) -> bool:
     if not set(finding.models) <= set(fault.models or world.models):
         # Where a step is flaky, only the release is promised to be right.
         return bool(world.flakiness) and _is_true(

@@ -1,8 +1,9 @@
-"""A `Prober` over a planted world. It resolves real requests, and its verdicts are drawn as the engine's."""
+"""An engine for a planted world. It resolves real requests, and its verdicts are drawn as the engine's."""
 
 import datetime
 import functools
 import random
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -13,13 +14,15 @@ from benchmarks.planted.world import Installed, World, day, label, number
 from harness import files
 from harness.checks.measured import Measured
 from harness.engine import cell_results
+from harness.engine.engine import Engine
 from harness.engine.store import Outcome
 from harness.engine.trace import StageRun, Trace
 from harness.envs.provider import Provided
 from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
-from harness.results.format import EnvironmentInfo, Links
+from harness.results.format import EnvironmentInfo, Links, StepCounts
+from harness.spec.pins import ReleasePin
 from harness.spec.releases import Commit, Release
 from harness.spec.setup import Needs
 from harness.stages import registry
@@ -49,6 +52,33 @@ class FakeProber:
         self.announced: list[tuple[str, int]] = []
         """Each early answer, with the number of executions before it."""
         self._resolved: dict[tuple[Needs, int], Installed | None] = {}
+        self.started, self.index = time.time(), self
+
+    @property
+    def as_engine(self) -> Engine:
+        """It has all that a job asks of an engine, up to its results."""
+        return cast(Engine, self)
+
+    def installed(self, python: str) -> tuple[str, Mapping[str, str]]:
+        return PYTHON, {}
+
+    def use_references(self, *cells: object) -> None:
+        """A planted world compares no outputs."""
+
+    def check_files(self, cells: Sequence[Cell]) -> None:
+        """Its models have no files."""
+
+    def stored_folder(self, digest: str) -> None:
+        """It keeps no files either."""
+
+    def step_info(self, key: str) -> None:
+        """Its steps have no logs."""
+
+    def step_counts(self) -> StepCounts:
+        return StepCounts(executed=len(self.executions))
+
+    def pass_names(self, *asked: object) -> dict[str, list[str]]:
+        return {}
 
     def measure(
         self, cells: Sequence[Cell], fresh: bool = False, done: Callable[[Measured], None] = lambda _: None
@@ -143,7 +173,7 @@ def _resolve(world: World, request: Needs, today: int) -> Installed | None:
     """As in uv, pins must apply, preferred ones apply where they can, and the rest are of their time."""
     firm = {pin.package: number(pin.version) for pin in request.pins if pin.package in world.packages}
     preferred = {pin.package: number(pin.version) for pin in request.preferred}
-    floats = any(pin.floating for pin in request.pins)
+    floats = any(isinstance(pin, ReleasePin) and pin.floating for pin in request.pins)
     newest = today if floats else max(firm.values(), default=today)
     newest = (request.as_of - day(0)).days // 7 if request.as_of else newest
 

@@ -1,6 +1,7 @@
 """Worlds in which the user has a test suite or a script that prints, and a `Prober` that runs them."""
 
 import random
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -9,10 +10,11 @@ from benchmarks.planted.prober import FakeProber
 from benchmarks.planted.world import Installed, Package, World, label
 from harness.checks.measured import CommandOutput
 from harness.checks.suite import holders
+from harness.engine.pipeline.command import by_test
 from harness.engine.store import Outcome
 from harness.engine.trace import StageRun, Trace
-from harness.judges.command.execution import by_test
 from harness.plan.cells import Cell
+from harness.results.format import NO_TESTS
 from harness.stages import registry
 
 Effect = Literal["fails", "asserts", "skips", "vanishes", "crashes", "import", "conftest", "number", "word"]
@@ -117,7 +119,8 @@ class SuiteProber(FakeProber):
     def __init__(self, suite: SuiteWorld) -> None:
         super().__init__(suite.world)
         self.suite = suite
-        self.tests_run = 0
+        self.runs: Counter[str] = Counter()
+        """How often each test was run."""
 
     def related(self, *_: object) -> list[str]:
         return []
@@ -149,6 +152,8 @@ class SuiteProber(FakeProber):
     def _script(
         self, installed: Installed, showing: list[Regression], only: tuple[str, ...], draw: random.Random
     ) -> Outcome:
+        if any(regression.effect == "fails" for regression in showing):
+            return Outcome("NG", "KeyError: 'always'", "KeyError")
         lines = []
         for test in self.suite.tests:
             effects = [x.effect for x in showing if x.test == test]
@@ -172,7 +177,7 @@ class SuiteProber(FakeProber):
             name = test.name + f"[{label(installed[self.world.roots[0]])}]" * test.has_version
             if only and set(only).isdisjoint(holders(name)):
                 continue
-            self.tests_run += 1
+            self.runs[test.name] += 1
             effects = {x.effect for x in showing if x.test == test}
             if any(x.effect == "import" and x.test.file == test.file for x in showing):
                 failed[test.file] = "ImportError", "ImportError: cannot import name 'gone'"
@@ -189,4 +194,6 @@ class SuiteProber(FakeProber):
                 passed.append(name)
         kind, message = next(iter(failed.values()), ("", ""))
         tests = {"failed": failed, "passed": passed, "left_out": left_out}
+        if not failed and not passed:
+            return Outcome("N/A", "pytest ran no test", NO_TESTS, tests=tests)
         return Outcome("NG" if failed else "OK", message, kind, tests=tests)

@@ -6,47 +6,32 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.planted import commands
+from benchmarks.planted.agreement import disagreements
 from benchmarks.planted.suites import SuiteProber, SuiteWorld, generate
-from benchmarks.planted.world import label, number
-from harness.jobs.bisect import states
-from harness.jobs.upgrade import holding_back
-from harness.jobs.upgrade.holding_back import UpgradeResult
-from harness.judges.investigation import Investigation
-from harness.plan.cells import Cell
-from harness.search.bisection import Scope
-from harness.search.claims import Claim
-from harness.search.prober import Measurements
-from harness.spec.freeze import Freeze, FreezeEntry
-from harness.spec.matrix import Known, Model, NamedEnvironment
-from harness.spec.pins import Pin
+from benchmarks.planted.world import number
+from harness.results.format import Results, StoredFinding
+from harness.spec.matrix import Known, Matrix, Model
 from harness.spec.user_test import Compared, UserTest
 from harness.stages import registry
 
 
-def ends(prober: SuiteProber, compared: Compared) -> tuple[Cell, Cell]:
-    freezes = (
-        Freeze([FreezeEntry(x, Pin(x, label(n))) for x, n in end.items()]) for end in prober.suite.ends
-    )
-    matrix = replace(
-        commands.matrix_of(prober.world, {}),
-        models=(Model("test", "", test=UserTest(("pytest",), Path(), compared=compared)),),
-        environments=tuple(
-            NamedEnvironment(x, freeze=y) for x, y in zip(("from", "to"), freezes, strict=True)
-        ),
-        stages=(registry.TEST,),
-    )
-    old, new = (replace(x, slot="") for x in commands.job_of(prober, matrix).cells)
-    return old, new
+def of_the_test(matrix: Matrix, compared: Compared, known: Sequence[Known] = ()) -> Matrix:
+    test = Model("test", "", test=UserTest(("pytest",), Path(), compared=compared))
+    return replace(matrix, models=(test,), stages=(registry.TEST,), known=tuple(known))
 
 
-def upgrade(prober: SuiteProber, known: Sequence[Known] = ()) -> UpgradeResult:
-    return holding_back.measure(
-        Investigation(Measurements(prober), Scope()), [ends(prober, "numbers")], known
-    )
+def upgrade(prober: SuiteProber, known: Sequence[Known] = ()) -> Results:
+    matrix = of_the_test(commands.matrix_of(prober.world, {}), "numbers", known)
+    return commands.upgrade(prober, *prober.suite.ends, matrix).results
 
 
-def bisect(prober: SuiteProber) -> list[Claim]:
-    return states.between(Investigation(Measurements(prober), Scope()), *ends(prober, "everything")).claims
+def bisect(prober: SuiteProber) -> Results:
+    matrix = of_the_test(commands.matrix_of(prober.world, {}), "everything")
+    return commands.bisect_freezes(prober, *prober.suite.ends, matrix).results
+
+
+def blames(results: Results) -> list[StoredFinding]:
+    return [finding for finding in results.findings if finding.kind in ("introduced", "fixed", "together")]
 
 
 def grades(suite: SuiteWorld) -> Iterator[str]:
@@ -58,30 +43,31 @@ def grades(suite: SuiteWorld) -> Iterator[str]:
         yield "passed although broken"
     if found.exit_code == 3 or (found.exit_code and not is_broken):
         yield "no verdict" if is_broken else "failed although healthy"
-    if is_broken and any(x.is_blame for x in found.found.claims):
+    if is_broken and blames(found):
         yield "release named"
-    labels = [cell.versions.stages[registry.TEST.name].labels for cell in found.newest if found.exit_code]
-    if any(suite.breaking({x: number(own[x]) for x in suite.world.packages}) for own in labels):
-        yield "broken set recommended"
-    searched = bisect(SuiteProber(suite)) if suite.is_script else []
-    if not all(_is_true(suite, claim) for claim in (*found.found.claims, *searched) if claim.is_blame):
+    for pins in found.recommendation.sets if found.recommendation and found.exit_code else ():
+        if suite.breaking({name: number(pins.pins[name]) for name in suite.world.packages}):
+            yield "broken set recommended"
+    searched = blames(bisect(SuiteProber(suite))) if suite.is_script else []
+    if not all(_is_true(suite, finding) for finding in (*blames(found), *searched)):
         yield "wrong blame"
-    if suite.is_script and any(x.strikes(suite.ends[1]) for x in suite.regressions) != any(
-        x.is_blame for x in searched
-    ):
+    if suite.is_script and any(x.strikes(suite.ends[1]) for x in suite.regressions) != bool(searched):
         yield "changed output missed"
+    if any(disagreements(found)):
+        yield "disagrees with its cells"
 
 
-def _is_true(suite: SuiteWorld, claim: Claim) -> bool:
+def _is_true(suite: SuiteWorld, finding: StoredFinding) -> bool:
     """Each of its boundaries has to be where some regression begins or ends, and it names no flaky test."""
-    flaky = {x.name for x in suite.tests if x.failure_rate}
-    return flaky.isdisjoint(claim.tests) and all(
+    good, bad = finding.last_good or finding.first_good, finding.first_bad or finding.last_bad
+    ends = {finding.package: bad} if finding.package and bad else finding.packages
+    return {test.name for test in suite.tests if test.failure_rate}.isdisjoint(finding.tests) and all(
         any(
-            number(x.bad) in span and number(x.good) not in span
-            for y in suite.regressions
-            if (span := y.when.get(x.package))
+            number(label) in span and not (good and number(good) in span)
+            for regression in suite.regressions
+            if (span := regression.when.get(name))
         )
-        for x in claim.edges
+        for name, label in ends.items()
     )
 
 

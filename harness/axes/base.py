@@ -19,6 +19,8 @@ class Build:
     pythons: Collection[str] | None = None
     """For a release on the index, the Pythons that have a wheel of it. None for any other build."""
     commit: Commit | None = None
+    pin: Pin | None = None
+    """What installs a build that the user did not name and the index does not have."""
 
     def runs_on(self, python: str) -> bool:
         return self.pythons is None or minor(python) in self.pythons

@@ -1,14 +1,11 @@
 """A check is one thing that can pass, and a verdict is how it ended in one cell."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Final, Literal
+from typing import Final, Literal
 
 from harness.checks.signatures import Failure
 from harness.stages import registry
 from harness.stages.base import Role
-
-if TYPE_CHECKING:
-    from harness.checks.measured import Measured
 
 OK: Final = "OK"
 Verdict = Literal["OK"] | Failure | None
@@ -30,7 +27,7 @@ class Renamed:
 
 @dataclass(frozen=True)
 class Check:
-    """It passes if its stage does, and all the stages that lead to it. A judge may have its own subclass."""
+    """It passes if its stage does, and all the stages that lead to it."""
 
     stage: str
     case: str = ""
@@ -40,9 +37,6 @@ class Check:
     imports: bool = False
     """Whether a tool that does not import fails the check. Otherwise the check is then not measured."""
     renamed: Renamed | None = None
-
-    def decide(self, cell: "Measured") -> Verdict:
-        return cell.verdict_of_stages(self)
 
     @property
     def is_of_tests(self) -> bool:

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.checks.check import ENDING, OK, Check, Verdict
-from harness.checks.signatures import Failure, signature
+from harness.checks.signatures import Failure
 from harness.checks.suite import Suite
 from harness.plan.cells import Cell
 from harness.plan.versions import Environments, Versions
-from harness.results.format import CellResult, StageResult
+from harness.results.format import CellResult, Comparison, StageResult
 from harness.spec.matrix import Model
 from harness.spec.setup import Setup
 from harness.stages import registry
 from harness.stages.base import Product
+from harness.stages.benchmark import METRICS
 
 _TEST = registry.TEST.name
 
@@ -38,7 +39,6 @@ class Measured:
     environments: Environments = field(repr=False)
     seconds: float = 0
     output: CommandOutput = field(default_factory=CommandOutput, repr=False)
-    is_stored: bool = False
     _verdicts: dict[Check, Verdict] = field(default_factory=dict, repr=False, init=False)
 
     @classmethod
@@ -47,7 +47,7 @@ class Measured:
         cell = Cell(
             Model(result.model, ""), Setup("", environment=result.id), (), origin=result.origin or result.id
         )
-        return cls(cell, result, environments, is_stored=True)
+        return cls(cell, result, environments)
 
     @property
     def id(self) -> str:
@@ -64,37 +64,40 @@ class Measured:
     @functools.cached_property
     def suite(self) -> Suite:
         stages = [x for x in self.result.stages if x.stage == _TEST]
-        failed = {x.case: failure_of(self.result, x) for x in stages if x.status == "NG"}
-        return Suite(stages, failed, self.result.only, self.is_stored)
+        failed = {x.case: failure_of(x) for x in stages if x.status == "NG"}
+        return Suite(stages, failed, self.result.only)
 
     @functools.cached_property
     def failures(self) -> list[Failure]:
         """The cell's failures, each bug once, but once for each of pytest's tests that it fails."""
         found: list[Failure] = []
-        for failure in (failure_of(self.result, x) for x in self.result.stages if x.status == "NG"):
-            found += [failure] if failure.stage == _TEST or not any(map(failure.same_as, found)) else []
+        for failure in (failure_of(x) for x in self.result.stages if x.status == "NG"):
+            if failure.is_of_command or not any(map(failure.same_as, found)):
+                found.append(failure)
         return found
 
     @functools.cached_property
     def faults(self) -> list[Failure]:
         """The failures and the tools that do not import. Either can be a regression."""
-        return [*self.failures, *(failure_of(self.result, x) for x in self.result.stages if x.cannot_import)]
+        return [*self.failures, *(failure_of(x) for x in self.result.stages if x.cannot_import)]
 
     def has(self, failure: Failure) -> bool:
         return any(map(failure.same_as, self.faults))
 
     def verdict(self, check: Check) -> Verdict:
         if check not in self._verdicts:
-            self._verdicts[check] = check.decide(self)
+            self._verdicts[check] = (
+                check.decide(self) if isinstance(check, RelativeCheck) else self._verdict_of_stages(check)
+            )
         return self._verdicts[check]
 
-    def verdict_of_stages(self, check: Check) -> Verdict:
+    def _verdict_of_stages(self, check: Check) -> Verdict:
         names, seen = ((), self._before_the_tests) if check.is_of_tests else self._leading_to(check.stage)
         if check.case and not check.is_of_tests and any(x.case == check.case for x in self.result.stages):
             seen = [x for x in seen if x.case in ("", check.case)]
         for stage in seen:
             if stage.status == "NG" or (check.imports and stage.cannot_import):
-                return failure_of(self.result, stage)
+                return failure_of(stage)
         if check.is_of_tests:
             return self.suite.verdict(check)
         untested = not seen or (check.must_reach and check.stage not in names)
@@ -130,7 +133,8 @@ class Measured:
 
     def _checks_near(self, failure: Failure) -> Iterator[Check]:
         if failure.stage == _TEST:
-            yield from [Check(_TEST, failure.case, True)] * bool(failure.case)
+            if failure.case:
+                yield Check(_TEST, failure.case, must_reach=True)
             yield from (Check(_TEST), Check(_TEST, ENDING))
             return
         verdicts = [x for x in self.result.environments if registry.role_of(x).makes is Product.VERDICT]
@@ -141,27 +145,55 @@ class Measured:
     def with_failures(self, failures: Iterable[Failure]) -> "Measured":
         """The cell as it is shown, which is NG also for what is a failure only by comparison with another."""
         own = next((x for x in self.result.stages if x.stage == _TEST), None)
-        like = own.model_dump(include={"stage", "step", "environment", "as_of", "variables"}) if own else {}
-        stages = [
-            StageResult(
-                status="NG", kind=x.kind, message=x.message, signature=x.signature, case=x.case, **like
-            )
-            for x in dict.fromkeys(failures if own else ())
-            if x.is_relative and x not in self.failures
-        ]
-        if not stages:
+        new = [x for x in dict.fromkeys(failures) if x.is_relative and x not in self.failures]
+        if not own or not new:
             return self
-        first = stages[0].model_dump(include={"status", "stage", "message", "signature"})
-        update = {"stages": [*self.result.stages, *stages], **({} if self.result.status == "NG" else first)}
-        return replace(self, result=self.result.changed(**update))
+        result = self.result.model_copy()
+        result.stages = [*result.stages, *(_as_stage(failure, own) for failure in new)]
+        if result.status != "NG":
+            result.status, result.stage = "NG", _TEST
+            result.message, result.signature = new[0].message, new[0].signature
+        return replace(self, result=result)
+
+    def comparison(self, check: Check) -> Comparison | None:
+        """For the check of a metric: how the cell compares with its baseline."""
+        return next((x for x in self.result.comparisons if METRICS[x.metric].title == check.case), None)
 
     def steps(self, stage: str) -> tuple[str | None, ...]:
         """The keys of the executions that gave the stage its outcome."""
         return tuple(dict.fromkeys(x.step for x in self._by_stage.get(stage, ())))
 
 
-def failure_of(cell: CellResult, stage: StageResult) -> Failure:
-    # The first release stored a signature only for a cell's first failure.
-    first = cell.signature if (stage.stage, stage.message) == (cell.stage, cell.message) else None
-    found = stage.signature or first or signature(stage.stage, stage.kind, stage.message)
-    return Failure(stage.stage, found, stage.message, stage.case, stage.cannot_import)
+@dataclass(frozen=True)
+class RelativeCheck(Check):
+    """A check that no stage's outcome decides, such as that a line of the output stays as it was."""
+
+    def decide(self, cell: Measured) -> Verdict:
+        raise NotImplementedError
+
+
+def failure_of(stage: StageResult) -> Failure:
+    return Failure(
+        stage.stage,
+        stage.kind,
+        stage.signature or "",
+        stage.message,
+        stage.case,
+        stage.cannot_import,
+        stage.line,
+    )
+
+
+def _as_stage(failure: Failure, executed: StageResult) -> StageResult:
+    return StageResult(
+        stage=executed.stage,
+        status="NG",
+        message=failure.message,
+        step=executed.step,
+        environment=executed.environment,
+        as_of=executed.as_of,
+        case=failure.case,
+        kind=failure.kind,
+        signature=failure.signature,
+        variables=executed.variables,
+    )

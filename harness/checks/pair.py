@@ -1,12 +1,13 @@
 """Two cells that disagree on a check, and what differs between them."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from harness.checks.check import Check
+from harness.checks.check import OK, Check
 from harness.checks.measured import Measured
 from harness.checks.signatures import Failure
+from harness.plan.cells import Cell, Repeat
 from harness.plan.versions import MODEL, PYTHON, Change
 from harness.stages import registry
 
@@ -43,6 +44,16 @@ class Pair:
     def differing_stages(self) -> tuple[str, ...]:
         """The stages whose executions can be what tells the two cells apart."""
         return tuple(x for x in self.suspect_stages if self.good.steps(x) != self.bad.steps(x))
+
+    def repeat(self, cell: Cell, number: int) -> Cell:
+        """A further execution of the stages that differ. Those of a repeat are numbered on from it."""
+        number += cell.repeat.number if cell.repeat else 0
+        return cell.repeated(Repeat(number, self.differing_stages, self.failure.stage)) if number else cell
+
+    def is_lost_across(self, goods: Iterable[Measured], bads: Iterable[Measured]) -> bool:
+        """Whether the check passes in all the good executions, and has this failure in all the bad."""
+        passes = all(cell.verdict(self.check) == OK for cell in goods)
+        return passes and all(cell.fails_like(self.failure, self.check) for cell in bads)
 
     @functools.cached_property
     def alike(self) -> Collection[str]:

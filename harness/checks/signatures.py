@@ -3,9 +3,10 @@
 import functools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.results.format import CHANGED_OUTPUT, LEFT_OUT
+from harness.stages import registry
 from harness.words import headline
 
 _OPERATORS = (
@@ -80,10 +81,6 @@ def signature(stage: str, kind: str, message: str, operator: str | None = None) 
     return " | ".join((stage, kind, operator or operator_in(message) or "-", plain(words)[:300]))
 
 
-def kind_in(signature: str | None) -> str:
-    return (signature or "").partition(" | ")[2].partition(" | ")[0]
-
-
 @functools.lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """The text without node names, numbers, paths and addresses."""
@@ -97,15 +94,24 @@ class Failure:
     """How one stage failed, for one set of inputs. The message begins with the root cause."""
 
     stage: str
+    kind: str
+    """The exception's class, or a word such as Crash or Timeout."""
     signature: str
     message: str
     case: str = ""
     at_import: bool = False
     """The stage's tool did not import, so the stage is N/A."""
+    line: str = field(default="", compare=False)
+    """The line of the user's own code that fails."""
 
     @property
-    def kind(self) -> str:
-        return kind_in(self.signature)
+    def is_of_command(self) -> bool:
+        return self.stage == registry.TEST.name
+
+    @property
+    def is_timing(self) -> bool:
+        """Whether it is a worse result at benchmark, which needs the machine to itself to be measured."""
+        return self.stage == registry.BENCHMARK.name
 
     @property
     def is_relative(self) -> bool:

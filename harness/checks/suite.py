@@ -25,14 +25,10 @@ def holders(test: str) -> Iterator[str]:
 
 class Suite:
     def __init__(
-        self,
-        stages: Sequence[StageResult],
-        failed: Mapping[str, Failure],
-        only: Sequence[str],
-        is_stored: bool,
+        self, stages: Sequence[StageResult], failed: Mapping[str, Failure], only: Sequence[str]
     ) -> None:
         """`stages` are the test stage's results. `failed` has the failure of the whole command under ""."""
-        self.failed, self._stages, self._only, self._is_stored = failed, stages, set(only), is_stored
+        self.failed, self._stages, self._only = failed, stages, set(only)
         self._report = next((x for x in stages if x.passed is not None), None)
         self.passed = dict.fromkeys(self._report.passed or () if self._report else ())
         self._left_out = self._report.left_out if self._report else {}
@@ -71,10 +67,8 @@ class Suite:
             return self.failed[""]
         if not self._stages or any(x.status == "N/A" and x.kind != NO_TESTS for x in self._stages):
             return None
-        if self._is_stored and not self._report:  # Stored results need not list the tests that passed.
-            return OK if any(x.status == "OK" for x in self._stages) else None
         return _left_out(check, check.case, _NOT_COLLECTED) if check.must_reach else OK
 
 
 def _left_out(check: Check, case: str, reason: str) -> Failure:
-    return Failure(check.stage, signature(check.stage, LEFT_OUT, reason), reason, case)
+    return Failure(check.stage, LEFT_OUT, signature(check.stage, LEFT_OUT, reason), reason, case)

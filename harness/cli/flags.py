@@ -6,9 +6,9 @@ import shlex
 from typing import Any, Literal, NoReturn, get_origin
 
 from harness.errors import InputError, nearest
-from harness.jobs import requests
-from harness.jobs.requests import flag
 from harness.redaction import redact_command
+from harness.request import requests
+from harness.request.requests import flag
 
 _OF_THIS_MACHINE = ("--out", "--cache-dir", "--jobs", "--scheduler", "--webhook")
 _YOUR_TEST = "Your own test goes last, after --, as in: -- pytest tests/"

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from harness.assembly.interruption import Interrupted
 from harness.cli import flags
-from harness.jobs.shared.interruption import Interrupted
 from harness.report import folder, terminal
 from harness.results.format import Results
 from harness.words import counted

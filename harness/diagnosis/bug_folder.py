@@ -14,11 +14,11 @@ import onnx
 from harness.checks.signatures import Failure
 from harness.diagnosis import reproducer, scripts
 from harness.diagnosis.reduction import Reduced, as_npz, has_own_inputs
+from harness.engine.engine import Engine
+from harness.engine.pipeline.timing import metrics
 from harness.engine.trace import Trace
 from harness.envs.virtual import VirtualEnvironment
 from harness.graph import privacy
-from harness.judges.speed import metrics
-from harness.pipeline.session import Engine
 from harness.redaction import redact_command
 from harness.report import owned
 from harness.results.format import Comparison
@@ -114,7 +114,7 @@ def _copy_models(engine: Engine, sides: Mapping[str, Trace], folder: Path, make_
     for side, model in ((side, sides[side].model) for side in ("bad", "good")):
         if not model or model.digest in copies:
             continue
-        source, place = engine.steps.path(model), folder / (f"{side}-model" if copies else "model")
+        source, place = engine.path(model), folder / (f"{side}-model" if copies else "model")
         copies[model.digest] = f"{place.name}/{model.entry}"
         if make_up:
             loaded = onnx.load(source)
@@ -128,7 +128,7 @@ def _copy_models(engine: Engine, sides: Mapping[str, Trace], folder: Path, make_
 
 
 def _copy_inputs(engine: Engine, trace: Trace, folder: Path, make_up: bool) -> bool:
-    values = tensors.load(str(engine.steps.path(trace.cases[0].inputs)))
+    values = tensors.load(str(engine.path(trace.cases[0].inputs)))
     if is_plain := all(isinstance(value, np.ndarray) for value in values.values()):
         values = privacy.made_up_inputs(values, values if make_up and has_own_inputs(trace.cell) else ())
         (folder / "inputs.npz").write_bytes(as_npz(values))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.checks.measured import Measured
-from harness.pipeline.session import Engine
+from harness.engine.engine import Engine
 from harness.plan.cells import Cell
 from harness.plan.versions import PYTHON
 from harness.spec.matrix import Model
@@ -51,7 +51,7 @@ def record(engine: Engine, measured: Measured) -> tuple[Measured, list[Call]]:
     try:
         (again,) = engine.measure([measured.cell.with_overlay(Overlay(*runtime, tuple(contents.items())))])
     finally:
-        engine.provider.remove_patched()
+        engine.remove_patched_environments()
     return again, calls_in(folder)
 
 
@@ -105,6 +105,6 @@ def as_cell(call: Call, name: str, like: Measured) -> Cell:
         options=options,
         variant=call.model.parent.name + "".join(x.stem for x in inputs),
     )
-    pins = (pin_of(x, labels[x]) for x in (runtime[0], "numpy") if x in labels)
+    pins = (pin_of(x, labels[x], like.cell.named_builds) for x in (runtime[0], "numpy") if x in labels)
     setup = Setup(labels[PYTHON], tuple(filter(None, pins)), runtime=runtime[0])
     return Cell(model, setup, registry.chain([registry.COMPARE if call.is_run else registry.LOAD]))

@@ -14,12 +14,12 @@ import onnx
 
 from harness.checks import signatures
 from harness.diagnosis.workarounds import Diagnosis, GoodSide
+from harness.engine.engine import Engine
 from harness.engine.step import Step
 from harness.engine.trace import Trace
 from harness.errors import InputError, Unavailable
 from harness.graph import privacy
 from harness.graph.cutting import Choices, Cutter
-from harness.pipeline.session import Engine
 from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.search import subsets
@@ -95,7 +95,7 @@ class _Reducer:
     def __post_init__(self) -> None:
         assert self._trace.original is not None
         self._failure = self._diagnosis.failure
-        self._cutter = Cutter(onnx.load(self._engine.steps.path(self._trace.original)))
+        self._cutter = Cutter(onnx.load(self._engine.path(self._trace.original)))
         good = self._diagnosis.good
         # Where the good side has another file to begin with, its versions cure no part of this one.
         self._good = good if good and self._engine.trace(good.cell).original == self._trace.original else None
@@ -139,7 +139,7 @@ class _Reducer:
             return
         inputs = cases[self._case].inputs
         cutter.values = {
-            k: v for k, v in tensors.load(str(engine.steps.path(inputs))).items() if isinstance(v, np.ndarray)
+            k: v for k, v in tensors.load(str(engine.path(inputs))).items() if isinstance(v, np.ndarray)
         }
         everything = len(cutter.nodes)
         for number, kept in enumerate(
@@ -148,8 +148,8 @@ class _Reducer:
             with contextlib.suppress(Unavailable, InputError):
                 path = engine.scratch / f"exposed{number}.onnx"
                 path.write_bytes(cutter.exposing(kept).SerializeToString())
-                given = {"model": engine.sources.model(path, "reduction"), "inputs": inputs}
-                environment = engine.provider.provide(needs.of_stage(runner, registry.LOAD)).environment
+                given = {"model": engine.stored_model(path, "reduction"), "inputs": inputs}
+                environment = engine.environment(needs.of_stage(runner, registry.LOAD))
                 options = {"optimization": "disabled", "keep": _KEPT_ELEMENTS}
                 step = Step(
                     "onnxruntime",
@@ -161,10 +161,9 @@ class _Reducer:
                     {},
                     20 * given["model"].size,
                 )
-                outcome = engine.steps.outcome(step)
-                if values := engine.steps.artefact(step, outcome, "outputs", tensors.FILENAME):
-                    cutter.values |= tensors.load(str(engine.steps.path(values)))
-                    cutter.shapes = outcome.details["tensors"]
+                if values := engine.made_by(step, "outputs", tensors.FILENAME):
+                    cutter.values |= tensors.load(str(engine.path(values)))
+                    cutter.shapes = engine.outcome(step).details["tensors"]
                     return
 
     def _region(self, seeds: list[int]) -> list[int] | None:
@@ -269,7 +268,7 @@ class _Reducer:
         given = cases[self._case].expected if cases and not self._made_up else None
         if not given or len(cutter.around(kept, len(cutter.nodes))) > len(kept):
             return ()
-        values, names = tensors.load(str(self._engine.steps.path(given))), [x.name for x in part.graph.output]
+        values, names = tensors.load(str(self._engine.path(given))), [x.name for x in part.graph.output]
         if not all(isinstance(values.get(name), np.ndarray) for name in names):
             return ()
         path.with_suffix(".expected.npz").write_bytes(as_npz({name: values[name] for name in names}))

@@ -17,15 +17,15 @@ from harness.checks.signatures import Failure
 from harness.diagnosis import scripts
 from harness.diagnosis.reduction import Reduced, as_npz
 from harness.diagnosis.scripts import Finished
+from harness.engine.engine import Engine
 from harness.engine.store import MODEL
 from harness.engine.trace import Trace
 from harness.envs.virtual import VirtualEnvironment
 from harness.errors import Unavailable
-from harness.pipeline.session import Engine
 from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.redaction import redact_command
-from harness.spec.pins import pin_of
+from harness.spec.pins import ImagePin, installed_pins, pin_of
 from harness.spec.releases import minor
 from harness.spec.setup import StagePins
 from harness.stages import registry
@@ -137,7 +137,7 @@ def _comparison(engine: Engine, trace: Trace, folder: Path) -> Snippet | None:
     """The lines that judge the outputs as the cell did, whose reference they find in the folder."""
     if not (step := trace.steps.get((registry.COMPARE.name, 0))):
         return None
-    given = {name: engine.steps.path(x) for name, x in step.inputs.items() if name != "outputs"}
+    given = {name: engine.path(x) for name, x in step.inputs.items() if name != "outputs"}
     reference, stated = tensors.load(str(given["reference"])), {k for k, x in step.options.items() if x}
     is_plain = all(isinstance(x, np.ndarray) and "[" not in name for name, x in reference.items())
     if is_plain and len(given) == 1 and stated <= {*TOLERANCES, "partial"}:
@@ -179,13 +179,13 @@ def _one_environment(engine: Engine, cell: Cell, measured: Measured) -> VirtualE
     merged = {name: label for stage in ran for name, label in stage.labels.items() if name != "python"}
     exact = StagePins(
         stages[-1].name,
-        preferred=tuple(filter(None, (pin_of(x, label, cell.setup.pins) for x, label in merged.items()))),
+        preferred=installed_pins(pin_of(x, label, cell.named_builds) for x, label in merged.items()),
         extras=tuple(dict.fromkeys(text for stage in ran for text in stage.extras.values())),
     )
-    pins = tuple(pin for pin in cell.setup.pins if pin.package in merged or pin.image)
+    pins = tuple(pin for pin in cell.setup.pins if pin.package in merged or isinstance(pin, ImagePin))
     whole = replace(cell.with_setup(isolated=True, interpreter="", pins=pins, exact=(exact,)), loader=None)
     try:
-        environment = engine.provider.provide(needs.of_stage(whole, stages[-1])).environment
+        environment = engine.environment(needs.of_stage(whole, stages[-1]))
         environment.ensure(engine.say)
     except Unavailable:
         return None

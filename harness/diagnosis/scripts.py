@@ -8,17 +8,18 @@ from pathlib import Path
 import jinja2
 
 from harness import files, process
+from harness.engine.engine import Engine
 from harness.envs import workers
 from harness.envs.virtual import VirtualEnvironment
-from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
 from harness.redaction import redact
+from harness.spec.pins import LocatedPin
 
 Finished = subprocess.CompletedProcess[str]
 
 
 def pins(environment: VirtualEnvironment, cell: Cell) -> list[str]:
-    wheels = {pin.package: str(pin) for pin in (*cell.setup.frozen, *cell.setup.pins) if pin.wheel}
+    wheels = {pin.package: str(pin) for pin in cell.named_builds if isinstance(pin, LocatedPin)}
     # A script's header takes no hashes, and those of this platform would fail on another.
     return [wheels.get(line.partition(" ")[0], line.partition(" --hash")[0]) for line in environment.lines]
 

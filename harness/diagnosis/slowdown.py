@@ -10,13 +10,14 @@ from harness.checks.check import OK
 from harness.checks.pair import Pair
 from harness.diagnosis import bug_folder
 from harness.diagnosis.workarounds import Diagnosis
+from harness.engine.engine import Engine
+from harness.engine.pipeline.timing import metrics
 from harness.engine.trace import Trace
-from harness.judges.speed import metrics, timing
-from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
 from harness.plan.probes import with_versions
+from harness.probing.measurements import Measurements
 from harness.results.format import Attempt, Comparison, Explanation, OperatorChange
-from harness.search.prober import Measurements
+from harness.search import timing
 from harness.spec.pins import as_version
 from harness.stages import registry
 from harness.stages.base import SKIPPING_A_PASS, Remedy, Role
@@ -43,12 +44,14 @@ def against_earlier_releases(measurements: Measurements, cell: Cell) -> Cell:
         if x.regular and x.runs_on(cell.loading.python) and (as_version(x.version) or ours) < ours
     ]
     labels = (earlier[at - 1] for at in _RELEASES_BACK if at <= len(earlier))
-    return cell.against(*(with_versions(cell, versions, {package: x}, [stage]) for x in labels))
+    return cell.against(
+        *(with_versions(cell, versions, {package: x}, cell.named_builds, [stage]) for x in labels)
+    )
 
 
 def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out: Path) -> Explanation:
     failing = diagnosis.failing
-    found = timing.comparison(failing, diagnosis.check)
+    found = failing.comparison(diagnosis.check)
     assert found is not None
     baseline = timing.with_own_baseline(diagnosis.measurements, Pair(failing, failing, diagnosis.check)).good
     good, bad = engine.trace(baseline.cell), engine.trace(failing.cell)
@@ -84,7 +87,7 @@ def _by_operator(engine: Engine, good: Trace, bad: Trace, metric: Metric) -> lis
     if metric is LATENCY and (bad.cell.times_test or bad.cell.runtime is ONNXRUNTIME):
         for number, side in ((n, side) for n in range(_PROFILES) for side in (0, 1)):
             step = replace(metrics.sample((good, bad)[side], "profile"), repeat=number, is_timing=True)
-            for operator, time in engine.steps.outcome(step).details.get("operators", {}).items():
+            for operator, time in engine.outcome(step).details.get("operators", {}).items():
                 least[side][operator] = min(least[side].get(operator, time), time)
     return [*least] if all(least) else [{}, {}]
 
@@ -124,7 +127,7 @@ def _without_each_optimiser(engine: Engine, bad: Trace) -> list[Remedy]:
     kept = cell.tool_options(stage).get("disabled_optimizers", [])
     return [
         Remedy(stage.name, {"disabled_optimizers": [*kept, *spellings]}, f"skip {name}", SKIPPING_A_PASS)
-        for name, spellings in engine.steps.outcome(step).details.get("passes", {}).items()
+        for name, spellings in engine.outcome(step).details.get("passes", {}).items()
     ]
 
 

@@ -11,9 +11,9 @@ from harness.checks.signatures import Failure
 from harness.parts.passes import Passes
 from harness.plan import commands
 from harness.plan.cells import Cell
+from harness.probing.measurements import Measurements
 from harness.results.format import Attempt, Workaround
 from harness.search.minimising import minimise
-from harness.search.prober import Measurements
 from harness.stages import registry
 from harness.stages.base import PassList, Remedy, Role, Stage
 from harness.stages.onnxruntime import ONNXRUNTIME
@@ -154,7 +154,7 @@ def _names(cell: Cell) -> list[str]:
     return [stage.name for stage in cell.stages]
 
 
-def as_workaround(remedy: Remedy, measured: Measured) -> Workaround:
+def as_workaround(remedy: Remedy, measured: Measured, for_cell: str = "") -> Workaround:
     cell = measured.cell
     options = ", ".join(f"{key}: {json.dumps(value)}" for key, value in remedy.options.items())
     chain = f"stages: [{', '.join(map(commands.listed_as, cell.asked))}]"
@@ -172,4 +172,5 @@ def as_workaround(remedy: Remedy, measured: Measured) -> Workaround:
         python=python,
         yaml=chain if remedy.inserts else f"options: {{{remedy.stage}: {{{options}}}}}",
         cell=measured.id,
+        for_cell=for_cell,
     )

@@ -17,7 +17,7 @@ from harness.results.format import (
     StageResult,
     Status,
 )
-from harness.spec.pins import SKIP, fulfils, label_order, required_name
+from harness.spec.pins import SKIP, ImagePin, fulfils, label_order, required_name
 from harness.stages import registry
 from harness.stages.base import Role
 from harness.words import shapes_in_words
@@ -202,7 +202,7 @@ def _used(trace: Trace) -> list[str]:
         setup, info = cell.side(cell.stage(name)), provided.environment.info
         for pin in (*setup.pins, *setup.frozen, *setup.searched):
             installed = info.kind != "image" and fulfils(info.packages.get(pin.package, ""), pin.label)
-            if info.image == pin.image if pin.image else installed:
+            if info.image == pin.image if isinstance(pin, ImagePin) else installed:
                 used.add(pin.package)
     return [name for name in coordinates(cell.setup) | coordinates(cell.loading) if name in used]
 

@@ -16,7 +16,7 @@ from harness.index.catalogue import Index, today
 from harness.once import Once
 from harness.redaction import redact
 from harness.spec import pins
-from harness.spec.pins import Pin, required_name
+from harness.spec.pins import InstalledPin, LocatedPin, ReleasePin, required_name
 from harness.spec.releases import Release, minor, pythons_for
 from harness.spec.setup import Needs
 from harness.stages import tensorrt
@@ -57,7 +57,9 @@ class Resolver:
         """Only the pins that reach the environment go to uv, so cells that differ in others share it."""
         pinned = (*needs.pins, *needs.yielding, *needs.preferred)
         named = {*(pin.package for pin in pinned), *map(required_name, needs.constraints)}
-        private = frozenset(pin.package for pin in pinned if pin.wheel or pin.hashes or not pin.is_public)
+        private = frozenset(
+            pin.package for pin in pinned if isinstance(pin, LocatedPin) or pin.hashes or not pin.is_public
+        )
         reached = {required_name(text) for text in needs.requirements}
         while True:
             narrowed = replace(
@@ -99,30 +101,32 @@ class Resolver:
             )
         # A wheel that is published again under its version makes another environment.
         hashed = (" --hash=".join([line, *solution.hashes.get(name, ())]) for name, line in lines.items())
-        chosen = (Pin(name, lines[name].partition("==")[2]) for name in solution.builds if name in lines)
+        chosen = (
+            ReleasePin(name, lines[name].partition("==")[2]) for name in solution.builds if name in lines
+        )
         builds = tuple(x.package for x in chosen if not x.version or self._needs_build(x, needs.python))
         return Resolution(packages, tuple(sorted(hashed)), solution.day, tuple(notes), builds)
 
     def _notes_on_dates(
-        self, needs: Needs, firm: list[Pin], day: datetime.date | None, without_dates: set[str]
+        self, needs: Needs, firm: list[InstalledPin], day: datetime.date | None, without_dates: set[str]
     ) -> list[str]:
         if not self._can_apply_dates():
             return ["the index gives no upload dates, so no date was applied: unpinned packages are today's"]
         if names := sorted(without_dates - {pin.package for pin in firm}):
             return [f"the index gives no upload dates for {listed(names)}, so today's releases were taken"]
-        pinned = [x for x in firm if not x.wheel and not x.floating and not self._uploaded(x, needs.python)]
+        pinned = [x for x in _releases(firm) if not x.floating and not self._uploaded(x, needs.python)]
         if pinned and not day and not needs.as_of:
             names = sorted({pin.package for pin in pinned})
             return [f"the index gives no upload dates for {listed(names)}, so unpinned packages are today's"]
         return []
 
-    def _firm_pins(self, needs: Needs) -> list[Pin]:
+    def _firm_pins(self, needs: Needs) -> list[InstalledPin]:
         """The pins that must hold. Raises `Unavailable` with all of them that cannot be installed."""
         firm = list(needs.pins)
         for text in (*needs.requirements, *needs.constraints):
             parsed = Requirement(text)
             if not parsed.marker and (version := pins.exact_version(parsed)):
-                firm.append(Pin(required_name(text), version))
+                firm.append(ReleasePin(required_name(text), version))
         # A freeze file's pin gives way to the recipe only, not to the lack of a wheel.
         asked = {required_name(text): Requirement(text).specifier for text in needs.requirements}
         kept = [x for x in needs.yielding if x.package in asked and x.version in asked[x.package]]
@@ -138,7 +142,11 @@ class Resolver:
         return firm
 
     def _first_solution(
-        self, attempt: _Attempt, firm: list[Pin], soft: list[Pin], days: list[datetime.date | None]
+        self,
+        attempt: _Attempt,
+        firm: list[InstalledPin],
+        soft: list[InstalledPin],
+        days: list[datetime.date | None],
     ) -> tuple[datetime.date | None, Solution]:
         refusal = Unsatisfiable()
         for day in days:
@@ -148,18 +156,18 @@ class Resolver:
                 refusal = error
         raise Unsatisfiable(f"the pins cannot be installed together; change one of them: {refusal}")
 
-    def _labels(self, lines: dict[str, str], pinned: list[Pin]) -> dict[str, str]:
+    def _labels(self, lines: dict[str, str], pinned: list[InstalledPin]) -> dict[str, str]:
         """Each installed package's label, from its line of the lock file."""
         packages = {name: line.partition("==")[2] for name, line in lines.items()}
         for pin in pinned:
-            if pin.wheel and not packages.get(pin.package, "absent"):
+            if isinstance(pin, LocatedPin) and not packages.get(pin.package, "absent"):
                 packages[pin.package] = pin.label
             elif any(part.package in lines for part in self._stub_parts(pin)):
                 packages[pin.package] = pin.version
         return {name: label or "from a URL" for name, label in sorted(packages.items())}
 
-    def _check_installable(self, pin: Pin, python: str) -> None:
-        if pin.wheel:
+    def _check_installable(self, pin: InstalledPin, python: str) -> None:
+        if isinstance(pin, LocatedPin):
             wheels.check_fits(pin, python)
             return
         release = self._index.release(pin.package, pin.version)
@@ -183,7 +191,7 @@ class Resolver:
                 + cure
             )
 
-    def _check_stub_parts(self, pin: Pin, release: Release) -> None:
+    def _check_stub_parts(self, pin: InstalledPin, release: Release) -> None:
         found = [self._index.release(part.package, part.version) for part in self._stub_parts(pin)]
         if not release.wheels or not all(part and part.wheels for part in found):
             raise Unavailable(
@@ -198,14 +206,16 @@ class Resolver:
         """Whether a date can apply to any package. Of several indexes, one may have dates."""
         return self._has_dates("numpy") or len(self._index.config.sources) > 1
 
-    def _days(self, needs: Needs, firm: list[Pin]) -> list[datetime.date | None]:
+    def _days(self, needs: Needs, firm: list[InstalledPin]) -> list[datetime.date | None]:
         """The days to resolve as of: the right one, then later ones for pins that need them."""
         if not self._can_apply_dates():
             return [None]
         dated = [*firm, *needs.yielding]
         released = [day + _AFTER_RELEASE for pin in dated if (day := self._uploaded(pin, needs.python))]
         floating = [
-            x.floating if isinstance(x.floating, datetime.date) else today() for x in dated if x.floating
+            x.floating if isinstance(x.floating, datetime.date) else today()
+            for x in _releases(dated)
+            if x.floating
         ]
         own = max(floating or released, default=today())
         days = [needs.as_of or own]
@@ -213,23 +223,29 @@ class Resolver:
             days += [own, own + _SECOND_TRY, today()]
         return list(dict.fromkeys(day if day < today() else None for day in days))
 
-    def _uploaded(self, pin: Pin, python: str) -> datetime.date | None:
+    def _uploaded(self, pin: InstalledPin, python: str) -> datetime.date | None:
         """A fork's wheel belongs to the time of the release that it is numbered after."""
         release = pin.version and self._index.release(pin.package, pin.version.partition("+")[0])
         return (release.wheels.get(minor(python)) or release.day) if release else None
 
-    def _needs_build(self, pin: Pin, python: str) -> bool:
-        release = not pin.wheel and self._index.release(pin.package, pin.version)
-        return release.needs_build(python) if release else pin.is_source
+    def _needs_build(self, pin: InstalledPin, python: str) -> bool:
+        if isinstance(pin, LocatedPin):
+            return pin.is_source
+        release = self._index.release(pin.package, pin.version)
+        return bool(release and release.needs_build(python))
 
-    def _stub_parts(self, pin: Pin) -> list[Pin]:
-        if pin.wheel or not tensorrt.has_stubs(pin.package):
+    def _stub_parts(self, pin: InstalledPin) -> list[InstalledPin]:
+        if isinstance(pin, LocatedPin) or not tensorrt.has_stubs(pin.package):
             return []
         release = self._index.release(pin.package, pin.version)
-        return [Pin(part, release.parts_version or pin.version) for part in release.parts] if release else []
+        return (
+            [ReleasePin(part, release.parts_version or pin.version) for part in release.parts]
+            if release
+            else []
+        )
 
     def _solve(
-        self, attempt: _Attempt, firm: list[Pin], soft: list[Pin], day: datetime.date | None
+        self, attempt: _Attempt, firm: list[InstalledPin], soft: list[InstalledPin], day: datetime.date | None
     ) -> Solution:
         needs = attempt.needs
 
@@ -240,7 +256,7 @@ class Resolver:
 
         sdists = Sdists(self._index, needs.python, attempt.private, dated)
 
-        def ask(pinned: list[Pin], preferred: list[Pin]) -> Solution:
+        def ask(pinned: list[InstalledPin], preferred: list[InstalledPin]) -> Solution:
             stubs = {pin.package: self._stub_parts(pin) for pin in pinned}
             wanted = [text for text in needs.requirements if not stubs.get(required_name(text))]
             parts = [part for group in stubs.values() for part in group]
@@ -251,7 +267,7 @@ class Resolver:
                 tuple(sorted({*needs.constraints, *map(self._line, pinned)})),
                 day,
                 tuple(sorted(exempt)) if day else (),
-                tuple(sorted(str(pin) for pin in preferred if not pin.wheel)),
+                tuple(sorted(map(str, _releases(preferred)))),
                 tuple(
                     sorted({x.package for x in (*pinned, *preferred) if self._needs_build(x, needs.python)})
                 ),
@@ -271,16 +287,20 @@ class Resolver:
             [],
         )
 
-    def _line(self, pin: Pin) -> str:
-        return f"{pin.package} @ {self._wheels.url(pin)}" if pin.wheel else str(pin)
+    def _line(self, pin: InstalledPin) -> str:
+        return f"{pin.package} @ {self._wheels.url(pin)}" if isinstance(pin, LocatedPin) else str(pin)
 
 
-def _soft_pins(needs: Needs, firm: list[Pin]) -> list[Pin]:
+def _releases(pinned: list[InstalledPin]) -> list[ReleasePin]:
+    return [pin for pin in pinned if isinstance(pin, ReleasePin)]
+
+
+def _soft_pins(needs: Needs, firm: list[InstalledPin]) -> list[InstalledPin]:
     """The pins that hold only where they cause no conflict, without wheels that do not fit the Python."""
     taken = {pin.package for pin in firm}
     soft = {pin.package: pin for pin in (*needs.preferred, *needs.yielding) if pin.package not in taken}
     return [
         x
         for x in soft.values()
-        if not x.wheel or x.is_source or minor(needs.python) in pythons_for(x.filename)
+        if isinstance(x, ReleasePin) or x.is_source or minor(needs.python) in pythons_for(x.filename)
     ]

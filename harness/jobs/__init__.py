@@ -1,1 +1,1 @@
-"""What the commands do: one folder for each, and beside them what they share."""
+"""What the commands do. Each job chooses its pairs of cells, and no job imports another."""

@@ -1,8 +1,9 @@
 """The job `explain`: the stage and the pass behind a failure, a reduced model, and workarounds."""
 
+from harness.assembly import matrix_run, session
+from harness.diagnosis import explaining
 from harness.errors import InputError
-from harness.jobs import requests
-from harness.jobs.shared import explaining, matrix_run, session, single, subjects
+from harness.request import requests, states, subjects
 from harness.results.format import Results
 from harness.spec.matrix import Matrix
 from harness.spec.states import State
@@ -15,7 +16,7 @@ def explain(request: requests.ExplainRequest) -> Results:
     with session.opened(request, None) as job:
         engine = job.engine
         if subject:
-            cell, notes = single.single_cell(engine, subject, State())
+            cell, notes = states.single_cell(engine, subject, State())
             engine.use_references([cell])
         else:
             assert matrix is not None
@@ -30,7 +31,7 @@ def explain(request: requests.ExplainRequest) -> Results:
                     "--good names a benchmark's baseline", "give a model, and --stages benchmark"
                 )
             cell = cell.against(
-                single.single_cell(engine, subject, subjects.read_state(request, request.good, "--good"))[0]
+                states.single_cell(engine, subject, subjects.read_state(request, request.good, "--good"))[0]
             )
         job.out = session.out_folder(request, f"explain-{cell.model.name}")
         results = explaining.explain(

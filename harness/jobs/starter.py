@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, InputError
-from harness.jobs.shared.newest_runtimes import newest_series
 from harness.plan.axes import Catalogue
+from harness.request.newest_runtimes import newest_series
 from harness.spec.freeze import read_freeze
 from harness.spec.text import shown
 from harness.stages import registry

@@ -1,1 +1,1 @@
-"""The ways to decide whether a check passed. Each folder has all of its subject."""
+"""The checks that a cell can pass, and the cheapest cells that show one to be lost."""

@@ -2,12 +2,11 @@
 
 from harness.checks.signatures import Failure
 from harness.judges.base import Judge
-from harness.judges.command.printed import PrintedOutput
-from harness.judges.command.tests import Tests
-from harness.judges.speed.judge import Speed
+from harness.judges.printed.judge import PrintedOutput
 from harness.judges.stages import Stages
+from harness.judges.tests import Tests
 
-JUDGES: tuple[Judge, ...] = (Stages(), Tests(), PrintedOutput(), Speed())
+JUDGES: tuple[Judge, ...] = (Stages(), Tests(), PrintedOutput())
 
 
 def judge_of(failure: Failure) -> Judge:

@@ -1,7 +1,8 @@
 """The packages that differ between a good and a bad cell. A chosen one has its bad version."""
 
 import copy
-from collections.abc import Sequence
+import datetime
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from harness.checks.pair import Pair
@@ -9,21 +10,16 @@ from harness.plan.cells import Cell
 from harness.plan.probes import Template
 from harness.plan.versions import ABSENT, INTERPRETER, MODEL, PYTHON, TOOL, Change
 from harness.spec.pins import SKIP, Pin
-from harness.stages import registry
-
-# Suspects are tried in this order, which only changes how long a search takes.
-_LIKELY = ({MODEL, TOOL}, registry.SIMPLIFIERS, registry.RUNTIMES, {"onnx", "torch"})
 
 
 class Packages:
-    def __init__(self, pair: Pair, pins: Sequence[Pin] = ()) -> None:
-        """`pins` are builds that a probe may ask for, although neither cell has them."""
+    def __init__(self, pair: Pair, named_builds: Collection[Pin]) -> None:
         self._pair, ends = pair, (pair.good, pair.bad)
         self.stated = list(dict.fromkeys(x.name for x in pair.changes if self._is_stated(x)))
         """The names of the changes that the user wrote down, unlike those that a resolution brought."""
         self.items = self.in_order([x for x in pair.changes if x.name != INTERPRETER])
         cells = [x.cell.for_search_of(pair.check.stage) for x in ends]
-        self.template = Template(cells, {x.versions.model: x.cell.model for x in ends}, pins)
+        self.template = Template(cells, {x.versions.model: x.cell.model for x in ends}, named_builds)
         self.base = pair.good.versions.filled_from(pair.bad.versions)
 
     def _is_stated(self, change: Change) -> bool:
@@ -34,7 +30,7 @@ class Packages:
         return any(ours.get(change.name) != theirs.get(change.name) for ours, theirs in sides)
 
     def in_order(self, changes: Sequence[Change]) -> list[Change]:
-        return sorted(changes, key=lambda x: (x.name not in self.stated, _likelihood(x)))
+        return sorted(changes, key=lambda x: (x.name not in self.stated, x.likelihood))
 
     def cell(self, chosen: Sequence[Change]) -> Cell:
         """The changed packages must have their versions. The others keep the good ones as far as they can."""
@@ -42,22 +38,14 @@ class Packages:
         ends = (end.cell for end in (self._pair.good, self._pair.bad) if not end.versions.diff(wanted))
         return next(ends, None) or self.template.probe(wanted, chosen)
 
-    def under_python(self, python: str, keep_versions: bool) -> "Packages":
-        """Under another Python the pins may have no wheel, so they may give way, and no date applies."""
+    def under_python(self, python: str, keep_versions: bool, day: datetime.date | None) -> "Packages":
+        """Without `keep_versions`, all that the user did not pin is resolved anew, as of `day`."""
         stages = {
             name: replace(stage, labels={**(stage.labels if keep_versions else {}), PYTHON: python})
             for name, stage in self.base.stages.items()
         }
-        like = replace(self.template.cells[-1].with_setup(pins=(), as_of=None), loader=None)
+        cells = [replace(cell.with_setup(as_of=day), loader=None) for cell in self.template.cells]
         other = copy.copy(self)
         other.base = replace(self.base, stages=stages)
-        other.template = replace(self.template, cells=[like], further_pins=self.template.known_pins)
+        other.template = replace(self.template, cells=cells)
         return other
-
-
-def _likelihood(change: Change) -> int:
-    return next((number for number, group in enumerate(_LIKELY) if change.name in group), len(_LIKELY))
-
-
-def is_likely(change: Change) -> bool:
-    return _likelihood(change) < len(_LIKELY)

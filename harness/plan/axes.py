@@ -9,7 +9,17 @@ from packaging.specifiers import SpecifierSet
 
 from harness.errors import InputError, nearest
 from harness.plan.commits import at_commit
-from harness.spec.pins import SKIP, AxisValue, Choice, Pin, as_version
+from harness.spec.pins import (
+    SKIP,
+    AxisValue,
+    Choice,
+    ImagePin,
+    InstalledPin,
+    LocatedPin,
+    Pin,
+    ReleasePin,
+    as_version,
+)
 from harness.spec.releases import Release, by_number
 from harness.stages import registry
 
@@ -35,7 +45,7 @@ class AxisPoint:
 
     @property
     def floats(self) -> bool:
-        return bool(self.pin and self.pin.floating)
+        return isinstance(self.pin, ReleasePin) and bool(self.pin.floating)
 
 
 @dataclass
@@ -60,11 +70,11 @@ class Lookup:
             raise InputError(f"{where}: the index has no package {package!r}", nearest(package, _COMMON))
         return releases
 
-    def exact(self, pin: Pin) -> Pin:
+    def exact(self, pin: InstalledPin) -> InstalledPin:
         """The pin in the index's spelling, in which 1.20 is 1.20.0, or with its branch's present commit."""
-        if pin.is_git:
-            return replace(pin, wheel=at_commit(pin.wheel, pin.where))
-        if pin.wheel or pin.image or pin.hashes:
+        if isinstance(pin, LocatedPin):
+            return replace(pin, location=at_commit(pin.location, pin.where)) if pin.is_git else pin
+        if pin.hashes:
             return pin
         self.known(pin.package, pin.where)
         if release := self.catalogue.release(pin.package, pin.version):
@@ -80,7 +90,7 @@ class Lookup:
 
     def _points(self, value: AxisValue, python: str) -> list[AxisPoint]:
         if isinstance(value, Pin):
-            pin = self.exact(value)
+            pin = value if isinstance(value, ImagePin) else self.exact(value)
             return [AxisPoint(pin, pin.label)]
         if value.expression == SKIP:
             return [AxisPoint(None, SKIP)]
@@ -97,7 +107,7 @@ class Lookup:
         floats = self.float_newest and is_open
         return [
             AxisPoint(
-                Pin(value.package, x.version, floating=floats and x is newest, where=value.where),
+                ReleasePin(value.package, x.version, floating=floats and x is newest, where=value.where),
                 value.expression,
             )
             for x in releases

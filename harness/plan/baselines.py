@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from harness.plan.cells import Cell, coordinates
-from harness.spec.pins import label_order
+from harness.spec.pins import ImagePin, label_order
 from harness.stages.base import Role
 
 
@@ -34,7 +34,7 @@ def _is_earlier(other: Cell, cell: Cell, name: str) -> bool:
     sides = (other.setup, cell.setup), (other.loading, cell.loading)
     labels = {(coordinates(x).get(name, ""), coordinates(y).get(name, "")) for x, y in sides}
     orders = [(label_order(theirs), label_order(ours)) for theirs, ours in labels if theirs != ours]
-    if all((pin := x.loading.pin(name)) and pin.image for x in (other, cell)):
+    if all(isinstance(x.loading.pin(name), ImagePin) for x in (other, cell)):
         return other.position < cell.position  # Images have only the order in which they are listed.
     return bool(orders) and all(theirs and ours and theirs < ours for theirs, ours in orders)
 

@@ -10,7 +10,7 @@ from harness.spec import options
 from harness.spec.matrix import Model
 from harness.spec.options import Options
 from harness.spec.overlay import Overlay
-from harness.spec.pins import SKIP
+from harness.spec.pins import SKIP, Pin
 from harness.spec.setup import Setup
 from harness.stages import registry
 from harness.stages.base import Remedy, Role, Runtime, Stage, Tool
@@ -56,8 +56,12 @@ class Cell:
         parts = [self.model.name, self.model.variant, sides, [stage.name for stage in self.asked], given]
         repeat = [self.repeat] if self.repeat else []
         baselines = [] if self.slot else [x.id for x in self.baselines]  # As a matrix grows, its ids stay.
-        only = self.model.test.only if self.model.test else ()
-        return files.digest([*parts, *repeat, *baselines, *only])[:10]
+        return files.digest([*parts, *repeat, *baselines, *self.only])[:10]
+
+    @property
+    def only(self) -> tuple[str, ...]:
+        """The tests, functions or files to which the test runner is limited. Empty if it runs all."""
+        return self.model.test.only if self.model.test else ()
 
     @functools.cached_property
     def key(self) -> Hashable:
@@ -107,6 +111,10 @@ class Cell:
         return self.loader or self.setup
 
     @property
+    def named_builds(self) -> list[Pin]:
+        return [*self.setup.named_builds, *(self.loader.named_builds if self.loader else ())]
+
+    @property
     def runtime(self) -> Runtime:
         return registry.ALL_RUNTIMES[self.loading.runtime]
 
@@ -145,7 +153,9 @@ class Cell:
         return replace(self, asked=asked, slot="")
 
     def with_only(self, tests: Sequence[str]) -> "Cell":
-        """The cell with only these of pytest's tests, functions or files, and the stages that they need."""
+        """The cell with only these tests, functions or files. Given none, the cell stays as it is."""
+        if not tests:
+            return self
         assert self.model.test is not None
         model = replace(self.model, test=replace(self.model.test, only=tuple(tests)))
         first = self.first or self
@@ -170,14 +180,9 @@ class Cell:
             return self
         return replace(self, asked=tuple(x for x in self.asked if x is not registry.BENCHMARK), baselines=())
 
-    def repeats(self, count: int, stages: tuple[str, ...], until: str) -> list["Cell"]:
-        """Further executions. Those of a repeat are numbered on from it."""
-        start = 1 + (self.repeat.number if self.repeat else 0)
-        return [self.repeated(Repeat(number, stages, until)) for number in range(start, start + count)]
-
     def test_again(self, number: int) -> "Cell":
-        """A further execution of the user's command alone."""
-        return self.repeated(Repeat(number, (registry.TEST.name,), registry.TEST.name))
+        """A further execution of the user's command alone. Number 0 is the cell itself."""
+        return self.repeated(Repeat(number, (registry.TEST.name,), registry.TEST.name)) if number else self
 
     def repeated(self, repeat: Repeat) -> "Cell":
         first = self.first or self

@@ -8,7 +8,7 @@ from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.results.format import CellResult
 from harness.spec.matrix import Matrix
-from harness.spec.pins import SKIP, Choice, required_name
+from harness.spec.pins import SKIP, Choice, ReleasePin, required_name
 from harness.spec.text import shown
 from harness.stages import registry
 from harness.stages.base import Stage
@@ -30,16 +30,24 @@ def model_arguments(cell: Cell) -> list[str] | None:
     if _needs_stages_flag(cell):
         words += ["--stages", ",".join(map(listed_as, cell.stages))]
     words += ["--runtime", cell.runtime.name] if cell.runtime.by_request else []
-    named = {*registry.STAGES, *(stage.name for stage in cell.stages)}
-    for stage, values in model.options.items():
-        for key, value in values.items() if stage in named else ():
-            words += ["--option", f"{stage}.{key}={value if isinstance(value, str) else json.dumps(value)}"]
+    words += [word for option in options(cell) for word in ("--option", option)]
     pinned = {pin.package for pin in (*setup.pins, *setup.searched)} | set(
         map(required_name, setup.constraints)
     )
     words += [word for name, text in added.items() if name not in pinned for word in ("--with", text)]
     words += [word for text in setup.constraints for word in ("--with", text)]
     return words + (["--as-of", str(setup.as_of)] if setup.as_of else [])
+
+
+def options(cell: Cell) -> list[str]:
+    """As `--option` takes them."""
+    named = {*registry.STAGES, *(stage.name for stage in cell.stages)}
+    return [
+        f"{stage}.{key}={value if isinstance(value, str) else json.dumps(value, default=str)}"
+        for stage, values in cell.model.options.items()
+        if stage in named
+        for key, value in values.items()
+    ]
 
 
 def listed_as(stage: Stage) -> str:
@@ -63,11 +71,12 @@ def lasting_flags(matrix: Matrix, cell: Cell, today: datetime.date) -> list[str]
     """The flags with which `--cell` finds the cell, and its dependencies, after further releases."""
     axes = (matrix.axes, *(x.axes for x in matrix.environments))
     moving = {x.package for own in axes for values in own.values() for x in values if isinstance(x, Choice)}
-    pins = [pin for side in (cell.setup, cell.loading) for pin in side.pins if pin.package in moving]
+    stated = (*cell.setup.pins, *cell.loading.pins)
+    pins = [pin for pin in stated if isinstance(pin, ReleasePin) and pin.package in moving]
     day = matrix.as_of
     if not day and (newest := [pin for pin in pins if pin.floating]):
         day, pins = today, newest
-    releases = dict.fromkeys(str(pin) for pin in pins if not pin.wheel and not pin.image)
+    releases = dict.fromkeys(map(str, pins))
     return [*(word for pin in releases for word in ("--with", pin)), *(["--as-of", str(day)] if day else [])]
 
 

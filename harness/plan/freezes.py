@@ -9,7 +9,7 @@ from packaging.utils import parse_wheel_filename
 from harness.plan.axes import Lookup
 from harness.spec import pins
 from harness.spec.freeze import Freeze, FreezeEntry
-from harness.spec.pins import Pin
+from harness.spec.pins import InstalledPin, LocatedPin, ReleasePin
 from harness.spec.releases import minor, platforms, pythons_for
 from harness.stages import registry
 from harness.words import listed
@@ -62,19 +62,19 @@ def _is_on_index(entry: FreezeEntry, lookup: Lookup) -> bool:
     )
 
 
-def _pin_here(pin: Pin, entry: FreezeEntry, python: str, lookup: Lookup) -> Pin:
+def _pin_here(pin: InstalledPin, entry: FreezeEntry, python: str, lookup: Lookup) -> InstalledPin:
     """The index's release stands for a file from elsewhere only if the hashes show that it has that file."""
     if (
-        pin.wheel
+        isinstance(pin, LocatedPin)
         and not pin.is_source
         and platforms().isdisjoint(x.platform for x in parse_wheel_filename(pin.filename)[3])
     ):
         release = lookup.catalogue.release(pin.package, pin.version)
         if release and (
-            release.has_any_of([pin.sha256]) or pin.wheel.startswith("https://files.pythonhosted.org/")
+            release.has_any_of([pin.sha256]) or pin.location.startswith("https://files.pythonhosted.org/")
         ):
-            return Pin(pin.package, release.version, where=pin.where)
-    if pin.is_public:
+            return ReleasePin(pin.package, release.version, where=pin.where)
+    if isinstance(pin, LocatedPin) or pin.is_public:
         return pin
     release = lookup.catalogue.release(pin.package, pin.version)
     if release and (release.has_any_of(pin.hashes) or not release.hashes):

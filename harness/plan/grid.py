@@ -15,7 +15,6 @@ from harness.plan.cells import Cell
 from harness.spec import pins
 from harness.spec.freeze import FreezeEntry
 from harness.spec.matrix import Matrix, NamedEnvironment
-from harness.spec.pins import Pin
 from harness.spec.releases import minor
 from harness.spec.setup import Setup
 from harness.stages import registry
@@ -49,7 +48,7 @@ def expand(matrix: Matrix, catalogue: Catalogue, installed: Installed, float_new
     for text, where in (*matrix.constraints, *matrix.install):
         parsed = pins.requirement(text, where)
         if version := pins.exact_version(parsed):
-            lookup.exact(Pin(parsed.name, version, where=where))
+            lookup.exact(pins.ReleasePin(parsed.name, version, where=where))
         elif text != "freeze":
             lookup.known(parsed.name, where)
 
@@ -124,7 +123,7 @@ def _columns(
                     lookup.notes.append(
                         f"{environment.where}: replaced {name} {version} by the index's {kept}"
                     )
-                snapshot[name] = FreezeEntry(name, Pin(name, kept, where=environment.where))
+                snapshot[name] = FreezeEntry(name, pins.ReleasePin(name, kept, where=environment.where))
     default = matrix.pythons or (environment.freeze.default_python or "{}.{}".format(*sys.version_info),)
     if not (matrix.pythons or environment.pythons or own_python):
         lookup.notes += freezes.other_python(environment.freeze, default[0])
@@ -186,7 +185,10 @@ def _base(
     """What all of an environment's columns have in common. An axis wins over a freeze file's entry."""
     kept = [entry for name, entry in entries.items() if name not in environment.axes | matrix.axes]
     checked = set() if environment.interpreter else set(registry.UNDER_TEST)
-    checked |= {x.package for x in kept if x.pin and x.pin.is_git and x.installs and _installs_all(matrix)}
+    if _installs_all(matrix):
+        checked |= {
+            x.package for x in kept if isinstance(x.pin, pins.LocatedPin) and x.pin.is_git and x.installs
+        }
     test = matrix.models[0].test
     asked = (*matrix.for_test, *(test.requirements if test else ()), *(x for x, _ in matrix.install))
     named = set(map(pins.required_name, asked))

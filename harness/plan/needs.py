@@ -6,7 +6,7 @@ from packaging.utils import canonicalize_name
 
 from harness.plan.cells import Cell
 from harness.redaction import redact
-from harness.spec.pins import Pin, required_name
+from harness.spec.pins import ImagePin, InstalledPin, LocatedPin, installed_pins, required_name
 from harness.spec.setup import Needs, Setup, StagePins
 from harness.stages import registry
 from harness.stages.base import Role, Stage
@@ -59,7 +59,7 @@ def extras(cell: Cell, stage: Stage) -> list[str]:
     header = cell.model.test.requirements if cell.model.test and has_test else ()
     wanted = list(_exact(setup, stage).extras)
     if not setup.exact:
-        wanted += [pin.package for pin in setup.pins if not pin.image and (setup.isolated or has_test)]
+        wanted += [pin.package for pin in installed_pins(setup.pins) if setup.isolated or has_test]
         wanted += [*(pin.package for pin in setup.frozen), *setup.for_test, *header] if has_test else []
         wanted = [text for text in wanted if required_name(text) not in setup.only_constrained]
         wanted += setup.install
@@ -80,9 +80,11 @@ def how_to_add(cell: Cell, module: str) -> str:
     """Advice for a test that lacks a module. It never leads to the index for a package from elsewhere."""
     if module == "pkg_resources":
         return "add the setuptools that still has it, with --with 'setuptools<81'"
-    elsewhere = [pin for pin in (*cell.setup.pins, *cell.setup.frozen) if pin.wheel]
+    elsewhere = [pin for pin in (*cell.setup.pins, *cell.setup.frozen) if isinstance(pin, LocatedPin)]
     if own := [pin for pin in elsewhere if pin.package == canonicalize_name(module)]:
-        return f"{own[0].package} comes from {redact(own[0].wheel)}: give its folder or its wheel with --with"
+        return (
+            f"{own[0].package} comes from {redact(own[0].location)}: give its folder or its wheel with --with"
+        )
     if elsewhere:  # A module need not have its package's name.
         names = listed(pin.package for pin in elsewhere)
         return f"add its package with --with; for {names}, give the folder or the wheel, not the name"
@@ -93,12 +95,12 @@ def needs_gpu(cell: Cell) -> bool:
     return cell.runtime.needs_gpu(cell.tool_options(registry.LOAD))
 
 
-def _pins(setup: Setup, stage: Stage) -> tuple[tuple[Pin, ...], ...]:
+def _pins(setup: Setup, stage: Stage) -> tuple[tuple[InstalledPin, ...], ...]:
     """The firm pins, then the frozen and the preferred ones of the other packages."""
     exact = _exact(setup, stage)
-    firm = {pin.package: pin for pin in (*setup.pins, *exact.required) if not pin.image}
+    firm = {pin.package: pin for pin in (*installed_pins(setup.pins), *exact.required)}
     if stage.role is Role.TEST:  # The user's project must never give way to an index's package of its name.
-        firm = {pin.package: pin for pin in exact.preferred if pin.wheel} | firm
+        firm = {pin.package: pin for pin in exact.preferred if isinstance(pin, LocatedPin)} | firm
     others = (
         tuple(pin for pin in pins if pin.package not in firm) for pins in (setup.frozen, exact.preferred)
     )
@@ -109,11 +111,11 @@ def _exact(setup: Setup, stage: Stage) -> StagePins:
     return next((pins for pins in setup.exact if pins.stage == stage.name), StagePins(stage.name))
 
 
-def _image(cell: Cell, stage: Stage) -> Pin | None:
+def _image(cell: Cell, stage: Stage) -> ImagePin | None:
     """The image that is given for the package that does the stage's work. Any image suits a test."""
     needs = _needs(cell, stage)
     owners = [required_name(text) for text in (needs if stage.role is Role.SOURCE else needs[:1])]
-    images = (pin for pin in cell.side(stage).pins if pin.image)
+    images = (pin for pin in cell.side(stage).pins if isinstance(pin, ImagePin))
     return next((pin for pin in images if pin.package in owners or stage.role is Role.TEST), None)
 
 

@@ -1,6 +1,5 @@
 """Turn `Versions` into a cell that asks for exactly them."""
 
-import functools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +7,7 @@ from harness import files
 from harness.plan.cells import Cell
 from harness.plan.versions import ABSENT, MODEL, PYTHON, Change, StageVersions, Versions
 from harness.spec.matrix import Model
-from harness.spec.pins import SKIP, Pin, fulfils, lost_pin, pin_of
+from harness.spec.pins import SKIP, ImagePin, Pin, ReleasePin, fulfils, installed_pins, lost_pin, pin_of
 from harness.spec.setup import Setup, StagePins
 from harness.stages import registry
 
@@ -21,14 +20,8 @@ class Template:
     """The last of them gives the stages, the options and the baselines."""
     models: dict[str, Model]
     """By the start of their hashes, the model files that a probe can have."""
-    further_pins: Sequence[Pin] = ()
-    """Wheels and images that none of the cells has."""
-
-    @functools.cached_property
-    def known_pins(self) -> list[Pin]:
-        setups = [setup for cell in self.cells for setup in (cell.setup, cell.loader) if setup]
-        stated = (pin for setup in setups for pin in _all_pins(setup))
-        return [*self.further_pins, *(pin for pin in stated if pin.wheel or pin.image or "+" in pin.version)]
+    named_builds: Collection[Pin]
+    """The wheels, commits, images and local builds that a label may stand for."""
 
     def probe(self, versions: Versions, required: Iterable[Change] = ()) -> Cell:
         """The packages of the `required` changes must have their versions. The others may give way."""
@@ -41,7 +34,7 @@ class Template:
         asked = {
             x: [stage.tool, dict(stage.labels), sorted(stage.extras)] for x, stage in versions.stages.items()
         }
-        origin = files.digest([like.model.name, versions.model, asked, sorted(firm)])[:16]
+        origin = files.digest([like.model.name, versions.model, asked, sorted(firm), *like.only])[:16]
         model = self.models.get(versions.model, like.model)
         return Cell(model, setup, like.asked, loader, origin=origin).against(*like.baselines)
 
@@ -49,31 +42,35 @@ class Template:
         self, ends: list[Setup], stages: dict[str, StageVersions], firm: set[tuple[str, str]]
     ) -> Setup:
         running = {name: stage for name, stage in stages.items() if stage.tool != SKIP}
-        exact = [self._stage_pins(name, stage, firm) for name, stage in running.items()]
-        images = [pin for x in exact for pin in (*x.required, *x.preferred) if pin.image]
+        pins = {name: self._pins(stage) for name, stage in running.items()}
+        images = [pin for own in pins.values() for pin in own if isinstance(pin, ImagePin)]
+        exact = tuple(
+            StagePins(
+                name,
+                required=installed_pins(pin for pin in pins[name] if (name, pin.package) in firm),
+                preferred=installed_pins(pin for pin in pins[name] if (name, pin.package) not in firm),
+                extras=tuple(sorted(stage.extras.values())),
+            )
+            for name, stage in running.items()
+        )
         return replace(
             _with_tools(_in_common(ends), list(running.values())),
             pins=tuple(dict.fromkeys([*_common_pins(ends, running.values()), *images])),
-            exact=tuple(map(_without_images, exact)) or (StagePins(""),),
+            exact=exact or (StagePins(""),),
         )
 
-    def _stage_pins(self, name: str, stage: StageVersions, firm: set[tuple[str, str]]) -> StagePins:
+    def _pins(self, stage: StageVersions) -> list[Pin]:
         labels = sorted(item for item in stage.labels.items() if item[0] not in (PYTHON, MODEL))
-        pins = [
-            pin
-            for package, label in labels
-            if (pin := pin_of(package, label, self.known_pins) or lost_pin(package, label))
-        ]
-        return StagePins(
-            name,
-            required=tuple(pin for pin in pins if (name, pin.package) in firm),
-            preferred=tuple(pin for pin in pins if (name, pin.package) not in firm),
-            extras=tuple(sorted(stage.extras.values())),
-        )
+        pins = (pin_of(name, label, self.named_builds) or lost_pin(name, label) for name, label in labels)
+        return list(filter(None, pins))
 
 
 def with_versions(
-    cell: Cell, versions: Versions, labels: Mapping[str, str | None], stages: Collection[str] | None = None
+    cell: Cell,
+    versions: Versions,
+    labels: Mapping[str, str | None],
+    named_builds: Collection[Pin],
+    stages: Collection[str] | None = None,
 ) -> Cell:
     """A probe like `cell` under `versions`, with some packages moved. The others may give way to those.
 
@@ -88,16 +85,19 @@ def with_versions(
         if (stages is None or x in stages)
         and (name in stage.labels or (label not in (ABSENT, None) and not versions.labels_of(name)))
     ]
-    return Template([cell], {}).probe(base.apply(changes), changes)
+    return Template([cell], {}, named_builds).probe(base.apply(changes), changes)
 
 
 def _in_common(ends: list[Setup]) -> Setup:
-    """The last end's tools, with the constraints that all the ends have and the latest of their dates."""
-    like, dates = ends[-1], [end.as_of for end in ends if end.as_of]
+    """The last end's tools, with the constraints that all the ends have.
+
+    A probe has the first end's versions but for its changes, so it has that end's date too.
+    """
+    like = ends[-1]
     return replace(
         like,
         constraints=tuple(text for text in like.constraints if all(text in end.constraints for end in ends)),
-        as_of=max(dates) if len(dates) == len(ends) else None,
+        as_of=ends[0].as_of,
         frozen=(),
         install=(),
         for_test=(),
@@ -118,13 +118,15 @@ def _with_tools(setup: Setup, stages: list[StageVersions]) -> Setup:
     )
 
 
-def _all_pins(setup: Setup) -> list[Pin]:
-    return [*setup.pins, *setup.frozen, *(pin for x in setup.exact for pin in (*x.required, *x.preferred))]
-
-
 def _common_pins(ends: list[Setup], stages: Iterable[StageVersions]) -> list[Pin]:
     """The pins that every end states stay firm, unless the probe asks for another version."""
-    stated = [[replace(pin, floating=False) for pin in end.pins if not pin.image] for end in ends]
+    stated = [
+        [
+            replace(pin, floating=False) if isinstance(pin, ReleasePin) else pin
+            for pin in installed_pins(end.pins)
+        ]
+        for end in ends
+    ]
     wanted = [stage.labels for stage in stages]
     return [
         pin
@@ -132,10 +134,3 @@ def _common_pins(ends: list[Setup], stages: Iterable[StageVersions]) -> list[Pin
         if all(pin in others for others in stated)
         and all(fulfils(labels[pin.package], pin.label) for labels in wanted if pin.package in labels)
     ]
-
-
-def _without_images(pins: StagePins) -> StagePins:
-    required, preferred = (
-        tuple(x for x in group if not x.image) for group in (pins.required, pins.preferred)
-    )
-    return replace(pins, required=required, preferred=preferred)

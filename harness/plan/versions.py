@@ -1,6 +1,6 @@
 """Everything that can differ between two cells of one model, as one value."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.results.format import CellResult, EnvironmentInfo
@@ -14,6 +14,7 @@ ABSENT = "not installed"
 
 # These stand where a package's name would. No package can have one of them.
 PYTHON, INTERPRETER, MODEL, TOOL = "python", "interpreter", "the model file", "the choice of tools"
+_LIKELY = ({MODEL, TOOL}, registry.SIMPLIFIERS, registry.RUNTIMES, {"onnx", "torch"})
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,15 @@ class Change:
     @property
     def in_stages(self) -> str:
         return f"{self.name} in {' and '.join(self.stages)}"
+
+    @property
+    def likelihood(self) -> int:
+        """Changes are tried in this order, which only decides how long a search takes."""
+        return next((number for number, group in enumerate(_LIKELY) if self.name in group), len(_LIKELY))
+
+    @property
+    def is_likely(self) -> bool:
+        return self.likelihood < len(_LIKELY)
 
     def overlaps(self, other: "Change") -> bool:
         """Whether both move the same thing in some stage."""
@@ -147,20 +157,49 @@ def _differences(
 
 def _stage_versions(result: CellResult, stage: str, key: str, info: EnvironmentInfo) -> StageVersions:
     pins = result.pins if registry.role_of(stage).makes_model else result.loading_pins or result.pins
-    tool = result.tools.get(stage, "") if result.tools else _tool_in_old_results(result, stage, info)
+    tool = result.tools.get(stage, "")
     if info.kind == "image":  # An image is one whole.
         owners = [name for name, label in pins.items() if label == info.image] or [tool]
         return StageVersions(tool, {owners[0]: pins.get(owners[0], info.location)})
     labels = {PYTHON: pins.get(PYTHON, info.python), **info.packages}
     labels |= {INTERPRETER: f"{pins.get(INTERPRETER, '')} ({key[:7]})"} if info.kind == "interpreter" else {}
-    extras = result.extras.get(stage, []) if result.tools else result.install
+    extras = result.extras.get(stage, [])
     # A package may be named several times. The longest text is the one with its extras or its range.
     return StageVersions(tool, labels, {required_name(text): text for text in sorted(extras, key=len)})
 
 
-def _tool_in_old_results(result: CellResult, stage: str, info: EnvironmentInfo) -> str:
-    """The first release stored no `tools`, so the tool is told from the cell's versions."""
-    tools = registry.STAGES[stage].tools
-    offered = [x for tool in [x for x in tools if x.name == result.runtime] or tools for x in tool.packages]
-    named = [x for x in offered if result.versions.get(x, SKIP) != SKIP]
-    return next((x for x in named if x in info.packages), (named or offered)[0])
+def by_package(changes: Sequence[Change]) -> dict[str, tuple[str, str]]:
+    """Each package's two versions. Where the stages have different ones, the stages are named."""
+    found = {}
+    for name in dict.fromkeys(change.name for change in changes):
+        own = [change for change in changes if change.name == name]
+        found[name] = (
+            _by_stage((stage, change.good) for change in own for stage in change.stages or [""]),
+            _by_stage((stage, change.bad) for change in own for stage in change.stages or [""]),
+        )
+    return found
+
+
+def installed_in(cells: Iterable[Versions], with_export: bool) -> dict[str, str]:
+    """Each package's version in these cells. Where the stages have different ones, the stages are named.
+
+    A recipe pins its own packages, so those of export count only where no other stage has the package.
+    """
+    exporting: dict[str, list[tuple[str, str]]] = {}
+    others: dict[str, list[tuple[str, str]]] = {}
+    for name, stage in (item for versions in cells for item in versions.stages.items()):
+        for package, label in stage.labels.items():
+            (exporting if name == registry.EXPORT.name else others).setdefault(package, []).append(
+                (name, label)
+            )
+    found = exporting | others if with_export else others
+    return {package: _by_stage(found[package]) for package in sorted(found, key=lambda x: (x != PYTHON, x))}
+
+
+def _by_stage(labels: Iterable[tuple[str, str]]) -> str:
+    stages: dict[str, dict[str, None]] = {}
+    for stage, label in labels:
+        stages.setdefault(label, {})[stage] = None
+    if len(stages) == 1:
+        return next(iter(stages))
+    return " / ".join(f"{label} in {' and '.join(names)}" for label, names in stages.items())

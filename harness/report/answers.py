@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.checks.measured import Measured, failure_of
-from harness.results.format import CellResult, Explanation, Finding, PinSet, Results, Workaround
-from harness.search import reach
+from harness.regressions import reach
+from harness.regressions.stored import from_record
+from harness.results.format import CellResult, Explanation, PinSet, Results, StoredFinding, Workaround
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Explained:
 @dataclass(frozen=True)
 class AnsweredFinding:
     number: int
-    finding: Finding
+    finding: StoredFinding
     explained: list[Explained]
     """One that explains several findings stands under the first."""
     workaround: Workaround | None
@@ -50,7 +51,7 @@ def of(results: Results) -> AnsweredFindings:
     explained = [
         Explained(
             x,
-            [y for y in results.workarounds if (y.for_cell or results.explanations[0].cell) == x.cell],
+            [y for y in results.workarounds if y.for_cell == x.cell],
             [n for n, y in enumerate(results.findings, 1) if x.of_signature and y.signature == x.of_signature]
             or (_findings_of(by_id[x.cell], x.signature, results) if x.cell in by_id else []),
         )
@@ -85,14 +86,14 @@ def _cells_of(pins: PinSet, by_id: dict[str, CellResult], cells: Sequence[CellRe
 
 def _findings_of(cell: CellResult, signature: str | None, results: Results) -> list[int]:
     """The findings about the cell's failure of this signature, or about any of its failures."""
-    failures = [failure_of(cell, x) for x in cell.stages if x.status == "NG"]
+    failures = [failure_of(x) for x in cell.stages if x.status == "NG"]
     failures = [x for x in failures if x.signature == signature] or failures
     alike = {
         number: x
         for number, x in enumerate(results.findings, 1)
-        if any(map(reach.failure_in(x).same_as, failures))
+        if any(map(from_record(x).is_about, failures))
     }
     # Two releases can cause the same message, so the cell's versions decide between such findings.
     own = [n for n, x in alike.items() if cell.id in (*x.cells, *(bad for _, bad in x.pairs))]
     measured = Measured.stored(cell, results.environments)
-    return own or [n for n, x in alike.items() if reach.accounts_for(x, measured)]
+    return own or [n for n, x in alike.items() if reach.accounts_for(from_record(x), measured)]

@@ -2,10 +2,9 @@
 
 import textwrap
 
-from harness.plan.versions import Environments
+from harness.plan.versions import Environments, Versions, installed_in
 from harness.results.format import CellResult, Results
 from harness.spec.pins import SKIP, as_version
-from harness.stages import registry
 
 MARK = "# Written by onnx-matrix."
 
@@ -26,13 +25,7 @@ def as_constraints(results: Results) -> str | None:
 
 
 def measured_with(cell: CellResult, environments: Environments) -> dict[str, str]:
-    """The packages that have one version in all stages but export, which a recipe pins."""
-    seen: dict[str, set[str]] = {}
-    for stage, key in cell.environments.items():
-        if stage != registry.EXPORT.name and environments[key].kind != "image":
-            for name, label in environments[key].packages.items():
-                seen.setdefault(name, set()).add(label)
-    return {name: min(labels) for name, labels in seen.items() if len(labels) == 1}
+    return installed_in([Versions.of(cell, environments)], with_export=False)
 
 
 def _line(name: str, label: str) -> str:

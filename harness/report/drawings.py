@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.results.format import Bisection, DrawnNode, Finding, ReleasePoint
+from harness.results.format import Bisection, DrawnNode, ReleasePoint, StoredFinding
 
 _STEP, _MARGIN = 34, 36
 _LEAST_WIDTH = 440  # A band's caption has to fit.
@@ -16,12 +16,12 @@ class Band:
     """The two releases that a finding names, by their places in a bisection's list."""
 
     number: int
-    finding: Finding
+    finding: StoredFinding
     good: int
     bad: int
 
 
-def boundaries(bisection: Bisection, findings: Sequence[Finding]) -> list[Band]:
+def boundaries(bisection: Bisection, findings: Sequence[StoredFinding]) -> list[Band]:
     """They come from the findings and not from the dots, so that picture and words cannot disagree."""
     tried = {x.version: at for at, x in enumerate(bisection.releases) if x.cell or x.order}
     ok = [at for at in tried.values() if bisection.releases[at].state == "OK"]
@@ -41,7 +41,7 @@ def boundaries(bisection: Bisection, findings: Sequence[Finding]) -> list[Band]:
 
 
 def in_order(
-    bisections: Sequence[Bisection], findings: Sequence[Finding]
+    bisections: Sequence[Bisection], findings: Sequence[StoredFinding]
 ) -> list[tuple[Bisection, list[Band]]]:
     """The bisections that have something to show, in the order of their findings."""
     found = [(x, boundaries(x, findings)) for x in bisections if x.releases or x.suspects]

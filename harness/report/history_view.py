@@ -1,7 +1,6 @@
 """A nightly's history as the page shows it: the newest night first."""
 
 import functools
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -16,8 +15,8 @@ class HistoryItem:
     """One cell on one night."""
 
     status: Status
-    cell: str | None
-    """Its id on that night, if that was stored."""
+    cell: str
+    """Its id on that night."""
     versions: dict[str, str]
     change: str
 
@@ -55,10 +54,9 @@ def of(results: Results, axes: list[str]) -> History | None:
         return None
     nights = results.history[::-1]
     titles = [{key: news.title(x) for x in night.changes or () for key in x.cells} for night in nights]
-    sizes = Counter(cell.slot for cell in results.cells)
 
     def row(cell: CellResult) -> HistoryRow:
-        entries = [_entry(cell, *night, sizes[cell.slot] == 1) for night in zip(nights, titles, strict=True)]
+        entries = [_entry(cell, *night) for night in zip(nights, titles, strict=True)]
         return HistoryRow(cell, legend.subject(cell), entries)
 
     def age(row: HistoryRow) -> tuple[int, bool]:
@@ -71,14 +69,13 @@ def of(results: Results, axes: list[str]) -> History | None:
     )
 
 
-def _entry(cell: CellResult, night: Night, titles: dict[str, str], alone_in_slot: bool) -> HistoryItem | None:
+def _entry(cell: CellResult, night: Night, titles: dict[str, str]) -> HistoryItem | None:
     key = next((x for x in (cell.id, *cell.formerly) if x in night.statuses), None)
-    # The first release stored only the last cell of a slot fully, and a range puts many into one.
-    by_slot = alone_in_slot if night.changes is None else bool(key)
-    status = night.statuses.get(key or (cell.slot if by_slot else ""))
-    stored = night.versions.get(key or "") or night.versions.get(cell.slot if by_slot else "", "")
-    versions = dict(part.partition(" ")[::2] for part in stored.split(", ") if part)
-    return HistoryItem(status, key, versions, titles.get(key or "", "")) if status else None
+    return (
+        HistoryItem(night.statuses[key], key, night.packages.get(key, {}), titles.get(key, ""))
+        if key
+        else None
+    )
 
 
 def gone(results: Results) -> dict[str, tuple[str, Status]]:

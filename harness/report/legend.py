@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
-from harness.checks.signatures import kind_in
 from harness.results.format import (
     CHANGED_OUTPUT,
     CellResult,
-    Finding,
     GateState,
     Kind,
     Status,
+    StoredFinding,
     SuspectVerdict,
 )
 from harness.spec import user_test
@@ -53,8 +52,8 @@ def is_only_a_test(cell: CellResult) -> bool:
     return cell.model == user_test.NAME and all(x.stage in _OF_A_TEST for x in cell.stages)
 
 
-def about_message(finding: Finding) -> str:
-    if kind_in(finding.signature) == CHANGED_OUTPUT:
+def about_message(finding: StoredFinding) -> str:
+    if finding.error_kind == CHANGED_OUTPUT:
         return "The difference"
     return "Measured" if finding.metric else "The error"
 

@@ -1,7 +1,7 @@
 """Markdown, for an issue or a CI job's summary."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from harness.report import (
     answers,
@@ -15,7 +15,7 @@ from harness.report import (
     upstream,
     ways_out,
 )
-from harness.results.format import Finding, Results, Workaround
+from harness.results.format import Results, StoredFinding, Workaround
 from harness.words import counted, headline, listed, shortened
 
 MARK = "[//]: # (Written by onnx-matrix.)"
@@ -45,7 +45,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|" + " --- |" * len(rows[0]), *lines[1:], *more])
 
 
-def _finding(finding: Finding) -> list[str]:
+def _finding(finding: StoredFinding) -> list[str]:
     details = [f"- {text(detail)}" for detail in finding.details]
     details += [f"- {title}: <{url}>" for title, url in upstream.links(finding).items()]
     diff = finding.source.diff if finding.source and len(finding.source.diff) < _LONGEST_DIFF else ""
@@ -57,16 +57,11 @@ def _finding(finding: Finding) -> list[str]:
     ]
 
 
-def _ways_out(finding: Finding, results: Results) -> list[str]:
-    ways = enumerate(ways_out.of(finding, results.by_id()))
-    return [
-        part
-        for at, way in ways
-        for part in (
-            text(f"{'Or' if at else 'To avoid it,'} {way.words}"),
-            way.command and block(way.command, "sh"),
-        )
-    ]
+def _ways_out(finding: StoredFinding) -> Iterator[str]:
+    for number, way in enumerate(finding.ways_out):
+        yield text(f"{'Or' if number else 'To avoid it,'} {ways_out.words(way)}")
+        if command := ways_out.command(way):
+            yield block(command, "sh")
 
 
 def _checks(results: Results) -> list[str]:
@@ -135,7 +130,7 @@ def as_markdown(results: Results) -> str:
         if terminal.is_told_with_its_fault(finding, results.findings):
             continue
         commands = upstream.patch_command(finding), finding.command
-        parts += [*_finding(finding), *_ways_out(finding, results)]
+        parts += [*_finding(finding), *_ways_out(finding)]
         parts += [*(block(command, "sh") for command in commands if command)]
         parts += [part for explained in answer.explained for part in _explanation(explained)]
     parts += [part for x in found.apart(_MOST_ROWS) for part in _explanation(x, results.verdict)]

@@ -1,8 +1,6 @@
 """A search as a list: each cell that it tried, with what differs from the side that it started on."""
 
 import heapq
-import itertools
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -107,15 +105,5 @@ def _changes(start: CellResult, cell: CellResult, results: Results) -> list[Chan
 
 
 def _otherwise(start: CellResult, cell: CellResult) -> list[str]:
-    usual = _options(start)
-    options = [f"option {x}" for x in _options(cell) if x not in usual]
+    options = [f"option {option}" for option in cell.options if option not in start.options]
     return [*options, f"only {listed(cell.only, 3)}"] if cell.only else options
-
-
-def _options(cell: CellResult) -> list[str]:
-    """Only the command that repeats a cell has its options."""
-    try:
-        words = shlex.split(cell.command)
-    except ValueError:  # Results may come from elsewhere.
-        return []
-    return [value for flag, value in itertools.pairwise(words) if flag == "--option"]

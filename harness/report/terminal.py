@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from harness.report import answers, legend, news, pivot, timings, upstream, ways_out
-from harness.results.format import Bisection, CellResult, Finding, Results
-from harness.search import wording
+from harness.results.format import Bisection, CellResult, Results, StoredFinding
 from harness.words import counted, headline, listed, shapes_in_words, shortened, without_escapes
 
 WIDTH = 100
@@ -46,7 +45,6 @@ def render(results: Results) -> str:
     """A matrix begins with its table. A search begins with its answer, and ends with what it tried."""
     found, has_table = answers.of(results), results.job in ("run", "nightly") or results.hosts
     told = [x for x in found.answers if not is_told_with_its_fault(x.finding, results.findings)]
-    by_id = results.by_id()
     is_a_tally = results.job == "bisect" and bool(told) and not results.partial
     blocks = [
         *(_tables(results) if has_table else ()),
@@ -55,7 +53,7 @@ def render(results: Results) -> str:
         _wrap(legend.in_a_line(results.cells), rest="") if has_table else "",
         *(_wrap(f"{news.title(change)}: {change.words}") for change in results.changes),
         *(_wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
-        *(block for answer in told[:_MOST_ITEMS] for block in _answer(answer, by_id, results.folder)),
+        *(block for answer in told[:_MOST_ITEMS] for block in _answer(answer, results.folder)),
         *([f"{len(told) - _MOST_ITEMS} more findings are in the report."] * (len(told) > _MOST_ITEMS)),
         *(block for x in found.apart(_MOST_ITEMS) for block in _explanation(x, results.verdict)),
         "\n".join(_wrap(f"Hint: {hint.model}: {hint.words}") for hint in results.hints),
@@ -68,7 +66,7 @@ def render(results: Results) -> str:
     return harmless("\n\n".join(filter(None, blocks)))
 
 
-def is_told_with_its_fault(finding: Finding, findings: Sequence[Finding]) -> bool:
+def is_told_with_its_fault(finding: StoredFinding, findings: Sequence[StoredFinding]) -> bool:
     """Whether it is a fix that another finding names already."""
     fixes = ((x.package, x.newest.fixed_in) for x in findings if x.newest)
     return finding.kind == "fixed" and (finding.package, finding.first_good) in fixes
@@ -216,20 +214,19 @@ def _timings(results: Results) -> list[str]:
     return [*table(rows, 1), _wrap(timings.LEGEND, rest="")] if rows else []
 
 
-def _answer(answer: answers.AnsweredFinding, by_id: dict[str, CellResult], folder: str) -> list[str]:
+def _answer(answer: answers.AnsweredFinding, folder: str) -> list[str]:
     return [
-        _finding(answer.finding, by_id, folder),
+        _finding(answer.finding, folder),
         *(block for x in answer.explained for block in _explanation(x)),
     ]
 
 
-def _finding(finding: Finding, by_id: dict[str, CellResult], folder: str) -> str:
+def _finding(finding: StoredFinding, folder: str) -> str:
     lines = [_wrap(finding.summary + (" (known)" if finding.known else ""))]
     lines.append(_wrap(shortened(headline(finding.message), 600), "  > ", "  > "))
-    ways = ", or ".join(x.action for x in ways_out.of(finding, by_id) if finding.kind != "suspected")
+    ways = ", or ".join(map(ways_out.action, finding.ways_out))
     advice = ways and f"What to do: {ways}."
-    details = (x for x in finding.details if not (advice and x.startswith(wording.CURE)))
-    lines += [_wrap(words, "  ", "  ") for words in (advice, *details) if words]
+    lines += [_wrap(words, "  ", "  ") for words in (advice, *finding.details) if words]
     lines += [f"  {title}: {url}" for title, url in upstream.links(finding).items()]
     if command := upstream.patch_command(finding, folder):
         lines += ["  To apply the patch in your environment:", f"    {command}"]

@@ -3,13 +3,13 @@
 import re
 import shlex
 
-from harness.results.format import Finding
+from harness.results.format import StoredFinding
 
 _WEB_ADDRESS = re.compile(r"https?://[\w./:%~+=&?#-]+")
 _SITE_PACKAGES = """$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')"""
 
 
-def links(finding: Finding) -> dict[str, str]:
+def links(finding: StoredFinding) -> dict[str, str]:
     """By title. Results may come from elsewhere, so only a plain web address becomes a link."""
     source, package = finding.source, finding.links
     found = {
@@ -23,7 +23,7 @@ def links(finding: Finding) -> dict[str, str]:
     }
 
 
-def patch_command(finding: Finding, folder: str = "") -> str:
+def patch_command(finding: StoredFinding, folder: str = "") -> str:
     """It is for the user's own environment, while that is active."""
     if not finding.source or not finding.source.patch:
         return ""

@@ -1,14 +1,8 @@
 """What `results.json` holds. Reports are drawn from this alone."""
 
-import json
-from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-
-from harness.errors import InputError
-
-R = TypeVar("R", bound="Record")
+from pydantic import BaseModel, ConfigDict, Field
 
 FORMAT = 1
 Status = Literal["OK", "NG", "N/A"]
@@ -20,6 +14,8 @@ ChangeKind = Literal[
 ]  # fmt: skip
 How = Literal["first night", "in a new way", "new release"]
 GateState = Literal["lost", "not measured", "known", "flaky", "old failure"]
+WayOutReason = Literal["fix", "cure", "back"]
+SideAtFault = Literal["producer", "consumer"]
 Kind = Literal["introduced", "fixed", "together", "ambiguous", "never_worked", "flaky", "suspected"]
 
 IMPORT, WRONG_NUMPY = CANNOT_IMPORT = "import", "numpy"
@@ -49,10 +45,7 @@ def _mapping() -> Any:
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
-
-    def changed(self: R, **fields: object) -> R:
-        return self.model_copy(update=fields)
+    model_config = ConfigDict(extra="allow", validate_assignment=True, defer_build=True)
 
 
 class EnvironmentInfo(Record):
@@ -181,6 +174,10 @@ class CellResult(Record):
     """That of the comparison which decides the cell, or else the latency's."""
     notes: list[str] = _items()
     command: str = ""
+    explain_command: str = _absent_if_empty(default="")
+    """For a failing cell of a matrix: the command that explains it."""
+    options: list[str] = _items()
+    """For a cell outside a matrix: its options, as `--option` takes them."""
     position: int = 0
     slot: str = ""
     """Names the cell's place in the matrix file, which stays the same when `latest` moves on."""
@@ -244,7 +241,22 @@ class FaultSource(Record):
     words: list[str] = []
 
 
-class Finding(Record):
+class WayOut(Record):
+    """A cell that was measured to pass what a finding's bad side fails."""
+
+    reason: WayOutReason
+    """A later release of the culprit, an upgrade of another package, or the culprit's good release."""
+    package: str
+    """The package that was asked to move."""
+    versions: dict[str, str]
+    """All that differs from the user's bad side, with that package first."""
+    cell: str
+    passes: Literal["all", "these tests", "this check"]
+
+
+class StoredFinding(Record):
+    """`regressions/stored.py` writes it from a `Finding`, and reads it into one."""
+
     kind: Kind
     package: str | None = None
     last_good: str | None = None
@@ -253,11 +265,14 @@ class Finding(Record):
     first_good: str | None = None
     packages: dict[str, str] = _mapping()
     window: Window | None = None
+    measured_bad: list[str] = _items()
+    """The releases in the window that were measured."""
     untested: list[str] = []
     masked: list[str] = []
     models: list[str] = []
     signature: str | None = None
     stage: str | None = None
+    error_kind: str = _absent_if_empty(default="")
     message: str = ""
     cleared: list[str] = []
     unused: list[str] = _items()
@@ -266,7 +281,7 @@ class Finding(Record):
     brings: dict[str, str] = _mapping()
     """The packages that the bad release installs and the good one does not."""
     only_with: dict[str, list[str]] = _mapping()
-    side: Literal["producer", "consumer"] | None = _absent_if_empty()
+    side: SideAtFault | None = _absent_if_empty()
     dates: dict[str, str] = _mapping()
     counts: dict[str, dict[str, int]] = _mapping()
     """For each side of the boundary: how many separate executions ended in which way."""
@@ -279,6 +294,8 @@ class Finding(Record):
     against: str | None = _absent_if_empty()
     """The versions that `ratio` is relative to."""
     newest: Newest | None = _absent_if_empty()
+    ways_out: list[WayOut] = []
+    """The best comes first."""
     cures: list[Cure] = _items()
     no_cures: dict[str, str] = _mapping()
     """The upgrades of other packages under which the failure stayed."""
@@ -441,7 +458,9 @@ class PinSet(Record):
     night: str | None = _absent_if_empty()
     """The earlier night on which the set was measured."""
     measured_with: dict[str, str] = _mapping()
-    """For an earlier night's set: the versions of the packages that it does not pin."""
+    """The versions of the packages that it does not pin."""
+    differs: dict[str, str] = _mapping()
+    """Between two states: all in which the set differs from the bad one."""
 
 
 class Recommendation(Record):
@@ -481,11 +500,13 @@ class Night(Record):
     statuses: dict[str, Status] = {}
     """By cell id and by slot."""
     versions: dict[str, str] = {}
-    """By cell id. Earlier releases stored those of a slot's last cell by the slot."""
+    """By cell id, its versions in one line."""
+    packages: dict[str, dict[str, str]] = _mapping()
+    """The same by package."""
     probes: dict[str, Status] = _mapping()
     """By id, the cells outside the grid, so that a link to one still finds its night."""
     changes: list[NightChange] | None = None
-    """Those that are news on that night. None for a night that the first release stored."""
+    """Those that are news on that night. None if they were not stored."""
     timings: dict[str, NightTiming] = _mapping()
     """By slot, for its last cell."""
 
@@ -558,7 +579,7 @@ class Results(Record):
     missing_shards: list[int] = _items()
     host: Host = Field(default_factory=Host)
     cells: list[CellResult]
-    findings: list[Finding] = []
+    findings: list[StoredFinding] = []
     steps: StepCounts = Field(default_factory=StepCounts)
     verdict: str = ""
     exit_code: int | None = None
@@ -597,34 +618,3 @@ class Results(Record):
 
     def by_id(self) -> dict[str, CellResult]:
         return {cell.id: cell for cell in (*self.probes, *self.cells)}
-
-
-def load_results(path: Path) -> Results:
-    """Read a `results.json`, or the one in a folder."""
-    path = path / "results.json" if path.is_dir() else path
-    try:
-        data = json.loads(path.read_bytes())  # From bytes, json finds the encoding itself.
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", error)
-        raise InputError(
-            f"{path}:{getattr(error, 'lineno', 1)}: broken JSON: {cause}",
-            "give a results.json, or its folder",
-        ) from None
-    version = data.get("format") if isinstance(data, dict) else None
-    if version != FORMAT:
-        if isinstance(version, int) and version > FORMAT:
-            raise InputError(
-                f"{path}:1: format {version} is newer than this release reads", "upgrade onnx-matrix"
-            )
-        raise InputError(f"{path}:1: not a results file: it has no `format` of {FORMAT}")
-    try:
-        results = Results.model_validate(data)
-    except ValidationError as failure:
-        first = failure.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    cells = [
-        cell if cell.id else cell.model_copy(update={"id": f"n{n}"}) for n, cell in enumerate(results.cells)
-    ]
-    return results.model_copy(update={"cells": cells})

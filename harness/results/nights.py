@@ -6,11 +6,11 @@ from harness.results.format import (
     Bisection,
     CellResult,
     EnvironmentInfo,
-    Finding,
     Night,
     Record,
     StageResult,
     Status,
+    StoredFinding,
 )
 
 NIGHTS = "nights"
@@ -26,8 +26,6 @@ class RememberedCell(Record):
     status: Status
     tested: Status | None = None
     failed: list[StageResult] = []
-    failures: list[str] = []
-    """The first release stored the failures as this text, and has no `failed`."""
     known: bool = False
     slot: str = ""
     other_slots: list[str] = []
@@ -57,7 +55,7 @@ class NightState(Record):
     references: dict[str, str] = {}
     """By model, the environment that gave the baseline's reference outputs."""
     environments: dict[str, EnvironmentInfo] = {}
-    findings: list[Finding] = []
+    findings: list[StoredFinding] = []
     """From earlier nights' bisections, for failures that last."""
     bisections: list[Bisection] = []
     stale_known: list[str] = []

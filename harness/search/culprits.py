@@ -4,13 +4,12 @@ A package may bring others along, whatever a probe asks for. So every conclusion
 that the probes really ran under.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from harness.checks.check import OK
 from harness.checks.measured import Measured
 from harness.checks.pair import Pair
-from harness.parts.packages import is_likely
 from harness.plan.cells import Cell
 from harness.plan.versions import Change
 from harness.results.format import Suspect, SuspectVerdict
@@ -22,60 +21,85 @@ _TRIED_ALONE = 3
 
 
 @dataclass(frozen=True)
-class Cause:
+class SmallestChange:
     pair: Pair
     """The good cell, and a failing one that differs from it as little as could be installed."""
     needed: dict[Change, Pair]
     """The changes without which that cell is OK, each with two cells that differ in it alone."""
 
 
-@dataclass
-class Culprits:
-    causes: list[Cause] = field(default_factory=list)
-    cleared: list[Change] = field(default_factory=list)
-    cleared_by: Measured | None = None
-
-
-def first_cause(mixer: Mixer) -> Cause | None:
+def first_cause(mixer: Mixer) -> SmallestChange | None:
     # If the good side fails in a probe with no change made, the cause is nothing that a probe can vary.
     return _cause(mixer, mixer.changes) if mixer.passes([]) else None
 
 
-def all_causes(mixer: Mixer) -> Culprits:
-    """Every smallest set of changes that gives the failure, and the changes that are OK without those."""
-    found, rest = Culprits(), mixer.changes
-    cause = first_cause(mixer)
-    while cause:
-        found.causes.append(cause)
-        guilty = list(cause.needed) or cause.pair.changes
-        fewer = [x for x in rest if not any(map(x.overlaps, guilty))]
-        if len(fewer) == len(rest):  # The failure came with a version that neither side has.
-            return found
-        rest = _independent(mixer, fewer)
-        cause = _cause(mixer, rest) if rest and mixer.fails(rest) else None
-    if found.causes and rest and _harmless(mixer, rest, found.causes):
-        found.cleared_by = mixer.measure(rest)
-        made = mixer.made(found.cleared_by.versions)
-        tried = [x for x in rest if any(x.overlaps(y) and x.bad == y.bad for y in made)]
-        found.cleared = not_made_in(mixer, tried, [cause.pair.bad for cause in found.causes])
-    return found
+@dataclass
+class Culprits:
+    mixer: Mixer
+    causes: list[SmallestChange] = field(default_factory=list)
+    cleared: list[Change] = field(default_factory=list)
+    cleared_by: Measured | None = None
+
+    def find(self) -> Iterator[SmallestChange]:
+        """Every smallest set of changes that gives the failure. After the last, it clears the others."""
+        mixer, rest = self.mixer, self.mixer.changes
+        cause = first_cause(mixer)
+        while cause:
+            self.causes.append(cause)
+            yield cause
+            guilty = list(cause.needed) or cause.pair.changes
+            fewer = [change for change in rest if not any(map(change.overlaps, guilty))]
+            if len(fewer) == len(rest):  # The failure came with a version that neither side has.
+                return
+            rest = _independent(mixer, fewer)
+            cause = _cause(mixer, rest) if rest and mixer.fails(rest) else None
+        if self.causes and rest and _harmless(mixer, rest, self.causes):
+            self.cleared_by = mixer.measure(rest)
+            made = mixer.made(self.cleared_by.versions)
+            self.cleared = [x for x in rest if any(x.overlaps(y) and x.bad == y.bad for y in made)]
+
+    def suspects(self, failing: Sequence[Measured]) -> list[Suspect]:
+        """What the search showed of each difference. `failing` are the cells that its blames rest on."""
+        changes = self.mixer.changes
+        # A change is only shown not to be the cause if the failure also comes without it.
+        cells = (*failing, *(cause.pair.bad for cause in self.causes))
+        made = [change for cell in cells for change in self.mixer.made(cell.versions)]
+        cleared = [change for change in self.cleared if not any(map(change.overlaps, made))]
+        rows = []
+        for change in changes:
+            verdict, evidence, cell = self._verdict_on(change, cleared)
+            name = change.name if sum(x.name == change.name for x in changes) == 1 else change.in_stages
+            rows.append(
+                Suspect(
+                    package=name,
+                    good=change.good,
+                    bad=change.bad,
+                    verdict=verdict,
+                    evidence=evidence,
+                    cell=cell,
+                )
+            )
+        return rows + _unsuspected(self.mixer.pair)
+
+    def _verdict_on(self, change: Change, cleared: list[Change]) -> tuple[SuspectVerdict, str, str | None]:
+        for cause in self.causes:
+            if any(map(change.overlaps, cause.needed)):
+                return "culprit", _evidence(change, cause), cause.pair.bad.id
+        if self.cleared_by and change in cleared:
+            kept = listed(dict.fromkeys(f"{x.name} {x.good}" for x in self.mixer.changes if x not in cleared))
+            return "cleared", f"With these changed and {kept}, the failure is gone.", self.cleared_by.id
+        return "undecided", "What was measured neither blames this change nor clears it.", None
 
 
-def not_made_in(mixer: Mixer, changes: Sequence[Change], failing: Sequence[Measured]) -> list[Change]:
-    """A change is only shown not to be the cause if the failure also comes without it."""
-    made = [change for cell in failing for change in mixer.made(cell.versions)]
-    return [change for change in changes if not any(map(change.overlaps, made))]
-
-
-def _harmless(mixer: Mixer, rest: list[Change], causes: list[Cause]) -> bool:
+def _harmless(mixer: Mixer, rest: list[Change], causes: list[SmallestChange]) -> bool:
     """A change that could stand in for one member of a joint cause is not harmless."""
     joint = [list(cause.needed) for cause in causes if len(cause.needed) > 1]
     partial = [[x for x in members if x != left_out] for members in joint for left_out in members]
     return all(mixer.passes([*rest, *some]) for some in ([], *partial))
 
 
-def _cause(mixer: Mixer, among: list[Change]) -> Cause | None:
-    likely = [x for x in among if is_likely(x) or len(among) <= _TRIED_ALONE][:_TRIED_ALONE]
+def _cause(mixer: Mixer, among: list[Change]) -> SmallestChange | None:
+    likely = [x for x in among if x.is_likely or len(among) <= _TRIED_ALONE][:_TRIED_ALONE]
     enough = next(([change] for change in likely if mixer.fails([change])), None)
     if not enough:
         if not among or not mixer.fails(among):
@@ -84,7 +108,7 @@ def _cause(mixer: Mixer, among: list[Change]) -> Cause | None:
     pair = _nearest(mixer, mixer.pair_of(mixer.measure([]), mixer.measure(enough)))
     changes = mixer.packages.in_order(pair.changes)
     needed = {change: alone for change in changes if (alone := _without(mixer, pair, change))}
-    return Cause(pair, needed)
+    return SmallestChange(pair, needed)
 
 
 def _nearest(mixer: Mixer, pair: Pair) -> Pair:
@@ -118,39 +142,11 @@ def _independent(mixer: Mixer, among: list[Change]) -> list[Change]:
     return among
 
 
-def suspects(mixer: Mixer, found: Culprits) -> list[Suspect]:
-    """What the search showed of each difference between the two cells."""
-    rows = []
-    for change in mixer.changes:
-        verdict, evidence, cell = _verdict_on(change, mixer, found)
-        name = change.name if sum(x.name == change.name for x in mixer.changes) == 1 else change.in_stages
-        rows.append(
-            Suspect(
-                package=name, good=change.good, bad=change.bad, verdict=verdict, evidence=evidence, cell=cell
-            )
-        )
-    return rows + _unsuspected(mixer.pair)
-
-
-def _verdict_on(change: Change, mixer: Mixer, found: Culprits) -> tuple[SuspectVerdict, str, str | None]:
-    for cause in found.causes:
-        if any(map(change.overlaps, cause.needed)):
-            return "culprit", _evidence(change, cause), cause.pair.bad.id
-    if found.cleared_by and change in found.cleared:
-        kept = listed(dict.fromkeys(f"{x.name} {x.good}" for x in mixer.changes if x not in found.cleared))
-        return "cleared", f"With these changed and {kept}, the failure is gone.", found.cleared_by.id
-    return "undecided", "It may have a part: nothing that was tried with this change was OK.", None
-
-
-def _evidence(change: Change, cause: Cause) -> str:
+def _evidence(change: Change, cause: SmallestChange) -> str:
     others = [x for x in cause.pair.changes if not x.overlaps(change)]
-    needed = listed(x.name for x in others if x in cause.needed)
-    brought = listed(f"{x.name} {x.bad}" for x in others if x not in cause.needed)
-    words = [
-        f"The failure needs both this change and that of {needed}." if needed else "",
-        f"It could only be installed with {brought}, which is OK without it." if brought else "",
-    ]
-    return " ".join(filter(None, words)) or "This change alone gives the failure."
+    if needed := listed(x.name for x in others if x in cause.needed):
+        return f"The failure needs both this change and that of {needed}."
+    return "Without this change the failure is gone." if others else "This change alone gives the failure."
 
 
 def _unsuspected(pair: Pair) -> list[Suspect]:

@@ -8,7 +8,7 @@ from harness.axes.releases import ReleaseDays, rank
 from harness.checks.check import OK, Check
 from harness.checks.measured import Measured
 from harness.search import lines
-from harness.search.lines import Boundary, MeasuredRelease
+from harness.search.lines import MeasuredRelease, Transition
 from harness.spec.pins import SKIP
 from harness.stages import registry
 
@@ -63,8 +63,16 @@ class Grid:
             self._good[check] = [cell for cell in self.cells if cell.verdict(check) == OK]
         return self._good[check]
 
-    def boundaries(self, axis: Dimension, check: Check) -> list[Boundary]:
-        return [boundary for line in self.lines(axis, check) for boundary in lines.boundaries(line, check)]
+    def transitions(self, axis: Dimension, check: Check) -> list[Transition]:
+        return [found for line in self.lines(axis, check) for found in lines.transitions(line, check)]
+
+    def good_side(self, axis: Dimension, transition: Transition) -> tuple[Measured, ...]:
+        """The OK cells of its line that lead up to the transition, with the farthest first."""
+        good, check = transition.pair.good, transition.pair.check
+        lines = ([cell for _, cell in line] for line in self.lines(axis, check))
+        line = next(cells for cells in lines if good in cells)
+        leading = line[: line.index(good) : -1] if transition.is_fix else line[: line.index(good)]
+        return tuple(cell for cell in leading if cell.verdict(check) == OK)
 
     def lines(self, axis: Dimension, check: Check) -> list[list[MeasuredRelease]]:
         """The lines of cells that differ only on this axis, each in the order of its releases."""

@@ -8,21 +8,17 @@ from harness.checks.pair import Pair
 from harness.parts.packages import Packages
 from harness.plan.cells import Cell
 from harness.plan.versions import ABSENT, Change, Versions
-from harness.search.prober import Measurements
-from harness.spec.pins import Pin
+from harness.probing.measurements import Measurements
 from harness.words import counted, listed
 
 
 class Mixer:
-    def __init__(self, measurements: Measurements, pair: Pair, pins: Sequence[Pin] = ()) -> None:
-        self.measurements, self.pair, self._pins = measurements, pair, pins
-        self.packages = Packages(pair, pins)
+    def __init__(self, measurements: Measurements, pair: Pair) -> None:
+        self.measurements, self.pair = measurements, pair
+        self.packages = Packages(pair, measurements.named_builds)
         self.changes = self.packages.items
         self._tried = 0
         self._watched = pair.watched | {x.name for x in self.changes if ABSENT in (x.good, x.bad)}
-
-    def of(self, pair: Pair) -> "Mixer":
-        return Mixer(self.measurements, pair, self._pins)
 
     def pair_of(self, good: Measured, bad: Measured) -> Pair:
         return Pair(good, bad, self.pair.check, self._watched)

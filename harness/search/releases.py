@@ -14,8 +14,7 @@ from harness.checks.signatures import Failure
 from harness.plan.versions import PYTHON, Change
 from harness.results.format import ReleasePoint, ReleaseState
 from harness.search import halving, lines
-from harness.search.claims import Edge
-from harness.search.lines import Boundary
+from harness.search.lines import Boundary, Transition
 from harness.search.mixing import Mixer
 from harness.spec.pins import SKIP
 from harness.spec.releases import minor
@@ -29,6 +28,7 @@ class AxisSearch:
     mixer: Mixer
     change: Change
     builds: dict[str, Build]
+    horizon: datetime.date | None
     measured: dict[str, Measured] = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)
 
@@ -36,12 +36,13 @@ class AxisSearch:
     def of(cls, mixer: Mixer, change: Change, horizon: datetime.date | None) -> "AxisSearch | None":
         """None if no axis has the change's two ends."""
         ends = [x for x in (change.good, change.bad) if x != SKIP]
-        prober = mixer.measurements.prober
-        sources = BuildSources(prober.releases, prober.commits, mixer.packages.template.known_pins, horizon)
+        measurements, prober = mixer.measurements, mixer.measurements.prober
+        sources = BuildSources(prober.releases, prober.commits, measurements.named_builds, horizon)
         if not (builds := axes.builds(change.name, ends, sources)):
             return None
-        line = cls(mixer, change, {build.label: build for build in builds})
-        mixer.measurements.release_days.setdefault(change.name, line.days)
+        line = cls(mixer, change, {build.label: build for build in builds}, horizon)
+        measurements.name_builds(build.pin for build in builds if build.pin)
+        measurements.release_days.setdefault(change.name, line.days)
         return line
 
     @property
@@ -63,6 +64,12 @@ class AxisSearch:
         ends = self.change.good, self.change.bad
         return [label for label, build in self.builds.items() if label in ends or not build.yanked]
 
+    @property
+    def is_upwards(self) -> bool:
+        """Whether the bad end is the later one."""
+        good, bad = self.change.good, self.change.bad
+        return good == SKIP or self.labels.index(good) < self.labels.index(bad)
+
     def installable(self, label: str) -> bool:
         return self.builds[label].runs_on(self.python)
 
@@ -77,6 +84,12 @@ class AxisSearch:
     def fails(self, label: str) -> bool:
         """Whether the release was measured to have the failure that the search is about."""
         return self.measured[label].fails_like(self.mixer.pair.failure, self.mixer.pair.check)
+
+    def state(self, label: str) -> ReleaseState:
+        verdict = self.verdict(label)
+        if isinstance(verdict, Failure):
+            return "NG" if self.fails(label) else "other"
+        return verdict or "untestable"
 
     def older_good(self, bad: str) -> str | None:
         """An OK release before `bad`, looked for in steps that double."""
@@ -102,11 +115,6 @@ class AxisSearch:
             return [token(verdict) for verdict in self.measure([path[at] for at in chosen], aside)]
 
         def progress(gap: Sequence[int]) -> None:
-            if (
-                self.mixer.packages.cell([self.change.to(path[gap[len(gap) // 2]])])
-                in self.mixer.measurements
-            ):
-                return  # The search is being gone through again, and executes nothing.
             span = " to ".join(dict.fromkeys((path[gap[0]], path[gap[-1]])))
             prober.say(f"{self.package}: {span} left, about {counted(halving.probes_left(gap), 'run')} more")
 
@@ -115,24 +123,21 @@ class AxisSearch:
 
     def under_python(self, python: str, keep_versions: bool) -> "AxisSearch":
         mixer = copy.copy(self.mixer)
-        mixer.packages = mixer.packages.under_python(python, keep_versions)
+        mixer.packages = mixer.packages.under_python(python, keep_versions, self.horizon)
         return replace(self, mixer=mixer, measured={})
 
-    def boundaries(self) -> list[Boundary]:
+    def transitions(self) -> list[Transition]:
         points = [(label, self.measured[label]) for label in self.labels if label in self.measured]
-        return lines.boundaries(points, self.mixer.pair.check)
+        return lines.transitions(points, self.mixer.pair.check)
 
-    def edge_of(self, boundary: Boundary) -> Edge:
-        ends = (self.builds[label] for label in (boundary.good, boundary.bad))
+    def boundary_at(self, transition: Transition) -> Boundary:
+        boundary = transition.as_boundary(self.package, self.days)
+        good, bad = self.builds[transition.good].commit, self.builds[transition.bad].commit
+        if not good or not bad:
+            return boundary
         return replace(
-            boundary.as_edge(self.package, self.days), commits={x.label: x.commit for x in ends if x.commit}
+            boundary, hashes=(good.hash, bad.hash), subject=(good if boundary.is_fix else bad).subject
         )
-
-    def in_window(self, boundary: Boundary, label: str) -> bool:
-        """Whether the boundary belongs to the run of NG releases that `label` lies in."""
-        assert boundary.window is not None
-        first, at, last = map(self.labels.index, (boundary.window.first_bad, label, boundary.window.last_bad))
-        return first <= at <= last
 
     def picture(self) -> list[ReleasePoint]:
         """Every release from the oldest that was tried to the newest that exists."""
@@ -142,15 +147,13 @@ class AxisSearch:
     def _point(self, label: str) -> ReleasePoint:
         day = self.builds[label].day
         if label in self.measured:
-            verdict, order = self.verdict(label), list(self.measured).index(label) + 1
-            state: ReleaseState = "NG" if self.fails(label) else "other"
-            state = state if isinstance(verdict, Failure) else verdict or "untestable"
-            point = ReleasePoint(
-                version=label, date=day, state=state, order=order, cell=self.measured[label].id
-            )
+            verdict, state, note = self.verdict(label), self.state(label), ""
+            cell, order = self.measured[label], list(self.measured).index(label) + 1
             if isinstance(verdict, Failure) and verdict.at_import:
-                return point.changed(state="untestable", note="it does not import")
-            return point
+                state, note = "untestable", "it does not import"
+            elif comparison := cell.comparison(self.mixer.pair.check):
+                note = f"{comparison.ratio:.2f} times the baseline"
+            return ReleasePoint(version=label, date=day, state=state, order=order, cell=cell.id, note=note)
         if self.installable(label):
             note = "" if label in self.labels else "yanked"
             return ReleasePoint(version=label, date=day, state="not tried", note=note)

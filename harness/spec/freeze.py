@@ -15,7 +15,7 @@ from harness.errors import InputError
 from harness.spec import conda, git, lock_files, pins
 from harness.spec.lock_files import Locked
 from harness.spec.lock_selection import ExtrasAndGroups
-from harness.spec.pins import Pin
+from harness.spec.pins import InstalledPin, LocatedPin, ReleasePin
 from harness.spec.projects import Project, is_project, project_in
 from harness.spec.releases import minor
 from harness.spec.text import locate, read_text, shown
@@ -39,7 +39,7 @@ _BUILT_BY_CONDA = re.compile(r"(conda|croot|/build|/ci|/b/abs).*/work(/|$)")
 @dataclass(frozen=True)
 class FreezeEntry:
     package: str
-    pin: Pin | None = None
+    pin: InstalledPin | None = None
     specifier: str = ""
     """Where the line pins no one version: its range, or nothing for a bare name."""
     marker: str = ""
@@ -125,7 +125,7 @@ class _Reader:
     found: Freeze = field(default_factory=Freeze)
     index: str = ""
     seen: set[tuple[Path, bool]] = field(default_factory=set)
-    pinned: dict[tuple[str, str, bool], Pin] = field(default_factory=dict)
+    pinned: dict[tuple[str, str, bool], InstalledPin] = field(default_factory=dict)
     ranges: list[tuple[FreezeEntry, str]] = field(default_factory=list)
 
     def overruled(self) -> Iterator[str]:
@@ -252,7 +252,7 @@ class _Reader:
                 self._located(name, package.location, place, must_exist=True, is_locked=True)
             elif version:
                 hashes = frozenset(sha256 for _, sha256 in package.files if sha256)
-                pin = Pin(name, str(version), hashes=hashes, index=package.index, where=at.where)
+                pin = ReleasePin(name, str(version), hashes=hashes, index=package.index, where=at.where)
                 self._add(pin, place, package.files, is_locked=True)
             else:
                 self._leave_out(name, at.where, "its entry has no version")
@@ -262,7 +262,7 @@ class _Reader:
             public = version.partition("+")[0]
             self.found.notes.append(f"{at.where}: replaced {name} {version} by the index's {public}")
             version = public
-        self._add(Pin(name, version, hashes=at.hashes, index=self.index, where=at.where), at)
+        self._add(ReleasePin(name, version, hashes=at.hashes, index=self.index, where=at.where), at)
 
     def _located(
         self, name: str, location: str, at: _Place, must_exist: bool = False, is_locked: bool = False
@@ -284,8 +284,9 @@ class _Reader:
                 self._leave_out(name, at.where, "conda built it, and no version is given")
         elif version and name:  # The file is on another machine. The index may have the very same.
             sha256 = pins.stated_sha256(location, at.where)
-            pin = Pin(name, str(version), "" if sha256 else str(path), where=at.where)
-            self._add(replace(pin, hashes=frozenset({sha256} - {""})), at, is_locked=is_locked)
+            same_file = ReleasePin(name, str(version), hashes=frozenset({sha256}), where=at.where)
+            absent_file = LocatedPin(name, str(path), str(version), where=at.where)
+            self._add(same_file if sha256 else absent_file, at, is_locked=is_locked)
         else:
             project = project_in(
                 location if ":" in location else os.path.join(".", location), at.where, at.folder
@@ -296,7 +297,7 @@ class _Reader:
                 self._leave_out(name or location, at.where, "it is a source tree")
             if name:
                 self._add(
-                    Pin(name, wheel=str(path), where=at.where), replace(at, installs=False), is_locked=True
+                    LocatedPin(name, str(path), where=at.where), replace(at, installs=False), is_locked=True
                 )
 
     def _leave_out(self, name: str, where: str, reason: str) -> None:
@@ -306,7 +307,7 @@ class _Reader:
         self.found.notes.append(f"{where}: left out {name}: {reason}")
 
     def _add(
-        self, pin: Pin, at: _Place, files: tuple[tuple[str, str], ...] = (), is_locked: bool = False
+        self, pin: InstalledPin, at: _Place, files: tuple[tuple[str, str], ...] = (), is_locked: bool = False
     ) -> None:
         """Only a lock file may have two versions of a package under one marker."""
         try:

@@ -23,65 +23,90 @@ from harness.spec.text import existing_file
 from harness.stages import registry
 
 SKIP = "skip"
-_located: dict[tuple[str, str], "Pin"] = {}
-"""By package and label, each pin of a URL or a path. Without it, a probe would get the index's package."""
 
 
 @dataclass(frozen=True)
-class Pin:
-    """One build of a package: a release on the index, a wheel, a source to build, or a container image."""
+class ReleasePin:
+    """One release on an index."""
 
     package: str
-    version: str = ""
-    wheel: str = field(default="", repr=False)
-    """The URL or path of a wheel, or of what one is built from: `git+URL@REF` or an archive."""
-    sha256: str = ""
-    image: str = ""
+    version: str
     floating: bool | datetime.date = False
     """It stands for "the newest", so it has today's or this date's dependencies, not those of its day."""
-    where: str = field(default="", compare=False, repr=False)
     hashes: frozenset[str] = field(default=frozenset(), repr=False)
     """For a release from a lock file: the sha256 of its files. The index's release must have one of them."""
     index: str = field(default="", repr=False)
     """The index that the file takes it from, if the file says so."""
-
-    def __post_init__(self) -> None:
-        if self.wheel:
-            _located[self.package, self.label] = self
+    where: str = field(default="", compare=False, repr=False)
 
     @property
     def label(self) -> str:
-        if self.is_git:
-            ref = git.split(self.wheel)[1] or "HEAD"
-            return f"git@{ref[:7] if git.is_commit(ref) else ref}"
-        if self.wheel:
-            digest = self.sha256 or files.digest(redaction.redact(self.wheel))
-            return f"{self.version or 'source'}@{digest[:7]}"
-        return self.image or self.version
+        return self.version
 
     @property
     def is_public(self) -> bool:
         """Whether it names no index but PyPI."""
         return self.index.rstrip("/") in ("", PYPI)
 
+    def __str__(self) -> str:
+        return f"{self.package}=={self.version}"
+
+
+@dataclass(frozen=True)
+class LocatedPin:
+    """A build that a URL or a path names: a wheel, an archive of sources, or `git+URL@REF`."""
+
+    package: str
+    location: str = field(repr=False)
+    version: str = ""
+    """The version in the file's name, if that has one."""
+    sha256: str = ""
+    where: str = field(default="", compare=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        if self.is_git:
+            ref = git.split(self.location)[1] or "HEAD"
+            return f"git@{ref[:7] if git.is_commit(ref) else ref}"
+        digest = self.sha256 or files.digest(redaction.redact(self.location))
+        return f"{self.version or 'source'}@{digest[:7]}"
+
     @property
     def is_git(self) -> bool:
-        return self.wheel.startswith("git+")
+        return self.location.startswith("git+")
 
     @property
     def is_source(self) -> bool:
-        return bool(self.wheel) and not self.filename.endswith(".whl")
+        return not self.filename.endswith(".whl")
 
     @property
     def filename(self) -> str:
-        return wheel_filename(self.wheel)
+        return wheel_filename(self.location)
 
     def __str__(self) -> str:
-        """The pin as `--with` takes it."""
-        if self.wheel:
-            fragment = f"{'&' if '#' in self.wheel else '#'}sha256={self.sha256}" if self.sha256 else ""
-            return f"{self.package} @ {redaction.redact(self.wheel)}{fragment}"
-        return f"{self.package}=image:{self.image}" if self.image else f"{self.package}=={self.version}"
+        fragment = f"{'&' if '#' in self.location else '#'}sha256={self.sha256}" if self.sha256 else ""
+        return f"{self.package} @ {redaction.redact(self.location)}{fragment}"
+
+
+@dataclass(frozen=True)
+class ImagePin:
+    """A container image that has the package."""
+
+    package: str
+    image: str
+    where: str = field(default="", compare=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.image
+
+    def __str__(self) -> str:
+        return f"{self.package}=image:{self.image}"
+
+
+InstalledPin = ReleasePin | LocatedPin
+Pin = InstalledPin | ImagePin
+"""One build of a package. As text, each kind is what `--with` takes."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +164,7 @@ def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
     if text.startswith("git+") or wheel_filename(text).endswith((".whl", ".tar.gz", ".zip")):
         return located_pin(package, text, folder, where)
     if version := as_version(text.removeprefix("==").strip()):
-        return Pin(package, str(version), where=where)
+        return ReleasePin(package, str(version), where=where)
     try:
         if specifier := SpecifierSet(text):
             return Choice(package, str(specifier), where)
@@ -152,10 +177,10 @@ def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
     )
 
 
-def image_pin(package: str, image: str, where: str) -> Pin:
+def image_pin(package: str, image: str, where: str) -> ImagePin:
     if not re.fullmatch(r"[A-Za-z0-9][\w./:-]*(@sha256:[0-9a-f]{64})?", image.strip()):
         raise InputError(f"{where}: {image!r} is not the name of a container image")
-    return Pin(package, image=image.strip(), where=where)
+    return ImagePin(package, image.strip(), where)
 
 
 def is_url(location: str) -> bool:
@@ -187,11 +212,11 @@ def stated_sha256(location: str, where: str) -> str:
     return sha256
 
 
-def located_pin(package: str, text: str, folder: Path, where: str) -> Pin:
+def located_pin(package: str, text: str, folder: Path, where: str) -> LocatedPin:
     """The pin of a wheel, an archive of sources, or a commit."""
     redaction.remember(text)
     if text.startswith("git+"):
-        return Pin(package, wheel=git.address(*git.split(text)), where=where)
+        return LocatedPin(package, git.address(*git.split(text)), where=where)
     location, _, fragment = text.partition("#")
     sha256, filename = stated_sha256(text, where), wheel_filename(text)
     version = _wheels_version(package, filename, where) if filename.endswith(".whl") else version_in(filename)
@@ -201,7 +226,7 @@ def located_pin(package: str, text: str, folder: Path, where: str) -> Pin:
         check_sha256(sha256, actual, filename, where)
         sha256 = actual
     location += "".join(f"#subdirectory={x}" for x in parse_qs(fragment).get("subdirectory", ()))
-    return Pin(package, str(version or ""), location, sha256, where=where)
+    return LocatedPin(package, location, str(version or ""), sha256, where)
 
 
 def _wheels_version(package: str, filename: str, where: str) -> Version:
@@ -243,15 +268,24 @@ def exact_version(parsed: Requirement) -> str | None:
     return None
 
 
-def pin_of(package: str, label: str, known: Iterable[Pin] = ()) -> Pin | None:
-    """The pin that a label stands for. An image or a local build needs its pin among `known`."""
-    found = next((pin for pin in known if (pin.package, pin.label) == (package, label)), None)
+def pin_of(package: str, label: str, known: Iterable[Pin]) -> Pin | None:
+    """The pin that a label stands for. Only a release on the index needs no pin among `known`."""
+    found = next((pin for pin in known if pin.package == package and pin.label == label), None)
     if as_version(label):  # A local build that nobody has pinned may be one that the index lacks.
-        return Pin(package, label if found else label.partition("+")[0])
-    return found or _located.get((package, label))
+        return ReleasePin(package, label if found else label.partition("+")[0])
+    return found
 
 
-def lost_pin(package: str, label: str) -> Pin | None:
+def is_plain_release(pin: Pin) -> bool:
+    """Whether `pin_of` can make the pin again from its label alone."""
+    return isinstance(pin, ReleasePin) and "+" not in pin.version
+
+
+def installed_pins(pins: Iterable[Pin | None]) -> tuple[InstalledPin, ...]:
+    return tuple(pin for pin in pins if isinstance(pin, InstalledPin))
+
+
+def lost_pin(package: str, label: str) -> LocatedPin | None:
     """For the label of an earlier job's wheel or commit: a pin that is N/A, and not the index's package."""
     is_located = re.fullmatch(r"[^@\s]+@[0-9a-f]{7}", label)
-    return Pin(package, wheel=f"an earlier job's build {label}") if is_located else None
+    return LocatedPin(package, f"an earlier job's build {label}") if is_located else None

@@ -249,7 +249,7 @@ class _Reader:
             package = pins.package_name(name, where("when", name))
             value = pins.axis_value(package, text, self._folder, where("when", name))
             if isinstance(value, pins.Pin):
-                when[package] = value.label if value.wheel else f"=={value.version}"
+                when[package] = f"=={value.version}" if isinstance(value, pins.ReleasePin) else value.label
             elif value.expression == "latest":
                 raise InputError(f"{where('when', name)}: `when` takes a version or a range, not latest")
             else:

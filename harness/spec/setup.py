@@ -4,7 +4,7 @@ import datetime
 from dataclasses import dataclass
 
 from harness.spec.overlay import Overlay
-from harness.spec.pins import Pin
+from harness.spec.pins import ImagePin, InstalledPin, Pin, is_plain_release
 
 
 @dataclass(frozen=True)
@@ -12,8 +12,8 @@ class StagePins:
     """What a probe asks of one stage's environment."""
 
     stage: str
-    required: tuple[Pin, ...] = ()
-    preferred: tuple[Pin, ...] = ()
+    required: tuple[InstalledPin, ...] = ()
+    preferred: tuple[InstalledPin, ...] = ()
     """These give way where the environment cannot be installed with them."""
     extras: tuple[str, ...] = ()
     """Requirements to install beside the stage's own."""
@@ -24,7 +24,7 @@ class Setup:
     python: str
     pins: tuple[Pin, ...] = ()
     """From axes, an environment's `packages`, and the command line."""
-    frozen: tuple[Pin, ...] = ()
+    frozen: tuple[InstalledPin, ...] = ()
     """From a freeze file; in export they give way to the recipe."""
     constraints: tuple[str, ...] = ()
     as_of: datetime.date | None = None
@@ -52,6 +52,12 @@ class Setup:
         """The pins that a probe is about."""
         return tuple(pin for stage in self.exact for pin in stage.required)
 
+    @property
+    def named_builds(self) -> list[Pin]:
+        """The pins whose labels do not say where they come from: wheels, commits, images and local builds."""
+        exact = (pin for stage in self.exact for pin in (*stage.required, *stage.preferred))
+        return [pin for pin in (*self.pins, *self.frozen, *exact) if not is_plain_release(pin)]
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -59,15 +65,15 @@ class Needs:
 
     python: str
     requirements: tuple[str, ...]
-    pins: tuple[Pin, ...] = ()
-    yielding: tuple[Pin, ...] = ()
+    pins: tuple[InstalledPin, ...] = ()
+    yielding: tuple[InstalledPin, ...] = ()
     """A freeze file's pins in export, where the recipe's requirements win over them."""
-    preferred: tuple[Pin, ...] = ()
+    preferred: tuple[InstalledPin, ...] = ()
     """Pins that are dropped if they conflict with any other. They do not set the date."""
     constraints: tuple[str, ...] = ()
     excludes: tuple[str, ...] = ()
     as_of: datetime.date | None = None
     interpreter: str = ""
-    image: Pin | None = None
+    image: ImagePin | None = None
     gpu: bool = False
     overlay: Overlay | None = None

@@ -29,7 +29,8 @@ def test_a_signature_tells_operators_and_signals_apart():
 
 
 def failure(message, stage="load"):
-    return Failure(stage, signature(stage, message.partition(":")[0], message), message)
+    kind = message.partition(":")[0]
+    return Failure(stage, kind, signature(stage, kind, message), message)
 
 
 FIRST = "ValueError: axis 3 is out of range"

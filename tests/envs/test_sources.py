@@ -11,13 +11,13 @@ from helpers import ends, script
 from local_index import LocalIndex, source_tree
 
 from harness.cache import Cache
+from harness.engine.engine import Settings, open_engine
 from harness.envs import uv
 from harness.errors import MachineError, Unavailable
-from harness.pipeline.session import Settings, open_engine
 from harness.plan import freezes
 from harness.plan.axes import Lookup
 from harness.spec.freeze import read_freeze
-from harness.spec.pins import Pin
+from harness.spec.pins import ReleasePin
 from harness.spec.setup import Needs
 
 COMPILED = {"tag": "cp310-cp310-win_arm64"}
@@ -39,7 +39,7 @@ def engine(served, tmp_path, shared_cache):
 
 
 def resolved(engine, *requirements, **more):
-    return engine.provider.provide(Needs("3.10", requirements, **more)).environment.info.packages
+    return engine.environment(Needs("3.10", requirements, **more)).info.packages
 
 
 def frozen(engine, path, text):
@@ -133,7 +133,7 @@ def test_the_indexs_package_never_stands_for_one_from_elsewhere(engine, served, 
 def test_a_conda_package_that_the_index_has_in_name_only_is_left_out(engine, served, tmp_path):
     served.publish("lib", "1.0"), served.publish("qhull", "0.1"), served.publish("tool", "0.1")
     text = "dependencies:\n- qhull=2020.2.1\n- tool\n- numpy=1.0=py310_0\n"
-    assert frozen(engine(), tmp_path / "environment.yml", text) == (Pin("numpy", "1.0"),)
+    assert frozen(engine(), tmp_path / "environment.yml", text) == (ReleasePin("numpy", "1.0"),)
 
 
 def test_a_git_line_that_changes_is_built_and_tested(tool, index):

@@ -8,7 +8,7 @@ import pytest
 from harness.errors import InputError
 from harness.jobs.nightly.archive import Archive
 from harness.report import folder, owned
-from harness.results.format import load_results
+from harness.report.loading import load_results
 from harness.results.nights import NightState
 
 ROOT = Path(__file__).parents[2]

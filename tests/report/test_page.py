@@ -15,10 +15,11 @@ from timed_tables import TimedTable
 from written_results import cell, finding
 
 from benchmarks.planted import commands
+from harness.assembly.matrix_run import CellFilter
 from harness.jobs.report import merging
-from harness.jobs.shared.matrix_run import CellFilter
 from harness.jobs.upgrade.job import between
-from harness.results.format import Night, NightTiming, load_results
+from harness.report.loading import load_results
+from harness.results.format import Night, NightTiming
 
 SAMPLE = Path(__file__).parents[2] / "reports" / "sample"
 PHONE = 375

@@ -5,8 +5,10 @@ import csv
 import planted_suites
 import pytest
 import written_results as written
+from planted_jobs import PlantedEngine, fault
 
 from harness.report import junit, markdown, search_view, tables, ways_out
+from harness.results.format import WayOut
 
 
 def test_the_summary_lists_every_cell_and_no_format_passes_some_tests_off_as_all():
@@ -29,7 +31,7 @@ def test_a_cell_that_could_not_be_installed_or_has_another_option_says_what_diff
     cells = [
         written.cell("good", environment="good", pins={"a": "1.0"}),
         written.cell("absent", status="N/A", pins={"a": "2.0"}),
-        written.cell("cured", pins={"a": "1.0"}, command="onnx-matrix explain m --option 'x.y=[1, 2]'"),
+        written.cell("cured", pins={"a": "1.0"}, options=["x.y=[1, 2]"]),
     ]
     (search,) = search_view.of(written.results(cells, job="bisect"))
     assert [([x.bad for x in row.changes], row.otherwise) for row in search.rows] == [
@@ -40,22 +42,22 @@ def test_a_cell_that_could_not_be_installed_or_has_another_option_says_what_diff
 
 
 @pytest.mark.parametrize(
-    ("package", "good", "commands"),
+    ("versions", "command", "action"),
     [
-        ("a", "1.0", ["pip install a==1.0 b==2.0"]),
-        ("python", "3.10", [""]),
-        ("a", "git@abc1234", [""]),
-        ("the model file", "abc", []),
+        ({"a": "1.0", "b": "2.0"}, "pip install a==1.0 b==2.0", "use a 1.0, with b 2.0"),
+        ({"a": "1.0", "python": "3.12"}, "pip install a==1.0", "use a 1.0 under Python 3.12"),
+        ({"python": "3.10"}, "", "use python 3.10"),
+        ({"a": "git@abc1234"}, "", "use a git@abc1234"),
+        ({"a": "1.0", "b": "not installed"}, "", "use a 1.0, with no b"),
     ],
 )
-def test_only_what_pip_can_install_gets_a_command(package, good, commands):
-    blame = written.finding(package, good, "9", "Error", pairs=[("good", "bad")], moved={"b": ("2.0", "3.0")})
-    found = written.results([written.cell("good")], findings=[blame])
-    assert [x.command for x in ways_out.of(found.findings[0], found.by_id())] == commands
+def test_only_what_pip_can_install_gets_a_command(versions, command, action):
+    way = WayOut(reason="back", package=next(iter(versions)), versions=versions, cell="", passes="all")
+    assert ways_out.command(way) == command
+    assert ways_out.action(way) == action
 
 
-def test_of_two_releases_that_fail_together_one_is_taken_back():
-    both = {"kind": "together", "packages": {"a": "2.0", "b": "2.0"}, "pairs": [("good", "bad")]}
-    good = written.cell("good", pins={"a": "2.0", "b": "1.0"})
-    found = written.results([good], findings=[written.finding(None, None, None, "Error") | both])
-    assert [x.command for x in ways_out.of(found.findings[0], found.by_id())] == ["pip install b==1.0"]
+def test_of_two_releases_that_fail_together_either_is_taken_back():
+    engine = PlantedEngine({"a": 2, "b": 2}, fault("it broke", a=range(1, 2), b=range(1, 2)))
+    (finding,) = engine.run(a=[0, 1], b=[0, 1]).findings
+    assert list(map(ways_out.command, finding.ways_out)) == ["pip install a==1.0", "pip install b==1.0"]

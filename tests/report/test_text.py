@@ -7,10 +7,10 @@ import written_results as written
 from conftest import Tool
 from planted_jobs import PlantedEngine, fault
 
+from harness.assembly.matrix_run import CellFilter
 from harness.jobs.report import gathering, merging
-from harness.jobs.shared.matrix_run import CellFilter
 from harness.report import markdown, overview, terminal
-from harness.results.format import load_results
+from harness.report.loading import load_results
 
 TEXTS = pytest.mark.parametrize("render", [terminal.render, markdown.as_markdown])
 
@@ -27,7 +27,7 @@ def test_a_workaround_follows_the_finding_that_it_cures(render):
 @TEXTS
 def test_a_run_of_one_cell_says_so(render):
     engine = PlantedEngine({"a": 2}, fault("it broke", a=range(1, 2)))
-    first = engine.job(a=[0, 1]).cells[0].id
+    first = engine.run(a=[0, 1]).cells[0].id
     assert "Only one cell was run, not the whole matrix." in render(
         engine.run(CellFilter(cells=[first]), a=[0, 1])
     )
@@ -69,10 +69,10 @@ def test_report_copies_kept_models_and_nothing_from_outside_the_folder(tmp_path)
         cell["model_file"] = f"models/{name}.onnx"
     (source / "results.json").write_text(json.dumps(data))
     results = load_results(source)
-    gathered = gathering.gather(results, {str(source): results}, out)
+    gathering.gather(results, {str(source): results}, out)
     assert [path.name for path in out.rglob("[!.]*") if path.is_file()] == ["kept.onnx"]
-    assert "bug-report" not in terminal.render(gathered)
-    assert gathered.notes == ["the bug report of m was not found beside its results"]
+    assert "bug-report" not in terminal.render(results)
+    assert results.notes == ["the bug report of m was not found beside its results"]
 
 
 def test_wide_letters_keep_a_tables_columns_in_line():

@@ -209,7 +209,7 @@ def test_a_lock_file_installs_what_its_tool_would_from_the_same_sources(name, ex
     entries = freeze.for_python("3.10")
     assert (stated(freeze).keys(), stated(freeze).get("six")) == (installed, six)
     assert (
-        entries["fork"].pin.wheel
+        entries["fork"].pin.location
         == "git+https://example.org/team/fork.git@bbec980aae118a70047a7a1dd2dad6a4aac3f121"
     )
     assert [Path(x.location).name for x in freeze.projects] == ["inhouse"]

@@ -9,10 +9,10 @@ from harness.diagnosis.nodes import errors, sides
 from harness.diagnosis.nodes.search import NodeSearch, Origin
 from harness.diagnosis.nodes.sides import ModelRun
 from harness.diagnosis.workarounds import Diagnosis
+from harness.engine.engine import Engine
+from harness.engine.pipeline.comparing import lossy
 from harness.engine.trace import Trace
 from harness.graph.flow import Flow
-from harness.judges.outputs import lossy
-from harness.pipeline.session import Engine
 from harness.results.format import TensorError, WrongNode
 from harness.stages import registry
 from harness.words import counted, listed, shortened
@@ -45,7 +45,7 @@ def first_wrong_node(
         against, precision = diagnosis.good.name, ""
     else:
         step, against = (
-            sides.unoptimised(engine, trace, case),
+            engine.unoptimised_run(trace, case),
             "the untouched model in onnxruntime, unoptimised",
         )
         precision = lossy.precision(trace.cell) or trace.cell.runtime.rounds_to(

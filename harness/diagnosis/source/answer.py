@@ -2,25 +2,24 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from harness.checks.pair import Pair
 from harness.diagnosis.source import history, narrowing, patches
 from harness.diagnosis.source.commits import CommitSearch
 from harness.diagnosis.source.history import End
-from harness.diagnosis.source.narrowing import Narrowed, Undecided
+from harness.diagnosis.source.narrowing import Elsewhere, Ending, Inconclusive, Narrowed, OutOfTime
 from harness.diagnosis.source.trials import Trials
+from harness.engine.engine import Engine
 from harness.errors import Unavailable
 from harness.index.repository import Repository, is_folder
 from harness.parts.files import Wheel
-from harness.pipeline.session import Engine
+from harness.probing.measurements import LEAST_PAIRS
 from harness.redaction import redact
 from harness.report import beside, owned
 from harness.results.format import FaultSource
-from harness.search.confirmation import LEAST_PAIRS
 from harness.spec.releases import Commit
 from harness.words import counted, listed, shortened
 
@@ -41,70 +40,62 @@ def trials_for(engine: Engine, pair: Pair, package: str, go_on: Callable[[], boo
     )
 
 
-def in_the_wheels(
-    trials: Trials, out: Path, taken: Sequence[str | None]
-) -> tuple[FaultSource, Narrowed | None]:
+def in_the_wheels(trials: Trials, out: Path, taken: Sequence[str | None]) -> tuple[FaultSource, Ending]:
     """`taken` are the patches of the job's other findings."""
     found = narrowing.narrow(trials)
-    if isinstance(found, Undecided):
-        return FaultSource(
-            is_compiled=found.is_elsewhere and bool(found.compiled),
-            runs=trials.runs,
-            words=[_undecided(trials, found)],
-        ), None
-    if not trials.is_steady(found.base.cell(found.contents)):
-        return FaultSource(
-            words=["No file is named: a mixture of the two wheels did not end in the same way each time."]
-        ), None
+    if not isinstance(found, Narrowed):
+        is_compiled = isinstance(found, Elsewhere) and bool(found.compiled)
+        return FaultSource(is_compiled=is_compiled, runs=trials.runs, words=[_without_a_file(found)]), found
     cures, own = found.base is trials.bad, {name: found.base.read(name) for name in found.contents}
     diff = patches.unified(*((found.contents, own) if cures else (own, found.contents))) or b""
     patch = _write_patch(trials, patches.unified(own, found.contents), out, taken) if cures else None
-    functions = found.functions
+    shown = redact(diff[:_LONGEST_DIFF].decode(errors="replace"))
     source = FaultSource(
         files=list(found.contents),
-        functions=functions,
+        functions=found.functions,
         patch=patch,
-        diff=redact(diff[:_LONGEST_DIFF].decode(errors="replace"))
-        + "\n(The rest is cut.)" * (len(diff) > _LONGEST_DIFF),
+        diff=f"{shown}\n(The rest is cut.)" if len(diff) > _LONGEST_DIFF else shown,
         runs=found.runs,
         words=[
-            f"The cause is in {listed(found.contents)}"
-            + (f", in {listed(functions)}." if functions else "."),
+            _place(found),
             *_evidence(trials, found, patch),
         ],
     )
     return source, found
 
 
-def _undecided(trials: Trials, found: Undecided) -> str:
-    if found.is_elsewhere and found.compiled:
-        differs = f"What differs: {listed(found.compiled, 3)}."
-        return f"The cause lies in compiled code: no change of Python or data decides it. {differs}"
-    if found.is_elsewhere:
-        return "No change of its files decides it, so the cause lies in its metadata or its dependencies."
-    if trials.was_cut_short:
-        return "The time budget ended the search before it had found a file; give a larger --budget."
-    maybe = ", and the cause may lie in compiled code" * bool(found.compiled)
-    return f"No file is named: the mixtures of the two wheels fail for reasons of their own{maybe}."
+def _without_a_file(ending: Elsewhere | OutOfTime | Inconclusive) -> str:
+    match ending:
+        case Elsewhere(compiled) if compiled:
+            differs = f"What differs: {listed(compiled, 3)}."
+            return f"The cause lies in compiled code: no change of Python or data decides it. {differs}"
+        case Elsewhere():
+            return "No change of its files decides it, so the cause lies in its metadata or its dependencies."
+        case OutOfTime():
+            return "The time budget ended the search before it had found a file; give a larger --budget."
+        case Inconclusive(reason):
+            return f"No file is named: {reason}."
 
 
-def _evidence(trials: Trials, found: Narrowed, patch: str | None) -> list[str]:
+def _place(found: Narrowed) -> str:
+    place = listed(found.contents) + (f", in {listed(found.functions)}" if found.functions else "")
+    if found.is_finished:
+        return f"The cause is in {place}."
+    return (
+        f"The time budget ended the search, so some of these may be innocent: {place}. "
+        "A larger --budget may narrow it further."
+    )
+
+
+def _evidence(trials: Trials, found: Narrowed, patch: str | None) -> Iterator[str]:
     good, bad, changes = trials.good.label, trials.bad.label, counted(len(found.hunks), "change")
     if found.base is trials.good:
-        words = [
-            f"With only {changes} of {bad}, {good} had this failure {LEAST_PAIRS} times.",
-            f"No patch was found that cures {bad}.",
-        ]
-    else:
-        words = [f"With {changes} put back as in {good}, {bad} passed {LEAST_PAIRS} times."]
-        words += (
-            [] if patch else ["A patch cannot hold a binary file, so take it from the good release's wheel."]
-        )
-    return (
-        words
-        + ["The time budget ended the search; a larger --budget may narrow it further."]
-        * trials.was_cut_short
-    )
+        yield f"With only {changes} of {bad}, {good} had this failure {LEAST_PAIRS} times."
+        yield f"No patch was found that cures {bad}."
+        return
+    yield f"With {changes} put back as in {good}, {bad} passed {LEAST_PAIRS} times."
+    if not patch:
+        yield "A patch cannot hold a binary file, so take it from the good release's wheel."
 
 
 def _write_patch(trials: Trials, patch: bytes | None, out: Path, taken: Sequence[str | None]) -> str | None:
@@ -119,78 +110,73 @@ def _write_patch(trials: Trials, patch: bytes | None, out: Path, taken: Sequence
     return name
 
 
-def in_the_repository(
+def add_commit(
     trials: Trials,
     source: FaultSource,
-    narrowed: Narrowed | None,
+    ending: Ending,
     location: str,
     days: Mapping[str, str],
     clues: Sequence[str],
-) -> FaultSource:
+) -> None:
     """`clues` are the guilty passes and operators. A failure here keeps the answer so far."""
-    found: dict[str, Any] = {"repository": redact(location)}
-    words = list(source.words)
+    source.repository, narrowed = redact(location), ending if isinstance(ending, Narrowed) else None
     try:
         repository = trials.engine.repository(location)
         web = _web_address(repository, location)
         good, bad = (
-            history.end_of(repository, x, narrowed.files if narrowed else (), days.get(x.label))
-            for x in (trials.good, trials.bad)
+            history.end_of(repository, wheel, narrowed.files if narrowed else (), days.get(wheel.label))
+            for wheel in (trials.good, trials.bad)
         )
         start = repository.merge_base(good.commit, bad.commit)
         if not start or start == bad.commit:
             raise Unavailable(f"{bad.name} does not come after {good.name}")
-        found["link"] = web and f"{web}/compare/{quote(good.name)}...{quote(bad.name)}"
-        words += [x.assumed for x in (good, bad) if x.assumed]
-        words += [
-            f"{good.name} lies on another branch, so the search began where that parts, at {start[:10]}."
-        ] * (start != good.commit)
+        source.link = web and f"{web}/compare/{quote(good.name)}...{quote(bad.name)}"
+        source.words += [end.assumed for end in (good, bad) if end.assumed]
+        if start != good.commit:
+            source.words.append(
+                f"{good.name} lies on another branch, so the search began where that parts, at {start[:10]}."
+            )
         if narrowed:
-            found |= _of_commits(
-                CommitSearch(trials, repository, narrowed, good, bad, start).find(), web, words
+            _add_tested(source, CommitSearch(trials, repository, narrowed, good, bad, start).find(), web)
+        elif suspects := _mentioning(repository, start, bad, clues):
+            source.suspects = suspects
+            source.words.append(
+                f"Untested suspects, whose messages mention {listed(clues)}: "
+                f"{listed(suspects, _MOST_SUSPECTS)}."
             )
         else:
-            found["suspects"] = _mentioning(repository, start, bad, clues, words)
+            reason = (
+                "no Python or data file is guilty" if isinstance(ending, Elsewhere) else "no file was found"
+            )
+            source.words.append(f"No commit was tested, since {reason}.")
     except Unavailable as error:
-        words.append(f"No commit is named: {error}.")
-    return source.changed(**found | {"words": words})
+        source.words.append(f"No commit is named: {error}.")
 
 
-def _of_commits(commits: Sequence[Commit], web: str | None, words: list[str]) -> dict[str, Any]:
+def _add_tested(source: FaultSource, commits: Sequence[Commit], web: str | None) -> None:
     if len(commits) > 1:
-        suspects = [_in_words(x) for x in commits]
-        words.append(
+        source.suspects = list(map(_in_words, commits))
+        source.words.append(
             f"The cause is one of {len(commits)} commits, which could not be told apart: "
-            f"{listed(suspects, _MOST_SUSPECTS)}."
+            f"{listed(source.suspects, _MOST_SUSPECTS)}."
         )
-        return {"suspects": suspects}
+        return
     (commit,) = commits
-    number = re.search(r"\(#(\d+)\)\s*$|^Merge pull request #(\d+)", commit.subject)
-    pull_request = number and (
-        f"{web}/pull/{number[1] or number[2]}" if web and "github" in web else f"#{number[1] or number[2]}"
+    source.commit, source.subject, source.link = (
+        commit.hash,
+        commit.subject,
+        web and f"{web}/commit/{commit.hash}",
     )
-    words.append(f"It came with the commit {_in_words(commit)}, of {commit.day}.")
-    return {
-        "commit": commit.hash,
-        "subject": commit.subject,
-        "pull_request": pull_request,
-        "link": web and f"{web}/commit/{commit.hash}",
-    }
+    source.words.append(f"It came with the commit {_in_words(commit)}, of {commit.day}.")
+    if found := re.search(r"\(#(\d+)\)\s*$|^Merge pull request #(\d+)", commit.subject):
+        number = found[1] or found[2]
+        source.pull_request = f"{web}/pull/{number}" if web and "github" in web else f"#{number}"
 
 
-def _mentioning(
-    repository: Repository, start: str, bad: End, clues: Sequence[str], words: list[str]
-) -> list[str]:
+def _mentioning(repository: Repository, start: str, bad: End, clues: Sequence[str]) -> list[str]:
     greps = [f"--grep={clue}" for clue in clues]
     commits = repository.log("-i", "-F", "--no-merges", *greps, f"{start}..{bad.commit}") if greps else []
-    suspects = list(map(_in_words, commits))
-    if suspects:
-        words.append(
-            f"Untested suspects, whose messages mention {listed(clues)}: {listed(suspects, _MOST_SUSPECTS)}."
-        )
-    else:
-        words.append("No commit was tested, since no Python or data file is guilty.")
-    return suspects
+    return list(map(_in_words, commits))
 
 
 def _in_words(commit: Commit) -> str:

@@ -10,7 +10,7 @@ from harness.errors import Unavailable
 from harness.index.repository import Repository
 from harness.parts.files import Wheel
 from harness.spec import git
-from harness.spec.pins import as_version, pin_of
+from harness.spec.pins import LocatedPin, as_version, pin_of
 
 _VERSION_IN_A_TAG = re.compile(r"(?P<before>.*?)v?(?P<version>\d[\w.+]*)")
 
@@ -35,8 +35,12 @@ def blob_hashes(content: bytes) -> set[str]:
 
 def end_of(repository: Repository, wheel: Wheel, names: Sequence[str], day: str | None) -> End:
     """By the release's tag; or by the content of the files `names`; or else by the day of the release."""
-    pin = pin_of(wheel.package, wheel.label)
-    if pin and pin.is_git and (commit := repository.commit_of(git.split(pin.wheel)[1] or "HEAD")):
+    pin = pin_of(wheel.package, wheel.label, wheel.subject.named_builds)
+    if (
+        isinstance(pin, LocatedPin)
+        and pin.is_git
+        and (commit := repository.commit_of(git.split(pin.location)[1] or "HEAD"))
+    ):
         return End(commit, commit)
     if (tag := _tag(repository, wheel)) and (commit := repository.commit_of(f"refs/tags/{tag}")):
         return End(commit, tag)

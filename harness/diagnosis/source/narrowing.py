@@ -28,31 +28,54 @@ class Narrowed:
     contents: Contents
     runs: int
     """Those that it took to find the files."""
+    is_finished: bool
+    """Otherwise the time was up, and some of the hunks may be innocent."""
 
 
 @dataclass(frozen=True)
-class Undecided:
-    is_elsewhere: bool
-    """Whether all the Python and data together were seen not to decide it."""
+class Elsewhere:
+    """All the Python and data together were seen not to decide it."""
+
     compiled: list[str]
+    """The compiled files that differ."""
 
 
-def narrow(trials: Trials) -> Narrowed | Undecided:
+@dataclass(frozen=True)
+class OutOfTime:
+    """The time was up before a file was found."""
+
+
+@dataclass(frozen=True)
+class Inconclusive:
+    reason: str
+
+
+Ending = Narrowed | Elsewhere | OutOfTime | Inconclusive
+
+
+def narrow(trials: Trials) -> Ending:
     different = files.differing(trials.good, trials.bad)
     names = [name for name in different if not files.is_compiled(name)]
     compiled = [name for name in different if files.is_compiled(name)]
     if not names:
-        return Undecided(True, compiled)
+        return Elsewhere(compiled)
     weighed = suspects.trace(trials, names)
     trials.engine.say(f"searching the files of {trials.bad.package}")
     if not (found := _files(trials, weighed)):
         wholes = (Files(x, y, names) for x, y in ((trials.bad, trials.good), (trials.good, trials.bad)))
-        return Undecided(any(trials.turns(x.base, x.cell(names)) is False for x in wholes), compiled)
+        if any(trials.turns(whole.base, whole.cell(names)) is False for whole in wholes):
+            return Elsewhere(compiled)
+        if trials.was_cut_short:
+            return OutOfTime()
+        return Inconclusive("the mixtures of the two wheels fail for reasons of their own")
     runs = trials.runs
     trials.engine.say(f"searching the changes in {listed(found.items, 3)}")
     parts, hunks = _hunks(trials, weighed, found)
     functions = list(dict.fromkeys(name for hunk in hunks for name in weighed.functions_of(hunk)))
-    return Narrowed(found.base, list(found.items), hunks, functions, parts.contents(hunks), runs)
+    contents, is_finished = parts.contents(hunks), not trials.was_cut_short
+    if not trials.is_steady(found.base.cell(contents)):
+        return Inconclusive("a mixture of the two wheels did not end in the same way each time")
+    return Narrowed(found.base, list(found.items), hunks, functions, contents, runs, is_finished)
 
 
 def _turning(trials: Trials, base: Wheel, most_runs: float = float("inf")) -> Callable[[Cell], bool | None]:

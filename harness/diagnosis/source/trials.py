@@ -8,11 +8,10 @@ from harness.checks.check import OK
 from harness.checks.measured import Measured
 from harness.checks.pair import Pair
 from harness.checks.signatures import Failure
+from harness.engine.engine import Engine
 from harness.parts.files import Wheel
-from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
-from harness.search.confirmation import LEAST_PAIRS
-from harness.search.prober import Measurements
+from harness.probing.measurements import LEAST_PAIRS, Measurements
 from harness.words import headline
 
 
@@ -37,7 +36,7 @@ class Trials:
         try:
             return self._measurements.measure(cells)
         finally:
-            self.engine.provider.remove_patched()
+            self.engine.remove_patched_environments()
 
     def is_good(self, cell: Cell) -> bool | None:
         """None for a mixture that fails for a reason of its own, and once the time is up."""
@@ -55,9 +54,7 @@ class Trials:
     def is_steady(self, cell: Cell) -> bool:
         """Whether it ends in the same way in as many executions as a blame needs."""
         (first,) = self.measure(cell)
-        repeats = self.measure(
-            *cell.repeats(LEAST_PAIRS - 1, self.pair.differing_stages, self.pair.failure.stage)
-        )
+        repeats = self.measure(*(self.pair.repeat(cell, number) for number in range(1, LEAST_PAIRS)))
         return {self._is_good(x) for x in repeats} == {self._is_good(first)}
 
     def _is_good(self, measured: Measured) -> bool | None:

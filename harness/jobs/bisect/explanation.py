@@ -1,70 +1,67 @@
 """Go on from a bisection's first finding to its explanation."""
 
+from harness.assembly import measured
+from harness.assembly.interruption import Interrupted
+from harness.assembly.session import JobSession
+from harness.diagnosis import explaining
 from harness.diagnosis.workarounds import GoodSide
-from harness.jobs.bisect import recorded, sources
-from harness.jobs.shared import conclusions, explaining
-from harness.jobs.shared.interruption import Interrupted
-from harness.jobs.shared.session import JobSession
+from harness.jobs.bisect import recorded
 from harness.plan.cells import Cell
-from harness.results.format import CellResult, Finding, Results
-from harness.search import reach
+from harness.regressions.findings import Finding
+from harness.report import conclusions
+from harness.report.conclusions import Concluded
+from harness.results.format import Results
+from harness.search.lines import Boundary
 from harness.spec import pins
-from harness.stages import registry
 
 
-def explained(job: JobSession, results: Results, budget: float) -> Results:
+def add_explanation(job: JobSession, found: Concluded, budget: float) -> None:
     """Go on from the first finding to the pass, a workaround and a reproducer."""
-    steady = [x for x in results.findings if x.kind != "flaky" and not x.unsteady]
+    results, steady = found.results, [finding for finding in found.findings if finding.is_steady]
     if not steady:
-        return results.changed(notes=[*results.notes, "--explain needs a steady failure"])
-    finding = next((x for x in steady if not x.at_import), None)
+        results.notes.append("--explain needs a steady failure")
+    finding = next((finding for finding in steady if not finding.failure.at_import), None)
     try:
-        found = finding and _explanation(job, results, finding, budget)
-    except Interrupted as interruption:
-        raise Interrupted(_joined(results, finding, interruption.results)) from None
-    except KeyboardInterrupt:
-        raise Interrupted(results.changed(partial=True)) from None
-    return _joined(results, finding, found) if found else results
+        _add(job, found, _explanation(job, finding, budget) if finding else None)
+    except KeyboardInterrupt as interruption:
+        _add(job, found, interruption.results if isinstance(interruption, Interrupted) else None)
+        results.partial = True
+        raise Interrupted(results) from None
 
 
-def _explanation(job: JobSession, results: Results, finding: Finding, budget: float) -> Results | None:
+def _add(job: JobSession, found: Concluded, explained: Results | None) -> None:
+    if explained:
+        conclusions.add_explanations(found.results, explained)
+        conclusions.write_findings(found.results, found.findings)
+    measured.note_cost(found.results, job.engine)
+
+
+def _explanation(job: JobSession, finding: Finding, budget: float) -> Results | None:
     assert job.out is not None
-    failure, cell = reach.failure_in(finding), job.engine.measured[_cell_of(finding, results).id].cell
-    if failure.is_relative or (cell.model.is_only_a_test and finding.stage == registry.TEST.name):
-        pair = sources.pair_of(job.engine, finding) if cell.model.is_only_a_test else None
-        return recorded.explain(job.engine, pair, budget, job.out) if pair else None
+    failure, cell = finding.failure, _users_cell(job, finding)
+    if cell.model.is_only_a_test and failure.is_of_command:
+        is_boundary = isinstance(finding.cause, Boundary) and not finding.is_fix
+        return recorded.explain(job.engine, finding.pair, budget, job.out) if is_boundary else None
+    if failure.is_relative:
+        return None
     return explaining.explain(
-        job.engine, cell, budget, job.out, [], about=failure, good=_good_side(job, finding, cell)
+        job.engine, cell, budget, job.out, [], about=failure, good=_good_side(finding, cell)
     )
 
 
-def _good_side(job: JobSession, finding: Finding, bad: Cell) -> GoodSide | None:
-    cells = (job.engine.measured[key].cell for key, _ in finding.pairs if key in job.engine.measured)
-    good, label = (
-        next((x for x in cells if x.model.name == bad.model.name), None),
-        finding.last_good or finding.first_good,
-    )
-    is_release = label and pins.label_order(label)
-    return (
-        GoodSide(good, f"{finding.package} {label}" if is_release else "the good versions") if good else None
-    )
-
-
-def _cell_of(finding: Finding, results: Results) -> CellResult:
+def _users_cell(job: JobSession, finding: Finding) -> Cell:
     """A workaround has to work under the user's own versions, so their cell comes before a probe."""
-    own = (x for x in results.cells if x.environment == "bad" or x.id in finding.cells)
-    failing = [
-        x
-        for x in own
-        if x.model == (finding.searched_on or x.model)
-        and any(y.signature == finding.signature for y in x.stages)
-    ]
-    return min(failing, key=lambda x: x.environment != "bad", default=results.by_id()[finding.cells[0]])
+    if finding.lost:
+        return finding.lost[0].pair.bad.cell
+    first = job.engine.measured(finding.cells[0])
+    return first.cell if first else finding.pair.bad.cell
 
 
-def _joined(results: Results, finding: Finding | None, found: Results) -> Results:
-    """The explanation's counts of steps and seconds are those of the whole job."""
-    done = {"command": "", "command_does": None}
-    update = {name: getattr(found, name) for name in ("steps", "seconds", "partial", "reduced")}
-    update["findings"] = [x.changed(**done) if x is finding else x for x in results.findings]
-    return conclusions.with_explanations(results, [found]).changed(**update)
+def _good_side(finding: Finding, bad: Cell) -> GoodSide | None:
+    good = next(
+        (pair.good.cell for pair in finding.evidence.pairs if pair.good.model == bad.model.name), None
+    )
+    cause, name = finding.cause, "the good versions"
+    if isinstance(cause, Boundary) and pins.label_order(cause.good):
+        name = f"{cause.package} {cause.good}"
+    return GoodSide(good, name) if good else None

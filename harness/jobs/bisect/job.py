@@ -2,19 +2,20 @@
 
 import os
 
+from harness.assembly import session
+from harness.assembly.matrix_run import MatrixRun, plan_matrix
+from harness.assembly.session import JobSession
 from harness.errors import InputError
-from harness.jobs import requests
 from harness.jobs.bisect import sources
 from harness.jobs.bisect.matrix import bisect_matrix
 from harness.jobs.bisect.states import bisect_states
 from harness.jobs.bisect.stepping_back import earlier_cells
-from harness.jobs.shared import session, single, subjects
-from harness.jobs.shared.matrix_run import MatrixRun, plan_matrix
-from harness.jobs.shared.session import JobSession
-from harness.jobs.shared.subjects import Subject
+from harness.probing.measurements import Measurements
+from harness.regressions.effort import Effort
+from harness.report.conclusions import Concluded
+from harness.request import requests, states, subjects
+from harness.request.subjects import Subject
 from harness.results.format import Results
-from harness.search.bisection import Scope
-from harness.search.prober import Measurements
 from harness.spec import pins
 from harness.spec.states import State
 
@@ -38,24 +39,26 @@ def _between_states(request: requests.BisectRequest, good_state: str, bad_state:
         subjects.read_state(request, bad_state, "--bad"),
     ]
     _check_ends(subject, *ends)
-    scope = Scope(request.all, None, _images(request, *ends))
+    effort, images = Effort(every_release=request.all, horizon=subject.matrix.as_of), _images(request, *ends)
     with session.opened(request, session.out_folder(request, f"bisect-{subject.model.name}")) as job:
         (good, notes), (bad, more) = (
-            single.single_cell(job.engine, subject, x) for x in (ends[is_auto], ends[1])
+            states.single_cell(job.engine, subject, x) for x in (ends[is_auto], ends[1])
         )
         bad = bad.with_setup(environment="bad")
         goods = earlier_cells(job.engine, subject, bad) if is_auto else [good.with_setup(environment="good")]
         return _finished(
-            job, request, bisect_states(job.engine, goods, bad, scope, [*dict.fromkeys(notes + more)])
+            job,
+            request,
+            bisect_states(job.engine, goods, bad, effort, [*dict.fromkeys(notes + more)], images),
         )
 
 
 def _check_ends(subject: Subject, good: State, bad: State) -> None:
     if good == bad:
         raise InputError("--good and --bad are the same")
-    for name in subject.common.values.keys() & (good.values.keys() | bad.values.keys()):
+    if clashes := subject.common.values.keys() & (good.values.keys() | bad.values.keys()):
         raise InputError(
-            f"--with pins {name}, which --good or --bad is to vary", "leave it out of one of them"
+            f"--with pins {min(clashes)}, which --good or --bad is to vary", "leave it out of one of them"
         )
 
 
@@ -63,7 +66,7 @@ def _images(request: requests.BisectRequest, good: State, bad: State) -> list[pi
     images: list[pins.Pin] = []
     for name, value in good.values.items():
         other = bad.values.get(name)
-        if isinstance(value, pins.Pin) and isinstance(other, pins.Pin) and value.image and other.image:
+        if isinstance(value, pins.ImagePin) and isinstance(other, pins.ImagePin):
             images += [value, *(pins.image_pin(name, x, "--between") for x in request.between), other]
     if request.between and not images:
         raise InputError("--between needs images as --good and --bad", "as in --good tensorrt=image:NAME")
@@ -79,14 +82,18 @@ def _of_matrix(request: requests.BisectRequest) -> Results:
         return _finished(job, request, bisect_matrix(job.engine, run, request.all))
 
 
-def _finished(job: JobSession, request: requests.BisectRequest, results: Results) -> Results:
-    kinds = {x.kind for x in results.findings if not x.excused}
-    is_untested = all(cell.status == "N/A" for cell in results.cells)
-    code = 3 if is_untested else int(not kinds or bool(kinds & {"flaky", "ambiguous"}))
+def exit_code(results: Results) -> int:
+    if all(cell.status == "N/A" for cell in results.cells):
+        return 3
+    kinds = {finding.kind for finding in results.findings if not finding.excused}
+    return int(not kinds or bool(kinds & {"flaky", "ambiguous"}))
+
+
+def _finished(job: JobSession, request: requests.BisectRequest, found: Concluded) -> Results:
     if request.explain:
         from harness.jobs.bisect import explanation  # It imports onnx, which a search does without.
 
-        results = explanation.explained(job, results, request.budget)
-    return job.save(
-        sources.with_sources(job, request, results) if request.explain or request.repo else results, code
-    )
+        explanation.add_explanation(job, found, request.budget)
+    if request.explain or request.repo:
+        sources.add_sources(job, request, found)
+    return job.save(found.results, exit_code(found.results))

@@ -5,18 +5,17 @@ from pathlib import Path
 
 from harness.checks.check import OK
 from harness.checks.pair import Pair
-from harness.diagnosis import recording
+from harness.diagnosis import explaining, recording
 from harness.diagnosis.recording import Call
 from harness.diagnosis.workarounds import GoodSide
+from harness.engine.engine import Engine
 from harness.errors import InputError
 from harness.graph import difference
-from harness.jobs.shared import assembly, explaining
-from harness.judges import rule
-from harness.judges.command import documents
-from harness.judges.command.lines import Tolerance
-from harness.pipeline.session import Engine
-from harness.results.format import Explanation, Results
-from harness.search.prober import Measurements
+from harness.judges.printed import documents
+from harness.judges.printed.lines import Tolerance
+from harness.probing.measurements import Measurements
+from harness.regressions import compare
+from harness.results.format import Explanation, GraphDifference, Results
 from harness.words import counted
 
 _MODEL = "your script's model"
@@ -33,7 +32,6 @@ def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | N
         return None
     if good.verdict(pair.check) != OK or not bad.fails_like(pair.failure, pair.check):
         return _told(
-            engine,
             pair,
             "No model is explained: with its calls of onnxruntime recorded, your test ends in another way.",
         )
@@ -42,7 +40,6 @@ def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | N
         where = _in_words(ours[: number + 1])
         if problem := before.problem or now.problem:
             return _told(
-                engine,
                 pair,
                 unclear or f"No call differs before {where}, which could not be recorded: {problem}.",
             )
@@ -58,7 +55,7 @@ def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | N
                 f"{start} The runtime is at fault: its two releases differ on the same model and inputs.",
             )
         if _difference(pair, before.model, now.model):
-            return _of_the_producer(engine, pair, start, before, now)
+            return _of_the_producer(pair, start, before, now)
         if _difference(
             pair, before.inputs, now.inputs
         ):  # They may be random, so a later call may still tell.
@@ -67,13 +64,12 @@ def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | N
             )
         else:
             return _told(
-                engine,
                 pair,
                 f"{start} Its model and inputs are the same, but by itself it does not show the difference.",
             )
     count = counted(min(len(theirs), len(ours)), "call")
     same = f"Of the {count} of onnxruntime that were recorded on both sides, none differs."
-    return _told(engine, pair, unclear or same) if ours and theirs else None
+    return _told(pair, unclear or same) if ours and theirs else None
 
 
 def _in_words(calls: Sequence[Call]) -> str:
@@ -97,7 +93,7 @@ def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: float, out: Path
     measurements = Measurements(engine)
     engine.use_references([good, bad], {_MODEL: good})
     try:
-        lost = rule.lost(measurements, *measurements.measure([good, bad]))
+        lost = compare.compare(measurements, measurements.one(good), measurements.one(bad))
     except InputError:  # A stage cannot take such inputs.
         return None
     side = GoodSide(good, " ".join(recording.runtime_of(pair.good) or ()))
@@ -106,25 +102,24 @@ def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: float, out: Path
     )
 
 
-def _of_the_producer(engine: Engine, pair: Pair, start: str, before: Call, now: Call) -> Results:
+def _of_the_producer(pair: Pair, start: str, before: Call, now: Call) -> Results:
     assert before.model is not None
     assert now.model is not None
     words = f"{start} The producer is at fault: the two sides give onnxruntime different models."
     if now.model.suffix != ".onnx":
-        return _told(engine, pair, words)
-    return _told(engine, pair, words, difference=difference.of_files(before.model, now.model))
+        return _told(pair, words)
+    return _told(pair, words, difference.of_files(before.model, now.model))
 
 
-def _told(engine: Engine, pair: Pair, words: str, **fields: object) -> Results:
-    found = Explanation.model_validate(
-        {"model": pair.bad.model, "cell": pair.bad.id, "summary": words, **fields}
-    )
-    return _about(Results(cells=[], explanations=[found], **assembly.effort(engine)), pair, "")
+def _told(pair: Pair, words: str, graphs: GraphDifference | None = None) -> Results:
+    found = Explanation(model=pair.bad.model, cell=pair.bad.id, summary=words, difference=graphs)
+    return _about(Results(cells=[], explanations=[found]), pair, "")
 
 
 def _about(explained: Results, pair: Pair, first: str) -> Results:
-    update = {"of_signature": pair.failure.signature}
-    explanations = [
-        x.changed(**update | {"summary": f"{first} {x.summary}".strip()}) for x in explained.explanations
-    ]
-    return explained.changed(explanations=explanations)
+    for explanation in explained.explanations:
+        explanation.of_signature, explanation.summary = (
+            pair.failure.signature,
+            f"{first} {explanation.summary}".strip(),
+        )
+    return explained

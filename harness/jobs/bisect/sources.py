@@ -2,23 +2,20 @@
 
 import os
 import time
-from collections.abc import Iterator
+from dataclasses import replace
 
+from harness.assembly import interruption, measured
+from harness.assembly.session import JobSession
 from harness.checks import signatures
-from harness.checks.pair import Pair
 from harness.diagnosis.source import answer
 from harness.errors import InputError
 from harness.index.repository import is_folder
-from harness.jobs import requests
-from harness.jobs.shared import assembly, interruption
-from harness.jobs.shared.session import JobSession
-from harness.judges import rule
-from harness.judges.registry import judge_of
-from harness.pipeline.session import Engine
-from harness.report import beside, owned
-from harness.results.format import FaultSource, Finding, Results
-from harness.search import reach
-from harness.search.prober import Measurements
+from harness.regressions.findings import Finding
+from harness.report import beside, conclusions, owned
+from harness.report.conclusions import Concluded
+from harness.request import requests
+from harness.results.format import Links, Results
+from harness.search.lines import Boundary
 from harness.spec.pins import local_path
 
 
@@ -30,67 +27,56 @@ def check_repo(request: requests.BisectRequest) -> None:
         )
 
 
-def with_sources(job: JobSession, request: requests.BisectRequest, results: Results) -> Results:
-    """The findings share one budget."""
+def add_sources(job: JobSession, request: requests.BisectRequest, found: Concluded) -> None:
+    """The findings share one budget. Each needs a boundary whose sides one execution can tell apart."""
     assert job.out is not None
-    findings, deadline = list(results.findings), time.monotonic() + request.budget
+    results, findings, deadline = found.results, found.findings, time.monotonic() + request.budget
     owned.clear(job.out, beside.PATCHES)
 
     def so_far() -> Results:
-        return results.changed(findings=findings, **assembly.effort(job.engine))
+        conclusions.write_findings(results, findings)
+        measured.note_cost(results, job.engine)
+        return results
 
     with interruption.keeping(so_far):
-        for at, finding in enumerate(results.findings):
-            pair = pair_of(job.engine, finding)
-            trials = pair and answer.trials_for(
-                job.engine, pair, finding.package or "", lambda: time.monotonic() < deadline
+        for at, finding in enumerate(findings):
+            boundary = finding.cause
+            if (
+                not isinstance(boundary, Boundary)
+                or boundary.is_fix
+                or not finding.is_steady
+                or finding.failure.is_timing
+            ):
+                continue
+            trials = answer.trials_for(
+                job.engine, finding.pair, boundary.package, lambda: time.monotonic() < deadline
             )
             if not trials:
                 continue
-            source, narrowed = answer.in_the_wheels(
+            source, ending = answer.in_the_wheels(
                 trials, job.out, [x.source.patch for x in findings if x.source]
             )
-            findings[at] = _with(finding, source)
+            findings[at] = replace(finding, source=source)
             location = (
-                (finding.links and finding.links.repository) if request.repo == "auto" else request.repo
+                results.links.get(boundary.package, Links()).repository
+                if request.repo == "auto"
+                else request.repo
             )
             if location:
-                source = answer.in_the_repository(
-                    trials, source, narrowed, location, finding.dates, list(_clues(finding, results))
-                )
+                answer.add_commit(trials, source, ending, location, boundary.dates, _clues(finding, results))
             elif request.repo:
-                source = source.changed(
-                    words=[*source.words, "Its metadata names no repository; give one with --repo."]
-                )
-            findings[at] = _with(finding, source)
-    return so_far()
+                source.words.append("Its metadata names no repository; give one with --repo.")
+            if (
+                boundary.hashes and not boundary.untested
+            ):  # Between two git pins, the search found the commit.
+                source.commit, source.subject = boundary.hashes[1], boundary.subject
+    so_far()
 
 
-def _with(finding: Finding, source: FaultSource) -> Finding:
-    """Between two git pins, the finding has its commit already."""
-    known = (
-        {"commit": finding.first_bad, "subject": finding.subject}
-        if finding.subject and not finding.untested
-        else {}
-    )
-    return finding.changed(source=source.changed(**known), details=[*source.words, *finding.details])
-
-
-def pair_of(engine: Engine, finding: Finding) -> Pair | None:
-    """The two sides of a boundary, if a single execution can tell them apart."""
-    failure = reach.failure_in(finding)
-    if finding.kind != "introduced" or finding.unsteady or judge_of(failure).is_costly:
-        return None
-    measurements = Measurements(engine)
-    good, bad = measurements.measure([engine.measured[key].cell for key in finding.pairs[0]])
-    return rule.lost_by(measurements, good, bad, failure)
-
-
-def _clues(finding: Finding, results: Results) -> Iterator[str]:
+def _clues(finding: Finding, results: Results) -> list[str]:
     """The words that the message of a guilty commit may have."""
-    explained = (x for x in results.explanations if finding.signature in (x.signature, x.of_signature))
-    yield from dict.fromkeys(
-        filter(
-            None, [*(name for x in explained for name in x.culprits), signatures.operator_in(finding.message)]
-        )
+    explained = (
+        x for x in results.explanations if finding.failure.signature in (x.signature, x.of_signature)
     )
+    passes = (name for explanation in explained for name in explanation.culprits)
+    return list(dict.fromkeys(filter(None, [*passes, signatures.operator_in(finding.failure.message)])))

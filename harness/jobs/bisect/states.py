@@ -2,89 +2,80 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness.jobs.shared import assembly, conclusions, interruption, old_setuptools, recommendation
-from harness.jobs.shared.refusal import refusal
-from harness.judges import rule
-from harness.judges.command import printed
-from harness.judges.investigation import Investigation
-from harness.judges.registry import judge_of
-from harness.pipeline.session import Engine
+from harness.assembly import interruption, measured
+from harness.engine.engine import Engine
+from harness.judges.printed.judge import is_compared
 from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
-from harness.results.format import Recommendation, Results
-from harness.search.bisection import Scope, SearchResult
-from harness.search.claims import Claim
-from harness.search.findings import as_finding
-from harness.search.prober import Measurements
+from harness.probing.measurements import Measurements
+from harness.regressions import compare
+from harness.regressions.effort import WITHIN_GRID, Effort
+from harness.regressions.findings import Finding
+from harness.regressions.investigate import Investigation
+from harness.regressions.recommend import Advice, TwoStates, recommend, ways_back
+from harness.report.conclusions import Concluded, conclude
+from harness.report.refusal import refusal
+from harness.request import old_setuptools
+from harness.spec.pins import Pin
 from harness.stages import registry
 from harness.words import counted
 
 
 def bisect_states(
-    engine: Engine, goods: Iterable[Cell], given: Cell, scope: Scope, notes: list[str]
-) -> Results:
+    engine: Engine,
+    goods: Iterable[Cell],
+    given: Cell,
+    effort: Effort,
+    notes: list[str],
+    images: Sequence[Pin] = (),
+) -> Concluded:
     """The good end is the first of `goods` that passes a check which the bad end, `given`, does not."""
     engine.check_files([given])
-    investigation = Investigation(Measurements(engine), scope)
+    investigation = Investigation(Measurements(engine, images))
 
-    def results(found: SearchResult, refusal: str = "", advice: Recommendation | None = None) -> Results:
-        sets = len({str(x.result.environments) for x in investigation.measurements if not x.cell.repeat})
-        measured = assembly.of_search(
-            engine,
-            investigation.measurements,
-            job="bisect",
-            name=f"bisect {given.model.name}",
-            notes=notes,
-            bisections=found.bisections,
-            verdict=refusal or f"Measured {counted(sets, 'set')} of versions.",
-        )
-        return conclusions.with_findings(measured, map(as_finding, found.claims), recommendation=advice)
+    def concluded(advice: Advice, verdict: str = "") -> Concluded:
+        measurements, blamed = investigation.measurements, {name for x in advice.findings for name in x.named}
+        sets = len({str(cell.result.environments) for cell in measurements if not cell.cell.repeat})
+        results = measured.of_search(engine, measurements, "bisect", f"bisect {given.model.name}", blamed)
+        results.notes, results.verdict = notes, verdict or f"Measured {counted(sets, 'set')} of versions."
+        return conclude(results, advice)
 
-    with interruption.keeping(lambda: results(SearchResult(investigation.so_far))):
+    def so_far() -> Advice:
+        return recommend(investigation.measurements, investigation.so_far, None, WITHIN_GRID)
+
+    with interruption.keeping(lambda: concluded(so_far()).results):
         for good in goods:
             bad = as_bad_end(given, good)
             engine.use_references([good, bad], {good.model.name: good})
             if registry.COMPARE in bad.stages:  # The reference is the good end's, so all is judged anew.
-                investigation = Investigation(Measurements(engine), scope)
+                investigation = Investigation(Measurements(engine, images))
             engine.say("testing the good and the bad versions")
             if mended := old_setuptools.added(engine, *investigation.measurements.measure([good, bad])):
                 good, bad, notes = mended[0], as_bad_end(mended[1], mended[0]), [*notes, mended[2]]
                 engine.use_references([good, bad], {good.model.name: good})
-                investigation = Investigation(Measurements(engine), scope)
-            found = between(investigation, good, bad)
-            now = investigation.measurements.one(bad)
-            if found.claims or not (bad.baselines or now.faults or printed.is_compared(now)):
+                investigation = Investigation(Measurements(engine, images))
+            findings = _between(investigation, good, bad, effort)
+            old, new = investigation.measurements.measure([good, bad])
+            if findings or not (bad.baselines or new.faults or is_compared(new)):
                 break
-        advice = _advice(investigation.measurements, good, bad, found.claims)
+        measurements = investigation.measurements
+        start = TwoStates(
+            [old], [new], ways_back(findings), lambda tried: compare.keeps_all(measurements, [old], tried)
+        )
+        advice = recommend(
+            measurements, findings, start if any(x.is_blame and x.lost for x in findings) else None, effort
+        )
     if good.setup.as_of and good.setup.environment != "good":
-        notes = [
-            *notes,
-            f"the {'good' if found.claims else 'oldest'} date that was tried is {good.setup.as_of}",
-        ]
-    words = "" if found.claims else refusal(*investigation.measurements.measure([good, bad]))
-    return results(found, words, advice)
+        notes = [*notes, f"the {'good' if findings else 'oldest'} date that was tried is {good.setup.as_of}"]
+    return concluded(advice, "" if findings else refusal(old, new))
 
 
-def _advice(
-    measurements: Measurements, good: Cell, bad: Cell, claims: Sequence[Claim]
-) -> Recommendation | None:
-    """The bad versions with each culprit at its fix or its last good release, if that loses nothing."""
-    if not any(x.is_blame and x.asked_about for x in claims):
-        return None
-    old, new = measurements.measure([good, bad])
-    back, fixed = recommendation.ways_back(claims), recommendation.fixes(claims, bad)
-    # One execution shows nothing of an unsteady failure, and a timing is too dear for advice.
-    is_cheap = not any(x.rates or judge_of(x.failure).is_costly for x in claims if not x.excused)
-    moves = (back | fixed, back) if is_cheap else ()
-    tried = recommendation.first_that_loses_nothing(measurements, [old], [new], *moves)
-    return recommendation.of_states(tried or [old], [new] if tried else None)
-
-
-def between(investigation: Investigation, good: Cell, bad: Cell) -> SearchResult:
-    """The confirmed answer. It has no claim if the bad cell passes every check that the good one does."""
+def _between(investigation: Investigation, good: Cell, bad: Cell, effort: Effort) -> list[Finding]:
+    """There is none if the bad cell passes every check that the good one does."""
     measurements = investigation.measurements
 
-    def work() -> SearchResult:
-        return investigation.regressions(rule.lost(measurements, *measurements.measure([good, bad])))
+    def work() -> list[Finding]:
+        before, after = measurements.measure([good, bad])
+        return investigation.investigate(compare.compare(measurements, before, after), effort)
 
     return investigation.conclude(work)

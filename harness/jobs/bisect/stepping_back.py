@@ -3,12 +3,12 @@
 import datetime
 from collections.abc import Iterator
 
+from harness.engine.engine import Engine
 from harness.index.catalogue import today
-from harness.jobs.shared import single
-from harness.jobs.shared.subjects import Subject
-from harness.pipeline.session import Engine
 from harness.plan.cells import Cell
-from harness.spec.pins import required_name
+from harness.request import states
+from harness.request.subjects import Subject
+from harness.spec.pins import ReleasePin, required_name
 
 _DAYS_BACK = (14, 45, 120, 240, 365, 550, 730, 1095, 1460)
 
@@ -20,9 +20,11 @@ def earlier_cells(engine: Engine, subject: Subject, bad: Cell) -> Iterator[Cell]
         yield bad.with_setup(environment="good")
         return
     stated = [
-        x for x in (*setup.pins, *setup.frozen) if x.package not in subject.common.values and not x.image
+        x
+        for x in (*setup.pins, *setup.frozen)
+        if x.package not in subject.common.values and isinstance(x, ReleasePin)
     ]
-    releases = (engine.index.release(pin.package, pin.version) for pin in stated if not pin.wheel)
+    releases = (engine.index.release(pin.package, pin.version) for pin in stated)
     start = setup.as_of or max((x.day for x in releases if x and x.day), default=today())
     asked_for = {required_name(text) for text in subject.common.unpinned}
 
@@ -33,7 +35,7 @@ def earlier_cells(engine: Engine, subject: Subject, bad: Cell) -> Iterator[Cell]
     for days in _DAYS_BACK:
         day = start - datetime.timedelta(days=days)
         engine.say(f"looking for a good date: trying {day}")
-        cell = single.unpinned(bad, subject, day)
+        cell = states.unpinned(bad, subject, day)
         # A freeze file also lists what only later releases brought along.
         wanted = tuple(x for x in cell.setup.for_test if required_name(x) in asked_for or existed(x, day))
         yield cell.with_setup(for_test=wanted, environment=str(day))

@@ -13,7 +13,8 @@ from harness import files
 from harness.errors import InputError, MachineError
 from harness.jobs.nightly.past import Past
 from harness.report import folder, owned
-from harness.results.format import Results, load_results
+from harness.report.loading import load_results, load_watch
+from harness.results.format import Results
 from harness.results.nights import LOCK, NIGHTS, UNFINISHED, WATCH, NightState
 
 _NAME = r"\d{4}-\d\d-\d\dT\d{6}(\+\d+)?"
@@ -48,11 +49,11 @@ class Archive:
     def past(self) -> Past | None:
         """What the newest whole night handed on; None before the first night."""
         for night in reversed(self._kept()):
+            results = None
+            with contextlib.suppress(InputError):
+                results = load_results(night)
             with contextlib.suppress(OSError, ValidationError):
-                past = Past(NightState.model_validate_json((night / WATCH).read_bytes()))
-                with contextlib.suppress(InputError):
-                    past.results = load_results(night)
-                return past
+                return Past(load_watch(night / WATCH, results), results)
         return None
 
     def new_name(self) -> str:

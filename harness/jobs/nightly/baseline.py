@@ -9,8 +9,8 @@ from harness import files
 from harness.checks.measured import Measured
 from harness.jobs.nightly.changes import NightChanges
 from harness.jobs.nightly.past import Past
-from harness.jobs.shared import sharding
-from harness.search.prober import Measurements
+from harness.probing.measurements import Measurements
+from harness.regressions import sharding
 from harness.spec.matrix import Model
 
 _CHANGES_OF_VERDICT = ("newly broken", "fixed", "newly untestable", "tested again")

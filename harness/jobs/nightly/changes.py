@@ -1,14 +1,13 @@
-"""What changed since the earlier nights."""
+"""What is news since the earlier nights. Whether a new failure is a regression is for `compare` to say."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.checks.measured import failure_of
-from harness.checks.signatures import Failure, plain
+from harness.checks.signatures import Failure
 from harness.jobs.nightly.past import Past, identity_without_versions, place
 from harness.results.format import CellResult, ChangeKind, StageResult
 from harness.results.nights import GoodNight, RememberedCell
-from harness.words import headline
 
 
 @dataclass
@@ -33,7 +32,7 @@ class NightChanges:
         )
 
 
-def compare(cells: Sequence[CellResult], past: Past) -> NightChanges:
+def since(past: Past, cells: Sequence[CellResult]) -> NightChanges:
     comparison, memories = NightChanges({cell.id: cell for cell in cells}), past.watch.memories
     slots = {slot for cell in cells for slot in cell.slots}
     edited_away = [memory for memory in memories.values() if memory.slot not in slots]
@@ -43,7 +42,7 @@ def compare(cells: Sequence[CellResult], past: Past) -> NightChanges:
         # A tool that never imported here is no regression.
         failed = [x for x in cell.stages if x.status == "NG" or (x.cannot_import and before.tested)]
         # Each stage and each shape counts, so that a failure which lasts hides no new one.
-        if new := [x for stage in failed if not _had(before, cell, x := failure_of(cell, stage))]:
+        if new := [x for stage in failed if not _had(before, x := failure_of(stage))]:
             comparison.new_failures[cell.id] = new
         if kind := "newly broken" if new else _other_kind(before, cell):
             comparison.kinds[cell.id] = kind
@@ -51,7 +50,8 @@ def compare(cells: Sequence[CellResult], past: Past) -> NightChanges:
             comparison.failed_before.add(cell.id)
         if cell.id not in formerly:
             comparison.arrived.add(cell.id)
-        memory = _remembered(before, cell, failed).changed(formerly=formerly.get(cell.id, []))
+        memory = _remembered(before, cell, failed)
+        memory.formerly = formerly.get(cell.id, [])
         comparison.memories[cell.id] = comparison.memories[cell.slot] = memory
     return comparison
 
@@ -61,15 +61,14 @@ def _remembered(before: RememberedCell, cell: CellResult, failed: list[StageResu
     memory = RememberedCell(status=cell.status, tested=cell.status, failed=failed, known=cell.known)
     if cell.status == "N/A":
         still = [*(x for x in before.failed if not x.cannot_import), *(x for x in failed if x.cannot_import)]
-        memory = before.changed(failed=still, status=cell.status)
-    where = {"slot": cell.slot, "other_slots": cell.other_slots, "place": place(cell)}
-    return memory.changed(**where | {"kin": identity_without_versions(cell)})
+        memory.tested, memory.failed, memory.known = before.tested, still, before.known
+    memory.slot, memory.other_slots = cell.slot, cell.other_slots
+    memory.place, memory.kin = place(cell), identity_without_versions(cell)
+    return memory
 
 
-def _had(before: RememberedCell, cell: CellResult, failure: Failure) -> bool:
-    as_text = " ".join(filter(None, [failure.stage, failure.case, plain(headline(failure.message))]))
-    earlier = (failure_of(cell, x) for x in before.failed if x.case == failure.case)
-    return as_text in before.failures or any(map(failure.same_as, earlier))
+def _had(before: RememberedCell, failure: Failure) -> bool:
+    return any(failure.same_as(failure_of(stage)) for stage in before.failed if stage.case == failure.case)
 
 
 def _replaced_by(cell: CellResult, edited_away: Sequence[RememberedCell]) -> RememberedCell:

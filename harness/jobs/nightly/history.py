@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from harness.jobs.nightly.changes import NightChanges
 from harness.jobs.nightly.past import Past
 from harness.plan.versions import Versions
+from harness.regressions.stored import from_record
 from harness.report import legend
 from harness.results.format import (
     CellResult,
     ChangeKind,
-    Finding,
     How,
     Night,
     NightChange,
     NightTiming,
     Results,
+    StoredFinding,
 )
-from harness.search import reach
 from harness.words import counted, listed, shortened
 
 _ORDER: tuple[ChangeKind, ...] = (
@@ -73,7 +73,9 @@ def _words(kind: ChangeKind, cells: list[CellResult], comparison: NightChanges) 
     return f"{words.rstrip('.')}. {_NEW_BASELINE}" if kind == "new baseline" else words
 
 
-def _causes(cells: Sequence[CellResult], comparison: NightChanges, findings: Sequence[Finding]) -> list[str]:
+def _causes(
+    cells: Sequence[CellResult], comparison: NightChanges, findings: Sequence[StoredFinding]
+) -> list[str]:
     """Where the cells have a new failure beside a lasting one, only the new one's findings count."""
     ids = {cell.id for cell in cells}
     new = {failure for key in ids for failure in comparison.new_failures.get(key, ())}
@@ -82,7 +84,7 @@ def _causes(cells: Sequence[CellResult], comparison: NightChanges, findings: Seq
         for x in findings
         if x.kind != "fixed"
         and not ids.isdisjoint(x.cells)
-        and (not new or any(map(reach.failure_in(x).same_as, new)))
+        and (not new or any(map(from_record(x).is_about, new)))
     ]
 
 
@@ -119,6 +121,7 @@ def night_of(name: str, results: Results, changes: list[NightChange]) -> Night:
         as_of=results.as_of,
         statuses=statuses,
         versions=versions,
+        packages={cell.id: cell.versions for cell in results.cells},
         probes=probes,
         changes=[x for x in changes if x.kind != "still broken" or x.how],
         timings=timings,

@@ -4,14 +4,14 @@ import os
 import sys
 from collections.abc import Callable
 
+from harness.assembly import session
 from harness.engine import pruning
 from harness.errors import InputError
-from harness.jobs import requests
 from harness.jobs.nightly.archive import Archive
 from harness.jobs.nightly.night import run_night
 from harness.jobs.nightly.past import Past
-from harness.jobs.shared import session, subjects
 from harness.report import mail
+from harness.request import requests, subjects
 from harness.results.format import Results
 from harness.spec import pins
 
@@ -27,8 +27,9 @@ def nightly(request: requests.NightlyRequest, announce: Callable[[Results, str],
     with archive.exclusive(), session.opened(request, archive.unfinished) as job:
         earlier, name, keep = archive.past(), archive.new_name(), request.keep_nights
         tonight = run_night(job.engine, matrix, earlier or Past(), name, keep, request.flags_of_a_cell)
-        results = job.finished(tonight.results.changed(exit_code=int(tonight.new_failure)), out)
-        archive.add(name, results, tonight.watch, job.engine.steps.store.log, keep)
+        results = tonight.results
+        job.finish(results, out)
+        archive.add(name, results, tonight.watch, job.engine.log_of, keep)
         summary = mail.summary(results, tonight.news, out, first_night=earlier is None)
         with job.progress.paused():
             announce(results, summary)

@@ -3,18 +3,21 @@
 import functools
 from dataclasses import dataclass, replace
 
-from harness.engine.store import MODEL, Store
-from harness.errors import MachineError
+from harness.assembly import interruption
+from harness.assembly.matrix_run import MatrixRun, plan_matrix
+from harness.engine.engine import Engine
+from harness.engine.store import MODEL
 from harness.index.catalogue import today
 from harness.jobs.nightly import baseline, changes, fastest, history, last_ok_set, references, search
 from harness.jobs.nightly.past import Past
-from harness.jobs.nightly.search import NightFindings
-from harness.jobs.shared import interruption, known, newest_set
-from harness.jobs.shared.matrix_run import MatrixRun, plan_matrix
-from harness.pipeline.session import Engine
-from harness.results.format import NightChange, Results
+from harness.probing.measurements import Measurements
+from harness.regressions import known, stored
+from harness.regressions.effort import WITHIN_GRID, Effort
+from harness.regressions.findings import Finding
+from harness.regressions.recommend import Advice, Columns, recommend
+from harness.report import conclusions
+from harness.results.format import Bisection, NightChange, Results
 from harness.results.nights import NightState
-from harness.search.prober import Measurements
 from harness.spec import recipes
 from harness.spec.matrix import Matrix, Model
 
@@ -25,11 +28,10 @@ class Tonight:
     watch: NightState
     news: list[NightChange]
     """The changes that are worth a mail."""
-    new_failure: bool
 
 
 def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, flags: list[str]) -> Tonight:
-    past = replace(past, earlier_model=functools.partial(_earlier_model, engine.steps.store))
+    past = replace(past, earlier_model=functools.partial(_earlier_model, engine))
     plan = fastest.with_earlier_nights(plan_matrix(engine, matrix, float_newest=True), past)
     engine.use_references(
         plan.cells,
@@ -38,77 +40,81 @@ def run_night(engine: Engine, matrix: Matrix, past: Past, name: str, keep: int, 
     )
     engine.check_files(plan.cells)
     job = MatrixRun(Measurements(engine), plan, flags=flags, day=today())
-    given = baseline.given_digests(matrix.models)
-    # The grid's own findings know nothing of the earlier nights, so a night that is cut short has none.
-    with interruption.keeping(lambda: job.results(engine, [], job="nightly", partial=True)):
-        if not any(
-            x.result.status != "N/A" or (x.faults and past.good_night(x.result)) for x in job.measure()
-        ):
-            reason = job.measure()[0].result.message
-            raise MachineError(f"not one cell could be tested, so this night does not count: {reason}")
-        inquiry = search.inquire(job, past, given)
-        advice = last_ok_set.better_of(newest_set.recommend(job, inquiry.claims), past, given)
+    given, effort = baseline.given_digests(matrix.models), Effort(horizon=matrix.as_of)
 
-    watch, news, repeated = _handed_on(engine, matrix, past, inquiry, name)
-    results = job.results(
-        engine,
-        [*inquiry.searched, *inquiry.lasting, *inquiry.unsearched],
-        job="nightly",
-        bisections=inquiry.bisections,
-        recommendation=advice,
-    )
-    found = [*history.described(inquiry.comparison, past, results), *news]
-    worth_a_mail = [change for change in found if change.kind != "still broken"]
-    nights = [*past.watch.history, history.night_of(name, results, found)][-keep:]
-    cells = [x.changed(formerly=watch.memories[x.id].formerly) for x in results.cells]
-    return Tonight(
-        results.changed(cells=cells, changes=[*found, *repeated], history=nights),
-        watch.changed(given=given, history=nights),
-        worth_a_mail,
-        inquiry.comparison.has_new_failure,
-    )
+    def cut_short() -> Results:
+        """It has no findings, since the grid's own know nothing of the earlier nights."""
+        results = job.results(engine, "nightly")
+        results.partial = True
+        return conclusions.conclude(results, Advice([])).results
+
+    with interruption.keeping(cut_short):
+        found = job.investigation.conclude(lambda: search.inquire(job, past, given, effort))
+        columns = Columns(job.marked(), job.axis_days(), list(last_ok_set.earlier_sets(past, given)))
+        advice = recommend(job.measurements, found.searched, columns, effort)
+        unsearched = recommend(job.measurements, found.unsearched, None, WITHIN_GRID).findings
+    results = job.results(engine, "nightly")
+    results.bisections = [
+        x for x in past.watch.bisections if any(_shows(x, finding) for finding in found.lasting)
+    ]
+    conclusions.conclude(results, replace(advice, findings=[*advice.findings, *found.lasting, *unsearched]))
+
+    watch, news = _handed_on(engine, results, past, name)
+    watch.given, watch.memories, watch.bisections = given, found.comparison.memories, results.bisections
+    searched = (replace(x, evidence=replace(x.evidence, night=name)) for x in advice.findings)
+    watch.findings = list(map(stored.as_record, [*searched, *found.lasting]))
+    stale = _stale_entries(job)
+    watch.stale_known = list(stale)
+    said_before = [stale.pop(key) for key in past.watch.stale_known if key in stale]
+    changed = [*history.described(found.comparison, past, results), *stale.values(), *news]
+    results.history = watch.history = [*past.watch.history, history.night_of(name, results, changed)][-keep:]
+    results.changes, results.exit_code = [*changed, *said_before], int(found.comparison.has_new_failure)
+    for cell in results.cells:
+        cell.formerly = watch.memories[cell.id].formerly
+    return Tonight(results, watch, [change for change in changed if change.kind != "still broken"])
+
+
+def _shows(picture: Bisection, finding: Finding) -> bool:
+    is_same_failure = picture.signature == finding.failure.signature and picture.model in finding.models
+    return is_same_failure and picture.package in (None, *finding.named)
+
+
+def _stale_entries(job: MatrixRun) -> dict[str, NightChange]:
+    return {
+        f"{entry.message} {entry.stage} {entry.models} {entry.when}": NightChange(
+            kind="known no longer fails",
+            words=f"the `known` entry at {entry.where} matches no failure tonight, and can be removed.",
+        )
+        for entry in known.stale(job.marked(), job.plan.matrix.known)
+    }
 
 
 def _handed_on(
-    engine: Engine, matrix: Matrix, past: Past, inquiry: NightFindings, name: str
-) -> tuple[NightState, list[NightChange], list[NightChange]]:
-    """The next night's watch, then the new changes that are about no cell, then the old ones."""
-    cells, as_of = list(inquiry.comparison.cells.values()), str(matrix.as_of) if matrix.as_of else None
-    kept, news = references.handed_on(cells, engine.environments, past.watch)
-    stale = {
-        f"{x.message} {x.stage} {x.models} {x.when}": NightChange(
-            kind="known no longer fails",
-            words=f"the `known` entry at {x.where} matches no failure tonight, and can be removed.",
-        )
-        for x in known.stale(cells, matrix.known)
-    }
-    last_good = changes.last_good(name, as_of, cells, past)
+    engine: Engine, results: Results, past: Past, name: str
+) -> tuple[NightState, list[NightChange]]:
+    """The cells and references that the next night compares with, and the news of a changed reference."""
+    kept, news = references.handed_on(results.cells, engine.environments, past.watch)
+    last_good = changes.last_good(name, results.as_of, results.cells, past)
     # The last good model must outlast pruning, to be tried against the next one.
     for digest in {night.cell.source for night in last_good.values() if night.cell.source}:
-        engine.steps.store.has(digest)
-    best = fastest.handed_on(name, as_of, cells, past)
+        engine.stored_folder(digest)
+    best = fastest.handed_on(name, results.as_of, results.cells, past)
     nights = (*last_good.values(), *best.values())
-    needed = {*kept.values(), *(key for x in nights for key in x.cell.environments.values())}
+    needed = {*kept.values(), *(key for night in nights for key in night.cell.environments.values())}
     environments = past.watch.environments | engine.environments
     watch = NightState(
         tool=baseline.tool_digest(),
-        memories=inquiry.comparison.memories,
         last_good=last_good,
         fastest=best,
         references=kept,
         environments={key: environments[key] for key in sorted(needed)},
-        findings=[*(x.changed(bisected_on=name) for x in inquiry.searched), *inquiry.lasting],
-        bisections=inquiry.bisections,
-        stale_known=list(stale),
     )
-    said = [stale.pop(key) for key in past.watch.stale_known if key in stale]
-    return watch, [*stale.values(), *news], said
+    return watch, news
 
 
-def _earlier_model(store: Store, model: Model, digest: str) -> Model:
-    if not store.has(digest):
+def _earlier_model(engine: Engine, model: Model, digest: str) -> Model:
+    if not (kept := engine.stored_folder(digest)):
         return model
-    kept = store.folder(digest)
     if model.recipe and (recipe := recipes.read_copy(kept / model.recipe.sources[0].name, model.recipe.name)):
         return replace(model, recipe=recipe, variant=digest)
     return (

@@ -105,7 +105,7 @@ class Past:
         as_of = datetime.date.fromisoformat(night.as_of) if night.as_of else None
         setup, loader = (x and replace(x, constraints=(), as_of=as_of) for x in (cell.setup, cell.loader))
         like = replace(cell, model=model, setup=setup or cell.setup, loader=loader)
-        return with_versions(like, versions, {})
+        return with_versions(like, versions, {}, cell.named_builds)
 
 
 def identity_without_versions(cell: CellResult) -> str:

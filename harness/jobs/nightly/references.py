@@ -8,7 +8,7 @@ from harness.plan.cells import Cell
 from harness.plan.versions import Environments
 from harness.results.format import CellResult, NightChange
 from harness.results.nights import NightState
-from harness.spec.pins import pin_of
+from harness.spec.pins import installed_pins, pin_of
 from harness.spec.releases import minor
 from harness.spec.setup import Setup, StagePins
 from harness.stages import registry
@@ -16,12 +16,13 @@ from harness.stages import registry
 
 def of_baseline(cells: Sequence[Cell], watch: NightState) -> dict[str, Cell]:
     """By model, a cell with the runtime that gave its reference outputs so far."""
+    named = {pin for cell in cells for pin in cell.named_builds}
     firsts = {cell.model.name: cell for cell in reversed(cells)}
     found = {}
     for model in firsts.keys() & watch.references.keys():
         cell, info = firsts[model], watch.environments[watch.references[model]]
-        pins = (pin_of(name, label, cell.setup.pins) for name, label in info.packages.items())
-        exact = StagePins(registry.LOAD.name, preferred=tuple(filter(None, pins)))
+        pins = (pin_of(name, label, named) for name, label in info.packages.items())
+        exact = StagePins(registry.LOAD.name, preferred=installed_pins(pins))
         setup = Setup(minor(info.python), runtime=runtime_in(info)[0], exact=(exact,))
         found[model] = replace(cell, setup=setup, loader=None)
     return found

@@ -9,8 +9,8 @@ from harness.report import beside, owned
 from harness.results.format import Results
 
 
-def gather(results: Results, parts: Mapping[str, Results], out: Path) -> Results:
-    """`results` are made of `parts`, which are by their paths. It gives them as they are true of `out`."""
+def gather(results: Results, parts: Mapping[str, Results], out: Path) -> None:
+    """`results` are made of `parts`, which are by their paths. It makes them point into `out`."""
     sources = [(_folder_of(Path(name)), part) for name, part in parts.items()]
     folders, out = [folder for folder, _ in sources], out.resolve()
 
@@ -28,7 +28,7 @@ def gather(results: Results, parts: Mapping[str, Results], out: Path) -> Results
         if beside.is_plain(patch.removeprefix(f"{beside.PATCHES}/")):
             for folder in (x for x in folders if x != out and (x / patch).is_file()):
                 _copy(folder / patch, out, patch, folder)
-    return _pointing_to(results, _copy_bug_folders(results, _bug_folders(sources), out))
+    _point_to(results, _copy_bug_folders(results, _bug_folders(sources), out))
 
 
 def _folder_of(path: Path) -> Path:
@@ -67,10 +67,10 @@ def _copy_bug_folders(results: Results, found: Mapping[str, Path], out: Path) ->
     return names
 
 
-def _pointing_to(results: Results, names: Mapping[str, str]) -> Results:
-    explanations = [x.changed(bug_folder=names.get(x.cell)) for x in results.explanations]
-    lost = [x.model for x in results.explanations if x.bug_folder and x.cell not in names]
-    notes = [*results.notes, *(f"the bug report of {x} was not found beside its results" for x in lost)]
-    first = next((x.bug_folder for x in explanations if x.bug_folder), None)
-    reduced = f"{first}/{Path(results.reduced).name}" if first and results.reduced else None
-    return results.changed(explanations=explanations, notes=notes, reduced=reduced)
+def _point_to(results: Results, names: Mapping[str, str]) -> None:
+    for explanation in results.explanations:
+        if explanation.bug_folder and explanation.cell not in names:
+            results.notes.append(f"the bug report of {explanation.model} was not found beside its results")
+        explanation.bug_folder = names.get(explanation.cell)
+    first = next((x.bug_folder for x in results.explanations if x.bug_folder), None)
+    results.reduced = f"{first}/{Path(results.reduced).name}" if first and results.reduced else None

@@ -33,13 +33,9 @@ def side_by_side(parts: Mapping[str, Results]) -> Results:
         if disagreements
         else "The machines agree."
     )
-    update = {
-        "hosts": hosts,
-        "disagreements": disagreements,
-        "notes": notes,
-        "verdict": f"{first_name}: {first.verdict} {agreed}",
-    }
-    return first.changed(**update)
+    first.hosts, first.disagreements, first.notes = hosts, disagreements, notes
+    first.verdict = f"{first_name}: {first.verdict} {agreed}"
+    return first
 
 
 def _twins(ours: Sequence[CellResult], theirs: Sequence[CellResult]) -> list[tuple[CellResult, CellResult]]:

@@ -1,13 +1,15 @@
 """Several results files as one: the shards of a run, or the same run on several machines."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from harness.assembly import matrix_run
 from harness.checks.measured import Measured
 from harness.errors import InputError
 from harness.jobs.report import machines
-from harness.jobs.shared import conclusions, matrix_run, recommendation
+from harness.regressions.recommend import Columns, recommend
+from harness.regressions.sharding import OF_A_MERGE
+from harness.report import conclusions
 from harness.results.format import Results, StepCounts
-from harness.search.findings import as_finding
 from harness.words import listed
 
 
@@ -15,9 +17,12 @@ def combine(parts: Mapping[str, Results]) -> Results:
     """`parts` has the results by the names of their files."""
     explained = [part for part in parts.values() if part.job == "explain"]
     if explained and len(explained) < len(parts):
-        return conclusions.with_explanations(
-            combine({name: x for name, x in parts.items() if x.job != "explain"}), explained
+        others = combine({name: part for name, part in parts.items() if part.job != "explain"}).model_copy(
+            deep=True
         )
+        for part in explained:
+            conclusions.add_explanations(others, part)
+        return others
     found = list(parts.values())
     if all(part.shard for part in found):
         return _join_shards(parts)
@@ -34,13 +39,13 @@ def _join_shards(parts: Mapping[str, Results]) -> Results:
     jobs = [
         [Measured.stored(x, joined.environments) for x in (*y.cells, *y.probes, *y.repeats)] for y in found
     ]
-    measurements, claims = matrix_run.replayed([own, *jobs], own, joined.releases)
+    measurements, findings = matrix_run.replayed([own, *jobs], own, joined.releases, OF_A_MERGE)
     # A cell can lose a test against a cell of another shard.
-    lost = {x.id: x.result for x in map(measurements.marked, measurements.measure([x.cell for x in own]))}
-    joined = joined.changed(cells=[lost[cell.id] for cell in joined.cells])
-    joined = joined.changed(exit_code=conclusions.exit_code_of_grid(joined) if joined.whole else 3)
-    advice = recommendation.of_results(joined)
-    return conclusions.with_findings(joined, map(as_finding, claims), recommendation=advice)
+    marked = list(map(measurements.marked, measurements.measure([cell.cell for cell in own])))
+    joined.cells = [cell.result for cell in marked]
+    joined.exit_code = conclusions.exit_code_of_grid(joined) if joined.whole else 3
+    columns = Columns(marked, joined.releases) if joined.whole else None
+    return conclusions.conclude(joined, recommend(measurements, findings, columns, OF_A_MERGE)).results
 
 
 def _check_one_matrix(parts: Mapping[str, Results]) -> None:
@@ -58,32 +63,23 @@ def _joined(parts: Sequence[Results]) -> Results:
     """The shards' measurements as those of one run, still without a verdict."""
     cells = {cell.id: cell for part in parts for cell in part.cells}
     shards = [part.shard for part in parts if part.shard]
-    update = {
-        "shard": None,
-        "verdict": "",
-        "missing_shards": sorted({*range(1, shards[0].count + 1)} - {shard.index for shard in shards}),
-        "partial": any(part.partial for part in parts),
-        "seconds": max(part.seconds for part in parts),
-        "cells": sorted(cells.values(), key=lambda cell: cell.position),
-        "unused": matrix_run.unused(list(cells.values())),
-        "steps": StepCounts(
-            executed=sum(x.steps.executed for x in parts), cached=sum(x.steps.cached for x in parts)
-        ),
-        "notes": _notes(parts),
-        "hints": [hint for part in parts for hint in part.hints],
-    }
-    return parts[0].changed(**update | _gathered(parts, cells))
-
-
-def _gathered(parts: Sequence[Results], shown: Collection[str]) -> dict[str, object]:
-    found: dict[str, object] = {}
-    for name in ("releases", "links", "environments", "step_details"):
-        found[name] = {key: value for part in parts for key, value in getattr(part, name).items()}
-    for name in ("probes", "repeats"):
-        found[name] = list(
-            {x.id: x for part in parts for x in getattr(part, name) if x.id not in shown}.values()
-        )
-    return found
+    joined = parts[0].model_copy()
+    joined.shard, joined.verdict, joined.notes = None, "", _notes(parts)
+    joined.missing_shards = sorted({*range(1, shards[0].count + 1)} - {shard.index for shard in shards})
+    joined.partial, joined.seconds = any(part.partial for part in parts), max(part.seconds for part in parts)
+    joined.cells = sorted(cells.values(), key=lambda cell: cell.position)
+    joined.unused = matrix_run.unused(joined.cells)
+    joined.steps = StepCounts(
+        executed=sum(x.steps.executed for x in parts), cached=sum(x.steps.cached for x in parts)
+    )
+    joined.hints = [hint for part in parts for hint in part.hints]
+    joined.releases = {key: days for part in parts for key, days in part.releases.items()}
+    joined.links = {key: links for part in parts for key, links in part.links.items()}
+    joined.environments = {key: info for part in parts for key, info in part.environments.items()}
+    joined.step_details = {key: info for part in parts for key, info in part.step_details.items()}
+    joined.probes = list({x.id: x for part in parts for x in part.probes if x.id not in cells}.values())
+    joined.repeats = list({x.id: x for part in parts for x in part.repeats if x.id not in cells}.values())
+    return joined
 
 
 def _notes(parts: Sequence[Results]) -> list[str]:

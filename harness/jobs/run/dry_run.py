@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.pipeline.session import Engine
+from harness.engine.engine import Engine
 from harness.plan.cells import Cell
 from harness.report import pivot
 from harness.results.format import CellResult
@@ -52,6 +52,6 @@ class Forecast:
 def forecast(engine: Engine, cells: Sequence[Cell], notes: Sequence[str]) -> Forecast:
     engine.check_files(cells)
     results = [measured.result for measured in engine.measure(cells)]
-    steps = engine.steps
-    in_order = dict.fromkeys([*(x.step for cell in results for x in cell.stages if x.step), *steps.titles])
-    return Forecast(results, {key: (steps.titles[key], key not in steps.planned) for key in in_order}, notes)
+    steps = engine.planned_steps()
+    in_order = dict.fromkeys([*(x.step for cell in results for x in cell.stages if x.step), *steps])
+    return Forecast(results, {key: steps[key] for key in in_order}, notes)

@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable
 
+from harness.assembly import interruption, session
+from harness.assembly.matrix_run import CellFilter, MatrixRun, plan_matrix
+from harness.assembly.session import JobSession
+from harness.engine.engine import Engine
 from harness.errors import InputError, MachineError
-from harness.jobs import requests
-from harness.jobs.run import advice, dry_run
-from harness.jobs.shared import conclusions, interruption, session, subjects
-from harness.jobs.shared.matrix_run import CellFilter, MatrixRun, plan_matrix
-from harness.jobs.shared.session import JobSession
-from harness.judges import matrices
+from harness.jobs.run import dry_run, hints, workaround
+from harness.probing.measurements import Measurements
+from harness.regressions.effort import WITHIN_GRID
+from harness.regressions.recommend import recommend
+from harness.report import conclusions
+from harness.request import requests, subjects
 from harness.results.format import Results
-from harness.search.prober import Measurements
 from harness.spec.matrix import Matrix
 
 
@@ -21,19 +24,38 @@ def run(request: requests.RunRequest, measured: Callable[[Results], None] = lamb
     # A repeated cell or a shard must not replace the whole matrix's report.
     part = f"-shard{request.shard[0]}" if request.shard else "-cell" if request.cell else ""
     with session.opened(request, session.out_folder(request, matrix.name + part)) as job:
-        engine, grid = job.engine, _planned(job, request, matrix)
+        grid = _planned(job, request, matrix)
         job.progress.expect([cell.model.name for cell in grid.cells])
-        engine.check_files(grid.cells)
-        with interruption.keeping(lambda: grid.cut_short(engine)):
-            cells = grid.measure()
-            if any(x.cell.model.test for x in cells):
-                matrices.mark_lost(grid.measurements, cells, grid.axis_days())
-            if any(x.faults for x in grid.marked()):
-                with job.progress.paused():
-                    measured(Results(cells=grid.stored(cells)))
-            claims = grid.measurements.settled(grid.claims)
-        results = advice.advise(engine, grid, claims)
-        return job.save(results, conclusions.exit_code_of_grid(results))
+
+        def show_cells(results: Results) -> None:
+            with job.progress.paused():
+                measured(results)
+
+        results = run_matrix(job.engine, grid, show_cells)
+        with interruption.keeping(lambda: results):
+            results.hints = hints.hints(job.engine, grid.measure())
+        return job.save(results, results.exit_code)
+
+
+def run_matrix(
+    engine: Engine, grid: MatrixRun, measured: Callable[[Results], None] = lambda _: None
+) -> Results:
+    engine.check_files(grid.cells)
+    with interruption.keeping(lambda: grid.cut_short(engine, "run")):
+        cells = grid.measure()
+        if any(cell.cell.model.test for cell in cells):
+            grid.neighbours()  # The table shows the checks that are lost without a failure too.
+        if any(cell.faults for cell in grid.marked()):
+            measured(Results(cells=grid.stored(cells)))
+        findings, columns = grid.findings(WITHIN_GRID), grid.columns()
+        advice = recommend(grid.measurements, findings, columns, WITHIN_GRID)
+        if columns and advice.sets:
+            advice.sets[0].workaround = workaround.for_best_set(
+                grid.measurements, advice, columns, engine.pass_names
+            )
+    results = conclusions.conclude(grid.results(engine, "run"), advice).results
+    results.exit_code = conclusions.exit_code_of_grid(results)
+    return results
 
 
 def require_a_tested_cell(results: Results) -> None:

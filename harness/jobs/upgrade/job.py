@@ -3,32 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.assembly import interruption, measured, session
 from harness.checks.measured import Measured
+from harness.engine.engine import Engine
 from harness.index.catalogue import today
-from harness.jobs import requests
-from harness.jobs.shared import (
-    assembly,
-    conclusions,
-    interruption,
-    old_setuptools,
-    recommendation,
-    refusal,
-    session,
-    single,
-    subjects,
-)
-from harness.jobs.shared.subjects import Subject
 from harness.jobs.upgrade import holding_back
-from harness.judges.command import printed
-from harness.judges.investigation import Investigation
-from harness.pipeline.session import Engine
+from harness.judges.printed import judge as printed
 from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
-from harness.results.format import Gate, GateCheck, Recommendation, Results
-from harness.search.bisection import Scope, SearchResult
-from harness.search.findings import as_finding
-from harness.search.prober import Measurements
+from harness.probing.measurements import Measurements
+from harness.regressions.effort import WITHIN_GRID, Effort
+from harness.regressions.investigate import Investigation
+from harness.regressions.recommend import Advice, recommend
+from harness.report import conclusions, refusal
+from harness.request import old_setuptools, requests, states, subjects
+from harness.request.subjects import Subject
+from harness.results.format import Gate, GateCheck, Results
 from harness.spec.matrix import Known
+from harness.spec.pins import installed_pins
 from harness.spec.reader import python_version
 from harness.spec.states import State
 from harness.stages import registry
@@ -50,63 +42,64 @@ def upgrade(request: requests.UpgradeRequest) -> Results:
     asked = subjects.subjects_of(matrix, request) if matrix else [subjects.read_subject(request)]
     with session.opened(request, session.out_folder(request, "upgrade")) as job:
         ends, notes = _ends(job.engine, [x.comparing("numbers") for x in asked], old, new, python)
-        results = between(job.engine, ends, matrix.known if matrix else (), notes)
+        results = between(
+            job.engine, ends, matrix.known if matrix else (), Effort(horizon=asked[0].matrix.as_of), notes
+        )
         return job.save(results, results.exit_code)
 
 
 def between(
-    engine: Engine, ends: Sequence[tuple[Cell, Cell]], known: Sequence[Known], notes: list[str]
+    engine: Engine,
+    ends: Sequence[tuple[Cell, Cell]],
+    known: Sequence[Known],
+    effort: Effort,
+    notes: list[str],
 ) -> Results:
     """`ends` has each model's cell before and after the upgrade."""
     engine.check_files([cell for cell, _ in ends])
-    engine.use_references([x for pair in ends for x in pair], {cell.model.name: cell for cell, _ in ends})
+    engine.use_references(
+        [cell for pair in ends for cell in pair], {cell.model.name: cell for cell, _ in ends}
+    )
     measurements = Measurements(engine)
-    investigation = Investigation(measurements, Scope())
+    investigation = Investigation(measurements)
 
     def results(
-        code: int | None,
-        verdict: str,
-        found: SearchResult,
-        gate: Gate | None = None,
-        advice: Recommendation | None = None,
+        code: int | None, verdict: str, advice: Advice | None = None, gate: Gate | None = None
     ) -> Results:
-        gate = gate or Gate(
-            checks=[
-                GateCheck(
-                    model=ends[0][0].model.name, name="the upgrade", state="not measured", message=verdict
-                )
-            ]
+        advice = advice or recommend(measurements, investigation.so_far, None, WITHIN_GRID)
+        blamed = {name for finding in advice.findings for name in finding.named}
+        found = measured.of_search(engine, measurements, "upgrade", "upgrade", blamed)
+        found.exit_code, found.verdict, found.notes = code, verdict, list(dict.fromkeys(notes))
+        whole = GateCheck(
+            model=ends[0][0].model.name, name="the upgrade", state="not measured", message=verdict
         )
-        about = {"job": "upgrade", "name": "upgrade", "verdict": verdict, "exit_code": code, "gate": gate}
-        measured = assembly.of_search(
-            engine, measurements, bisections=found.bisections, notes=list(dict.fromkeys(notes)), **about
-        )
-        return conclusions.with_findings(measured, map(as_finding, found.claims), recommendation=advice)
+        found.gate = gate or Gate(checks=[whole])
+        return conclusions.conclude(found, advice).results
 
-    with interruption.keeping(
-        lambda: results(None, "The upgrade was not measured to its end.", SearchResult(investigation.so_far))
-    ):
+    with interruption.keeping(lambda: results(None, "The upgrade was not measured to its end.")):
         olds = measurements.measure([cell for cell, _ in ends])
         if (mended := _with_setuptools(engine, measurements, ends, notes)) != list(ends):
-            return between(engine, mended, known, notes)
+            return between(engine, mended, known, effort, notes)
         if not any(map(_has_something_ok, olds)):
             words = (
                 f"Nothing is OK under --from, so the upgrade cannot be judged: it is {refusal.seen(olds[0])}."
             )
-            return results(3, f"{words} {refusal.about_missing_module(olds[0])}".strip(), SearchResult())
-        measured = holding_back.measure(investigation, ends, known)
-        olds, news = (measurements.measure(cells) for cells in zip(*ends, strict=True))
-        notes += [*_about_checks(measured.gate), *_changed_output(measurements, olds, news)]
-    if measured.exit_code == 3:
-        untested = next(x for x in measured.gate.checks if x.state == "not measured")
+            return results(3, f"{words} {refusal.about_missing_module(olds[0])}".strip())
+        judged = investigation.conclude(lambda: holding_back.measure(investigation, ends, known, effort))
+        states, code = judged.states, judged.exit_code
+        notes += [*_about_checks(judged.gate), *_changed_output(measurements, states.olds, states.news)]
+        advice = recommend(measurements, judged.findings, None if code == 3 else states, effort)
+    if code == 3:
+        untested = next(check for check in judged.gate.checks if check.state == "not measured")
         reason = headline(untested.message)
         words = f"The upgrade could not be tested: {untested.name} was not seen to pass ({reason})."
-        return results(3, words, measured.found, measured.gate)
-    moved = counted(len(recommendation.moves(olds, news)), "package")
-    what = "something" if measured.exit_code else "nothing"
-    words = f"The upgrade of {moved} breaks {what} that was OK before."
-    advice = recommendation.of_states(measured.newest or olds, news if measured.newest else None)
-    return results(measured.exit_code, words, measured.found, measured.gate, advice)
+        return results(code, words, advice, judged.gate)
+    sides = zip(states.olds, states.news, strict=True)
+    moved = counted(
+        len({change.name for old, new in sides for change in old.versions.diff(new.versions)}), "package"
+    )
+    words = f"The upgrade of {moved} breaks {'something' if code else 'nothing'} that was OK before."
+    return results(code, words, advice, judged.gate)
 
 
 def _ends(
@@ -115,9 +108,9 @@ def _ends(
     """Without `new`, each package goes to its newest release. `python` is the new end's."""
     ends, notes = [], list[str]()
     for subject in asked:
-        before, said = single.single_cell(engine, subject, old)
+        before, said = states.single_cell(engine, subject, old)
         target = new or old
-        after, more = single.single_cell(engine, subject, replace(target, python=python or target.python))
+        after, more = states.single_cell(engine, subject, replace(target, python=python or target.python))
         after = after if new else _newest(after, subject)
         before = before.with_setup(environment="from")
         ends.append((before, as_bad_end(after.with_setup(environment="to"), before)))
@@ -127,10 +120,9 @@ def _ends(
 
 def _newest(cell: Cell, subject: Subject) -> Cell:
     """The lower limits keep the resolver from making room for one package by taking another back."""
-    free = single.unpinned(cell, subject, subject.matrix.as_of or today())
-    floors = [
-        f"{x.package}>={x.version}" for x in (*cell.setup.pins, *cell.setup.frozen) if x.label == x.version
-    ]
+    free = states.unpinned(cell, subject, subject.matrix.as_of or today())
+    pins = installed_pins([*cell.setup.pins, *cell.setup.frozen])
+    floors = [f"{pin.package}>={pin.version}" for pin in pins if pin.label == pin.version]
     return free.with_setup(constraints=(*free.setup.constraints, *(x for x in floors if "+" not in x)))
 
 
@@ -177,4 +169,4 @@ def _changed_output(
 
 def _at_most(notes: list[str]) -> list[str]:
     more = len(notes) - _MOST_NOTES
-    return [*notes[:_MOST_NOTES], *[f"there are {more} more of this kind"] * (more > 0)]
+    return [*notes[:_MOST_NOTES], f"there are {more} more of this kind"] if more > 0 else notes

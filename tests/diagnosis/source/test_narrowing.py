@@ -37,7 +37,11 @@ class Planted(Trials):
         key = frozenset(cell.files.items())
         if key not in self.seen and self.runs < self.most:
             self.runs, self.seen[key] = self.runs + 1, self.decide(cell.files)
+        self.was_cut_short |= key not in self.seen
         return self.seen.get(key)
+
+    def is_steady(self, cell):
+        return True
 
 
 @pytest.fixture(autouse=True)
@@ -111,13 +115,20 @@ def test_removed_added_and_data_files(tmp_path, only_good, only_bad, is_good, gu
     assert sorted(found.contents) == guilty
 
 
-@pytest.mark.parametrize(("mixtures_run", "is_elsewhere"), [(True, True), (False, False)])
-def test_no_file_is_named_for_compiled_code(tmp_path, mixtures_run, is_elsewhere):
+@pytest.mark.parametrize(
+    ("mixtures_run", "ending"), [(True, narrowing.Elsewhere), (False, narrowing.Inconclusive)]
+)
+def test_no_file_is_named_for_compiled_code(tmp_path, mixtures_run, ending):
     good, bad = modules(1, 5) | {"lib/core.so": b"1"}, modules(2, 5) | {"lib/core.so": b"2"}
     found = narrowing.narrow(
         Planted(tmp_path, good, bad, lambda files: files["lib/core.so"] == b"1" if mixtures_run else None)
     )
-    assert found == narrowing.Undecided(is_elsewhere, ["lib/core.so"])
+    assert isinstance(found, ending)
+
+
+def test_a_search_that_ran_out_of_time_clears_no_file(tmp_path):
+    trials = Planted(tmp_path, modules(1), modules(2), lambda files: not has_fault(files, 59), most=1)
+    assert narrowing.narrow(trials) == narrowing.OutOfTime()
 
 
 @pytest.mark.parametrize("most", range(3, 12))
@@ -125,6 +136,7 @@ def test_the_best_so_far_was_seen_to_cure(tmp_path, most):
     trials = Planted(tmp_path, modules(1), modules(2), lambda files: not has_fault(files, 59), most)
     found = narrowing.narrow(trials)
     assert trials.seen[frozenset((modules(2) | found.contents).items())] is True
+    assert found.is_finished != trials.was_cut_short
 
 
 @pytest.mark.parametrize("program", [["patch", "-p1", "--binary"], ["git", "apply"]])
@@ -162,7 +174,7 @@ def test_of_the_functions_in_one_hunk_the_last_to_run_is_named():
 
 def test_a_mixture_that_lacks_another_key_fails_for_a_reason_of_its_own():
     first, again, other = (
-        Failure("test", signature("test", "KeyError", x), x)
+        Failure("test", "KeyError", signature("test", "KeyError", x), x)
         for x in ("KeyError: 'transA'", "KeyError: 'transA'", "KeyError: 'alpha'")
     )
     assert (is_the_very_same(first, again), is_the_very_same(first, other)) == (True, False)

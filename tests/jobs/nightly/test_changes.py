@@ -7,7 +7,8 @@ import graphs
 from graphs import EXPORT
 from helpers import night
 
-from harness.jobs.shared import known
+from harness.checks.measured import Measured
+from harness.regressions import known
 from harness.results.format import CellResult, StageResult
 from harness.spec.matrix import Known
 
@@ -115,9 +116,10 @@ def test_an_entry_for_a_second_failure_is_not_stale():
     stages = [StageResult(stage=x, status="NG", message=f"{x} fault") for x in ("check", "load")]
     cell = CellResult(model="m", status="NG", stage="check", message="check fault", stages=stages)
     entries = [Known(f"m.yaml:{n}", x.message, "", (), {}) for n, x in enumerate(stages)]
-    assert known.marked(cell, entries, "").known
-    assert not known.marked(cell, entries[:1], "").known
-    assert known.stale([cell], entries) == []
+    measured = Measured.stored(cell, {})
+    assert known.marked(measured, entries).known
+    assert not known.marked(measured, entries[:1]).known
+    assert known.stale([measured], entries) == []
 
 
 def test_the_reference_is_fixed_again_once_the_baselines_cannot_run_the_model(tool):

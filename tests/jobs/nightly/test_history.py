@@ -8,7 +8,7 @@ from planted_jobs import PlantedEngine, fault
 
 from benchmarks.planted.world import Package
 from harness.report import history_view, webhook
-from harness.results.format import load_results
+from harness.report.loading import load_results
 
 STORED = Path(__file__).parents[2] / "stored" / "1"
 
@@ -16,7 +16,7 @@ STORED = Path(__file__).parents[2] / "stored" / "1"
 def test_a_first_night_has_nothing_that_newly_broke(tmp_path):
     engine = PlantedEngine({"a": 3}, fault("an old fault", a=range(1, 3)))
     first, mail = engine.night(tmp_path, 1, a=[">=1.0"])
-    assert (first.new_failure, [(x.kind, x.how) for x in first.news]) == (
+    assert (first.results.exit_code, [(x.kind, x.how) for x in first.news]) == (
         True,
         [("newly broken", "first night")],
     )
@@ -86,7 +86,7 @@ def test_a_pin_that_was_also_latest_keeps_its_history(tmp_path, values):
     found = [engine.night(tmp_path, x, a=values, b=["latest"])[0] for x in (1, 2)]
     engine.world.packages["a"] = Package(3)
     third, mail = engine.night(tmp_path, 3, a=values, b=["latest"])
-    assert ([x.new_failure for x in (*found, third)], mail) == ([False, True, False], "")
+    assert ([x.results.exit_code for x in (*found, third)], mail) == ([False, True, False], "")
     assert shown_rows(third.results) == {
         "a 1.1": ["NG 1.3", "NG 1.2", "OK 1.1"],
         "": ["NG 1.2 1.3", "NG 1.1 1.2", "OK 1.1 1.1"],
@@ -103,7 +103,7 @@ def test_latest_keeps_its_history_when_it_leaves_a_pin_behind(tmp_path):
 def test_a_release_that_arrives_broken_in_a_range_is_in_the_history_once_and_is_no_alarm(tmp_path):
     engine = PlantedEngine({"a": 3}, fault("it broke", a=range(1, 3)))
     found = [engine.night(tmp_path, x, a=[">=1.0"]) for x in (1, 2, 2)]
-    assert [(x.new_failure, mail) for x, mail in found[1:]] == [(False, "")] * 2
+    assert [(x.results.exit_code, mail) for x, mail in found[1:]] == [(False, "")] * 2
     last = found[-1][0].results
     assert [[(x.how, x.cells) for x in night.changes] for night in last.history[1:]] == [
         [("new release", [last.cells[2].id])],

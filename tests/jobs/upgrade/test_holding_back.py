@@ -21,11 +21,14 @@ def from_release_3(effect, test=FIRST, **how):
 
 
 def blames(upgrade):
-    return [(x.edges[0].names, x.tests) for x in upgrade.found.claims if x.is_blame]
+    return [
+        ([f"{x.package} {x.last_good}", f"{x.package} {x.first_bad}"], tuple(x.tests))
+        for x in upgrades.blames(upgrade)
+    ]
 
 
 def recommended(upgrade):
-    return [upgrade.newest[0].versions.labels_of(name) for name in "ab"]
+    return [{upgrade.recommendation.sets[0].pins[name]} for name in "ab"]
 
 
 def test_no_mistake_in_steady_worlds():
@@ -87,6 +90,6 @@ def test_one_culprit_costs_at_most_four_suites_and_is_named_before_it_is_confirm
         *(from_release_3("asserts", x) for x in tests[:failing]), tests=tests, names="abcdefghijkl"
     )
     ((_, lost),) = blames(upgrades.upgrade(measuring))
-    assert (len(lost), measuring.tests_run <= 400) == (failing, True)
+    assert (len(lost), measuring.runs.total() <= 400) == (failing, True)
     (words, executions), _ = measuring.announced
     assert ("b, last good 1.2, first bad 1.3" in words, executions < 16) == (True, True)

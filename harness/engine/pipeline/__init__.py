@@ -1,0 +1,1 @@
+"""Take a cell through its stages. Each role of a stage has a file or a folder."""

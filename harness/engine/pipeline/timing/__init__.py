@@ -1,0 +1,1 @@
+"""The benchmark stage: samples taken in turn, and the ratios between them."""

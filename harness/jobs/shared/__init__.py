@@ -1,1 +1,0 @@
-"""What several jobs have in common. No job imports another."""

@@ -1,1 +1,0 @@
-"""Judge the user's own command: by how it ends, and by its tests."""

@@ -1,1 +1,0 @@
-"""Judge a model's output tensors against a reference."""

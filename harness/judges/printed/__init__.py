@@ -1,0 +1,1 @@
+"""The judge of what a command prints and writes."""

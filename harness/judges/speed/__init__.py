@@ -1,1 +1,0 @@
-"""Judge a cell's speed and size against a baseline's."""

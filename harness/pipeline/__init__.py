@@ -1,1 +1,0 @@
-"""Take cells through their stages. This is the real `Prober`."""

@@ -1,0 +1,89 @@
+"""Find the upgrades of other packages that make the user's bad side OK, with the blamed release kept."""
+
+import datetime
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from harness.checks.check import OK
+from harness.checks.measured import Measured
+from harness.checks.pair import Pair
+from harness.plan.cells import Cell
+from harness.plan.probes import with_versions
+from harness.probing.measurements import Measurements
+from harness.search import halving
+from harness.spec.pins import as_version
+
+_MOST_PACKAGES = 8
+_TRIES_FOR_THE_NEWEST = 4
+
+
+@dataclass
+class CureSearch:
+    measurements: Measurements
+    pair: Pair
+    """The two sides of the boundary."""
+    bad: Measured
+    """The user's bad side."""
+    blamed: str
+    still_failing: dict[str, str] = field(default_factory=dict)
+    """By package that has no cure, the newest release under which the failure was seen to stay."""
+
+    def __post_init__(self) -> None:
+        own = [stage for change in self.pair.changes if change.name == self.blamed for stage in change.stages]
+        self.stages, self.check = {*own, *self.pair.suspect_stages}, self.pair.check
+
+    def cures(self, horizon: datetime.date | None) -> Iterator[tuple[str, Measured]]:
+        """Each package that has one, with its first cell that is OK. The blamed one must not have moved."""
+        for name in self.measurements.prober.related(self.cell({}), self.bad, self.blamed)[:_MOST_PACKAGES]:
+            cured = self._first_cured(name, horizon)
+            if cured and cured.versions.labels_of(self.blamed) == self.bad.versions.labels_of(self.blamed):
+                self.still_failing.pop(name, None)
+                yield name, cured
+
+    def cell(self, labels: Mapping[str, str]) -> Cell:
+        return like_the_bad_side(
+            self.measurements, self.bad, self.pair, {**labels, self.blamed: None}, self.stages
+        )
+
+    def _first_cured(self, name: str, horizon: datetime.date | None) -> Measured | None:
+        stages = (stage for x, stage in self.bad.versions.stages.items() if x in self.stages)
+        installed = [version for stage in stages if (version := as_version(stage.labels.get(name, "")))]
+        later = [
+            x.version
+            for x in (self.measurements.prober.releases(name, horizon) if installed else ())
+            if x.regular and x.existed(horizon) and x.runs_on(self.bad.cell.loading.python)
+            if (version := as_version(x.version)) and version > max(installed)
+        ]
+
+        def measure(at: int) -> Measured:
+            cell = self.cell({name: later[at]})
+            if cell not in self.measurements:
+                self.measurements.prober.say(f"looking for a cure: the bad side with {name} {later[at]}")
+            return self.measurements.one(cell, aside=True)
+
+        def token(at: int) -> halving.Mark:
+            verdict = measure(at).verdict(self.check)
+            return None if verdict is None else OK if verdict == OK else "NG"
+
+        def stays(at: int) -> bool:
+            return measure(at).fails_like(self.pair.failure, self.check)
+
+        at, low = halving.latest_telling(len(later), lambda x: token(x) == OK, stays, _TRIES_FOR_THE_NEWEST)
+        self.still_failing |= {name: later[low]} if low >= 0 else {}
+        if at is None:
+            return None
+        # `narrow` counts from the good end, which here is the newest.
+        known = halving.narrow({0: OK, at - low: "NG"}, lambda xs: [token(at - x) for x in xs])
+        return measure(at - max(x for x in known if known[x] == OK))
+
+
+def like_the_bad_side(
+    measurements: Measurements,
+    bad: Measured,
+    pair: Pair,
+    labels: Mapping[str, str | None],
+    stages: Collection[str] | None = None,
+) -> Cell:
+    """A probe with these packages moved, which does no more work than the pair's check needs."""
+    cell = (bad.cell.first or bad.cell).for_search_of(pair.check.stage).with_only(pair.bad.result.only)
+    return with_versions(cell, bad.versions, labels, measurements.named_builds, stages)

@@ -1,0 +1,94 @@
+"""A way out is a cell that was measured to pass, with all in which it differs from the user's bad side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from harness.checks.check import OK
+from harness.checks.measured import Measured
+from harness.plan.versions import ABSENT, MODEL, PYTHON, by_package
+from harness.probing.measurements import Measurements
+from harness.regressions.cures import CureSearch, like_the_bad_side
+from harness.regressions.effort import Effort
+from harness.regressions.findings import Finding
+from harness.results.format import WayOut, WayOutReason
+from harness.search.lines import Boundary
+from harness.spec.pins import as_version
+
+
+def way_out(reason: WayOutReason, package: str, bad: Measured, cell: Measured) -> WayOut:
+    before, after = (side.versions.filled_from(side.versions) for side in (bad, cell))
+    changes = sorted(before.diff(after, [package]), key=lambda change: change.name != package)
+    way = WayOut(
+        reason=reason,
+        package=package,
+        versions={name: label for name, (_, label) in by_package(changes).items()},
+        cell=cell.id,
+        passes="this check",
+    )
+    if cell.result.status == "OK" and not cell.cell.repeat:
+        way.passes = "these tests" if cell.result.only else "all"
+    return way
+
+
+def with_ways_out(
+    measurements: Measurements, finding: Finding, news: Sequence[Measured], effort: Effort
+) -> Finding:
+    """`news` are the user's bad cells, where the finding may come from cells with other culprits kept back.
+
+    One execution cannot show that an unsteady failure is gone, and a timing is too dear for advice. So
+    those findings get only the cells of their own search.
+    """
+    if not finding.is_blame or not finding.lost:
+        return finding
+    searched, first = finding.lost[0].pair.bad, finding.boundaries[0]
+    bad = next((cell for cell in news if cell.model == searched.model), searched)
+    may_probe = effort.new_releases and finding.is_steady and not finding.failure.is_timing
+
+    def nearest(reason: WayOutReason, package: str, label: str, cell: Measured, may_probe: bool) -> WayOut:
+        """The search's cell has the good side's other packages, so the bad side's are tried too."""
+        way = way_out(reason, package, bad, measurements.marked(cell))
+        if not finding.is_steady:
+            way.passes = "this check"
+        if len(way.versions) < 2 or not may_probe:
+            return way
+        tried = measurements.one(
+            like_the_bad_side(measurements, bad, finding.pair, {package: label}), aside=True
+        )
+        if tried.verdict(finding.pair.check) != OK:
+            return way
+        return min(
+            way_out(reason, package, bad, measurements.marked(tried)),
+            way,
+            key=lambda x: (x.passes == "this check", len(x.versions)),
+        )
+
+    def ways() -> Iterator[WayOut]:
+        if (later := finding.later) and (fix := later.newest).fixed_in and fix.fixed_cell:
+            yield nearest(
+                "fix", first.package, fix.fixed_in, fix.fixed_cell, may_probe and not later.elsewhere
+            )
+        if may_probe and _is_curable(finding):
+            yield from (
+                way_out("cure", name, bad, measurements.marked(cell))
+                for name, cell in search.cures(effort.horizon)
+            )
+        for boundary in finding.boundaries:
+            if boundary.good != ABSENT and boundary.package != MODEL:
+                own = next(pair.good for pair in boundary.pairs if pair.bad.model == bad.model)
+                yield nearest(
+                    "fix" if boundary.is_fix else "back", boundary.package, boundary.good, own, may_probe
+                )
+
+    search = CureSearch(measurements, finding.pair, bad, first.package)
+    found = tuple(way for way in ways() if way.package in way.versions)
+    return replace(finding, ways_out=found, others=replace(finding.others, no_cures=search.still_failing))
+
+
+def _is_curable(finding: Finding) -> bool:
+    cause = finding.cause
+    return (
+        isinstance(cause, Boundary)
+        and not cause.is_fix
+        and cause.package != PYTHON
+        and bool(as_version(cause.bad))
+    )
