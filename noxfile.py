@@ -84,7 +84,9 @@ def lowest(session: nox.Session) -> None:
     # An installed release stays as it is, unless one of these tools cannot work with it.
     session.install("hypothesis", "jsonschema", "playwright", "pytest", "pytest-xdist", "trustme")
     quick = "-m", "not environments and not browser", "--numprocesses=2"
-    session.run("pytest", *quick, "--ignore=tests/search", "--ignore=tests/regressions", *session.posargs, env=ENV)
+    session.run(
+        "pytest", *quick, "--ignore=tests/search", "--ignore=tests/regressions", *session.posargs, env=ENV
+    )
 
 
 @nox.session(default=False)

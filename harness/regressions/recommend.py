@@ -94,8 +94,7 @@ def _wishes(findings: Sequence[Finding], start: Sequence[Measured], back: Labels
             if later and later.python == python and later.fixed_in:
                 fixed[package] = later.fixed_in
                 newest[package] = later.label if later.state == OK else later.fixed_in
-    is_dear = any(finding.failure.is_timing for finding in findings)
-    return [back] if is_dear else [back | fixed | newest, back | fixed, back]
+    return [back | fixed | newest, back | fixed, back]
 
 
 def _first_accepted(

@@ -24,7 +24,7 @@ class Printing(SuiteProber):
         self.goods, self.bad = itertools.cycle(goods), bad
 
     def _trace(self, cell, fresh):
-        output = next(self.goods) if cell.setup.environment == "from" else self.bad
+        output = next(self.goods) if cell.setup.environment == "good" else self.bad
         output = CommandOutput(output) if isinstance(output, str) else CommandOutput("", output)
         return replace(super()._trace(cell, fresh), output=output)
 

@@ -17,7 +17,6 @@ from written_results import cell, finding
 from benchmarks.planted import commands
 from harness.assembly.matrix_run import CellFilter
 from harness.jobs.report import merging
-from harness.jobs.upgrade.job import between
 from harness.report.loading import load_results
 from harness.results.format import Night, NightTiming
 
@@ -400,7 +399,11 @@ def test_a_link_to_a_cell_lasts_on_later_nights(visit, nights):
 def test_a_users_test_is_shown_as_a_test_with_its_cures(visit):
     alone = {"model": "test", "chain": ("test",)}
     cells = [cell("good", versions={"a": "1.0"}, **alone), cell("bad", "Error", "test", **alone)]
-    about = {"models": ["test"], "tests": ["t.py::test_one"], "cures": [{"versions": {"b": "3.0"}}]}
+    ways = [
+        {"reason": reason, "package": name, "versions": {name: label}, "cell": "good", "passes": "all"}
+        for reason, name, label in (("cure", "b", "3.0"), ("back", "a", "1.0"))
+    ]
+    about = {"models": ["test"], "tests": ["t.py::test_one"], "ways_out": ways}
     blame = finding("a", "1.0", "1.1", "Error", "test", pairs=[("good", "bad")], **about)
     page = visit(written.results(cells, job="bisect", test="pytest t.py", findings=[blame]))
     answer = dict(zip(*(page.locator(f"#verdict {x}").all_inner_texts() for x in ("dt", "dd")), strict=True))
@@ -433,12 +436,9 @@ def test_a_chain_shows_its_stages_their_tools_and_its_runtimes(visit):
 
 def test_an_upgrade_shows_what_moves_and_what_stays_back(visit):
     engine = PlantedEngine({"a": 5, "b": 5}, fault("it broke", b=range(3, 5)))
-    old, new = (
-        commands.job_of(engine, commands.matrix_of(engine.world, {"a": [x], "b": [x]})).cells[0]
-        for x in (0, 4)
-    )
-    ends = old.with_setup(environment="from"), new.with_setup(environment="to")
-    upgrade = between(engine, [ends], [], [])
+    upgrade = commands.upgrade(
+        engine, {"a": 0, "b": 0}, {"a": 4, "b": 4}, commands.matrix_of(engine.world, {})
+    ).results
     page = visit(upgrade)
     assert page.inner_text("h1") == upgrade.verdict
     assert rows(page.locator("#upgrade .pinned")) == [

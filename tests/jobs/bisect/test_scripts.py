@@ -28,7 +28,7 @@ def test_another_failure_is_masked_and_the_fix_is_found(tool, lib):
     first = done.findings[0]
     assert (done.code, ends(first), first["masked"]) == (0, ("introduced", "lib", "1.0", "3.0"), ["2.0"])
     assert (first["message"], first["newest"]["fixed_in"]) == ("KeyError: 'k'", "5.0")
-    assert (done.results["test"], "lib==5.0" in pinned(done)) == ("python check.py", True)
+    assert (done.results["test"], "lib==6.0" in pinned(done)) == ("python check.py", True)
     assert done.words.startswith(
         f"{first['summary']} > KeyError: 'k' What to do: upgrade lib to 5.0, or use lib 1.0."
     )

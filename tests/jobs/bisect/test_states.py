@@ -125,7 +125,7 @@ def test_a_failure_that_does_not_repeat_is_flaky_and_blames_nothing(tool, lib):
     """
     (finding,) = bisect(tool, body, "lib==1.0", "lib==1.1", "--jobs", "1").findings
     assert (finding["kind"], finding["package"]) == ("flaky", None)
-    assert finding["counts"] == {"the good side": {"OK": 5}, "the bad side": {"NG": 1, "OK": 19}}
+    assert finding["counts"] == {"lib 1.0": {"OK": 5}, "lib 1.1": {"NG": 1, "OK": 19}}
 
 
 def test_a_fault_that_needs_two_changes_is_together(tool, index):

@@ -65,7 +65,7 @@ def test_an_export_that_hangs_once_is_flaky_and_not_ng_for_ever(tool, index):
     assert (finding["kind"], finding["package"], finding["counts"]["lib 2.0"]) == (
         "flaky",
         None,
-        {"NG": 1, "OK": 4},
+        {"NG": 1, "OK": 19},
     )
     assert tool("run", "matrix.yaml").statuses() == ["OK", "OK"]
 
