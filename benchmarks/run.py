@@ -11,7 +11,17 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import get_args
 
-from benchmarks import backend, bisection, noise, script_runs, suite, workloads, workplace, wrong_node
+from benchmarks import (
+    backend,
+    bisection,
+    examples,
+    noise,
+    script_runs,
+    suite,
+    workloads,
+    workplace,
+    wrong_node,
+)
 from benchmarks.planted import judge, upgrades
 from benchmarks.race import Lap, Race, ours
 from benchmarks.timing import median_run, runs, timed
@@ -32,6 +42,7 @@ _NAMES = (
     "runtimes",
     "node",
     "backend",
+    "examples",
     "noise",
     "main",
 )
@@ -156,11 +167,11 @@ def main() -> None:
         planted_worlds(arguments.worlds)
     if "upgrades" in names:
         planted_upgrades(arguments.worlds)
-    if "folder" in names:
+    for count in (100, 10_000) if "folder" in names else ():
+        way, first, each = workplace.measure(folder, count)
         print(
-            "10,000 files of 1 GB: copied in {:.1f} s, put back in {:.3f} s".format(
-                *workplace.measure(folder)
-            )
+            f"a command's folder of {count:,} files, with {way}: {first:.2f} s at first, "
+            f"{each:.3f} s an execution"
         )
     if "script" in names:
         counts = [script_runs.count(culprit, first_bad, cache) for culprit, first_bad in script_runs.PLACES]
@@ -184,6 +195,8 @@ def main() -> None:
             print(wrong_node.measure(folder, cache, number))
     if "backend" in names:
         backend.run(folder, cache)
+    if "examples" in names:
+        examples.run(folder / "examples", cache)
     if "noise" in names:
         for name, statuses in noise.count(folder, cache, arguments.trials).items():
             print(f"a model that is {name}, {arguments.trials} times beside a busy process: {dict(statuses)}")

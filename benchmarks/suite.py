@@ -1,23 +1,21 @@
 """Bisect a real project's tests between two freeze files, with onnx-matrix and with a shell script."""
 
-import io
 import os
 import re
 import sys
-import tarfile
 from pathlib import Path
-from urllib.parse import urljoin
 
 from packaging.version import Version
 from uv import find_uv_bin
 
+from benchmarks import sdists
 from benchmarks.race import BASELINES, forget_results
 from benchmarks.timing import seconds_until, timed, timed_lines
 from harness.cache import Cache
 from harness.envs import workers
 from harness.envs.interpreters import Interpreters
 from harness.envs.uv import Uv
-from harness.index import config, web
+from harness.index import config
 from harness.index.catalogue import Index
 from harness.report.loading import load_results
 
@@ -32,7 +30,7 @@ _TESTS = "tests/test_sklearn_[abd-g]*.py"
 def race(work: Path, cache: Cache) -> str:
     """Each runs once. uv has the wheels by then only if an earlier benchmark has fetched them."""
     folder = work / "suite"
-    _download_tests(folder)
+    sdists.download(_PROJECT, _VERSION, "tests", folder)
     python = Interpreters(Uv(config.discover(), offline=False), cache).obtain(_PYTHON, download=True).path
     for name, day in _DAYS.items():
         (folder / "needs.in").write_text("\n".join(_NEEDS.split()))
@@ -66,21 +64,6 @@ def race(work: Path, cache: Cache) -> str:
         f"{_PROJECT}'s tests: both blame {output.strip()}; named after {named:.0f} s, confirmed after "
         f"{confirmed:.0f} s, done after {seconds:.0f} s; the script {theirs:.0f} s: {theirs / confirmed:.2f}x"
     )
-
-
-def _download_tests(folder: Path) -> None:
-    index = config.discover()
-    with web.get(f"{index.default.rstrip('/')}/{_PROJECT}/", index, accept="text/html") as page:
-        (link,) = re.findall(rf'href="([^"#]*{_PROJECT}-{_VERSION}\.tar\.gz)', page.text)
-    with (
-        web.get(urljoin(page.url, link), index) as sdist,
-        tarfile.open(fileobj=io.BytesIO(sdist.content)) as archive,
-    ):
-        for member in archive:
-            _, *parts = Path(member.name).parts
-            if parts[:1] == ["tests"] and ".." not in parts and (file := archive.extractfile(member)):
-                folder.joinpath(*parts).parent.mkdir(parents=True, exist_ok=True)
-                folder.joinpath(*parts).write_bytes(file.read())
 
 
 def _releases(folder: Path, cache: Cache) -> str:

@@ -1,4 +1,4 @@
-"""How long it takes to copy a command's folder, and to put it back after a run."""
+"""What it costs to keep one execution's writes from staying, in a small folder and in a large one."""
 
 import os
 import statistics
@@ -6,29 +6,40 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness import files
+from harness.cache import Cache
 from harness.engine import workplace
+from harness.envs.base import WorkerCall
+from harness.envs.existing import own_environment
 
-_FILES, _BYTES_EACH = 10_000, 100_000
+_BYTES_EACH = 100_000
+_CHANGES = (
+    "for n in 0 1 2 3 4 5 6 7 8 9; do echo changed > part$n/file$n; rm part$n/file1$n; echo new > new$n; done"
+)
 
 
-def measure(work: Path) -> tuple[float, float]:
-    """The seconds before the first run, and the median of those after a run that changes 30 files."""
+def measure(work: Path, count: int) -> tuple[str, float, float]:
+    """The way, the seconds before the first execution, and the median seconds of one that changes 30 files.
+
+    That time is the whole step's, so it includes starting the command.
+    """
     with tempfile.TemporaryDirectory(dir=work) as temporary:
-        folder, scratch = Path(temporary, "project"), Path(temporary, "scratch")
-        names = [f"part{at % 100}/file{at}" for at in range(_FILES)]
-        for name in names:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(os.urandom(_BYTES_EACH))
-        scratch.mkdir()
-        started, laps = time.perf_counter(), list[float]()
-        snapshot = workplace.take_snapshot(folder, (), scratch, scratch, lambda folder, names: ())
-        for number in range(11):
-            with workplace.lent(snapshot, scratch / f"written{number}") as copy:
-                laps += [] if number else [time.perf_counter() - started]
-                for at in range(10):
-                    (copy / names[at]).write_text("changed")
-                    (copy / names[-1 - at]).unlink()
-                    (copy / f"new{at}").write_text("new")
+        folder, cache = Path(temporary, "project"), Cache(Path(temporary, "cache"))
+        for at in range(count):
+            (folder / f"part{at % 10}").mkdir(parents=True, exist_ok=True)
+            (folder / f"part{at % 10}/file{at}").write_bytes(os.urandom(_BYTES_EACH))
+        os.sync()
+        with cache.lease() as scratch:
+            started, laps, environment = time.perf_counter(), list[float](), own_environment()
+            snapshot = workplace.take_snapshot(folder, (), False, scratch, cache, lambda folder, names: ())
+            for number in range(12):
+                laps.append(time.perf_counter() - started)
                 started = time.perf_counter()
-            laps.append(time.perf_counter() - started)
-    return laps[0], statistics.median(laps[1:])
+                call = WorkerCall(
+                    scratch / str(number), "confined", "run", {}, {"command": ["sh", "-ec", _CHANGES]}, 60
+                )
+                with workplace.prepared(call, snapshot, environment, cache) as placed:
+                    environment.run(placed)
+                assert '"status": "OK"' in (call.work / "result.json").read_text()
+                files.remove_tree(call.work)
+    return snapshot.way, laps[0], statistics.median(laps[2:])

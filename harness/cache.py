@@ -60,7 +60,7 @@ class Cache:
         with self.locked():
             self.oldest_job()
             lock.acquire()
-            scratch.mkdir()
+            scratch.mkdir(mode=0o700)  # It gets copies of files that others may not read.
             (scratch / "started").touch()
         try:
             _claimed[self] = set()

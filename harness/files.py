@@ -1,5 +1,6 @@
 """Hashing, and writes that a kill cannot leave half done."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -57,8 +58,10 @@ def remembered(path: Path, compute: Callable[[], dict[str, Any] | None]) -> dict
 
 def remove_tree(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
-    if path.is_dir():  # Windows does not delete read-only files.
-        for inner in path.rglob("*"):
-            if not inner.is_symlink():
-                inner.chmod(stat.S_IRWXU)
+    if path.is_dir():  # A folder may be locked, and Windows does not delete read-only files.
+        for parent, folders, names in os.walk(path):
+            for inner in (Path(parent, name) for name in (*folders, *(names if os.name == "nt" else ()))):
+                if not inner.is_symlink():
+                    with contextlib.suppress(OSError):
+                        inner.chmod(stat.S_IRWXU)
         shutil.rmtree(path, ignore_errors=True)

@@ -26,7 +26,14 @@ def wheel(name, version, source="", requires=(), tag="py3-none-any", module=None
         f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
         **(more or {}),
     }
-    files[f"{stem}.dist-info/RECORD"] = "".join(f"{x},,\n" for x in [*files, f"{stem}.dist-info/RECORD"])
+    contents = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+    hashes = {
+        name: base64.urlsafe_b64encode(hashlib.sha256(data).digest()) for name, data in contents.items()
+    }
+    rows = [
+        f"{name},sha256={hashes[name].decode().rstrip('=')},{len(data)}\n" for name, data in contents.items()
+    ]
+    files[f"{stem}.dist-info/RECORD"] = "".join([*rows, f"{stem}.dist-info/RECORD,,\n"])
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for path, text in files.items():

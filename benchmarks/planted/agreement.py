@@ -44,7 +44,7 @@ def _of_finding(finding: StoredFinding, cells: Sequence[Measured]) -> Iterator[s
             yield "a way out leaves out something in which its cell differs"
     if any(str(day(number(label))) != text for label, text in finding.dates.items()):
         yield "a date is not that of the release"
-    for label in finding.measured_bad:
+    for label in () if finding.unsteady else finding.measured_bad:  # Its evidence is among the repeats.
         if not any(_labels(x).get(finding.package or "") == label and x.result.status == "NG" for x in cells):
             yield "a release is called NG that was not measured so"
     for name in finding.cleared if failing else ():

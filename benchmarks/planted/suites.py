@@ -17,7 +17,19 @@ from harness.plan.cells import Cell
 from harness.results.format import NO_TESTS
 from harness.stages import registry
 
-Effect = Literal["fails", "asserts", "skips", "vanishes", "crashes", "import", "conftest", "number", "word"]
+Effect = Literal[
+    "fails",
+    "asserts",
+    "skips",
+    "vanishes",
+    "crashes",
+    "import",
+    "conftest",
+    "number",
+    "word",
+    "drifts",
+    "logs",
+]
 _IN_A_SUITE: tuple[Effect, ...] = (
     "fails",
     "fails",
@@ -40,6 +52,7 @@ class Test:
     """Whatever the versions. It is 1 for an old failure, and above 0 for a line that is noise."""
     has_version: bool = False
     """Whether its id, or its line, has the first package's version in it."""
+    seconds: float = 0.1
 
     @property
     def file(self) -> str:
@@ -73,7 +86,7 @@ class SuiteWorld:
 
     def breaking(self, installed: Installed) -> list[Regression]:
         """The regressions that must fail the gate under these versions."""
-        return [x for x in self.regressions if x.effect != "word" and x.strikes(installed)]
+        return [x for x in self.regressions if x.strikes(installed)]
 
 
 def generate(seed: int, flaky_rate: float = 0, fault_rate: float = 1) -> SuiteWorld:
@@ -99,7 +112,7 @@ def generate(seed: int, flaky_rate: float = 0, fault_rate: float = 1) -> SuiteWo
             first = draw.randrange(1, releases)
             return range(first, draw.randint(first + 1, releases) if draw.random() < 0.25 else releases)
 
-        effect: Effect = draw.choice(("number", "word") if is_script else _IN_A_SUITE)
+        effect: Effect = draw.choice(("number", "word", "drifts", "logs") if is_script else _IN_A_SUITE)
         when = {name: span() for name in draw.sample(names, min(draw.choice([1, 1, 1, 2]), len(names)))}
         test = draw.choice([x for x in tests if not x.failure_rate])
         return Regression(effect, test, when, fault_rate, effect == "fails" and draw.random() < 0.2)
@@ -146,7 +159,9 @@ class SuiteProber(FakeProber):
             self.executions[key] = replace(run(installed, showing, only, draw), variables=self.variables)
         outcome = self.executions[key]
         trace.stage_runs = by_test(StageRun(self.stage, outcome, key, provided))
-        trace.output = CommandOutput(outcome.details.get("printed"))
+        trace.output = CommandOutput(
+            outcome.details.get("printed"), logged=outcome.details.get("logged", ""), seconds=outcome.seconds
+        )
         return trace
 
     def _script(
@@ -154,7 +169,7 @@ class SuiteProber(FakeProber):
     ) -> Outcome:
         if any(regression.effect == "fails" for regression in showing):
             return Outcome("NG", "KeyError: 'always'", "KeyError")
-        lines = []
+        lines, logged = [], []
         for test in self.suite.tests:
             effects = [x.effect for x in showing if x.test == test]
             value = (
@@ -163,7 +178,12 @@ class SuiteProber(FakeProber):
             version = f" with {label(installed[self.world.roots[0]])}" * test.has_version
             word = "gives" if "word" in effects else "is"
             lines.append(f"{test.name} {word} {value}{version} at {hex(draw.getrandbits(47))}")
-        return Outcome("OK", details={"printed": "\n".join(lines)})
+            accuracy = 0.02 if "drifts" in effects else 0.9 + draw.random() / 50
+            lines.append(f"{test.name} has the accuracy {accuracy}, after {draw.random() * 99:.1f} ms")
+            logged.append(f"INFO:root:{test.name} scores {0.5 + effects.count('logs')}")
+        if installed[self.world.roots[0]]:
+            logged.append("check.py:3: DeprecationWarning: this goes in 2 releases")
+        return Outcome("OK", seconds=1, details={"printed": "\n".join(lines), "logged": "\n".join(logged)})
 
     def _pytest(
         self, installed: Installed, showing: list[Regression], only: tuple[str, ...], draw: random.Random
@@ -173,11 +193,13 @@ class SuiteProber(FakeProber):
         passed: list[str] = []
         failed: dict[str, _Error] = {}
         left_out: dict[str, str] = {}
+        seconds = 0.0
         for test in self.suite.tests:
             name = test.name + f"[{label(installed[self.world.roots[0]])}]" * test.has_version
             if only and set(only).isdisjoint(holders(name)):
                 continue
             self.runs[test.name] += 1
+            seconds += test.seconds
             effects = {x.effect for x in showing if x.test == test}
             if any(x.effect == "import" and x.test.file == test.file for x in showing):
                 failed[test.file] = "ImportError", "ImportError: cannot import name 'gone'"
@@ -196,4 +218,4 @@ class SuiteProber(FakeProber):
         tests = {"failed": failed, "passed": passed, "left_out": left_out}
         if not failed and not passed:
             return Outcome("N/A", "pytest ran no test", NO_TESTS, tests=tests)
-        return Outcome("NG" if failed else "OK", message, kind, tests=tests)
+        return Outcome("NG" if failed else "OK", message, kind, seconds=seconds, tests=tests)

@@ -21,7 +21,7 @@ def of_the_test(matrix: Matrix, compared: Compared, known: Sequence[Known] = ())
 
 
 def upgrade(prober: SuiteProber, known: Sequence[Known] = ()) -> Results:
-    matrix = of_the_test(commands.matrix_of(prober.world, {}), "numbers", known)
+    matrix = of_the_test(commands.matrix_of(prober.world, {}), "results", known)
     return commands.upgrade(prober, *prober.suite.ends, matrix).results
 
 

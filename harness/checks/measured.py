@@ -1,7 +1,7 @@
 """A cell with its outcome, which gives a verdict on any check."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -25,11 +25,20 @@ class CommandOutput:
     """What a job knows of an execution of the user's command, beyond what the results store."""
 
     printed: str | None = None
-    """Its standard output. None for a test runner, and for a command that failed."""
+    """Its standard output, without that of a test runner. None if it did not get to its end."""
     written: Path | None = None
     """A folder with the files that it wrote."""
+    logged: str = ""
+    """The same as `printed` for standard error."""
+    failed_programs: Sequence[str] = ()
+    """In words, the programs and the notebook's shell lines that failed although the command went on."""
+    of_test_runner: Collection[str] = ()
+    """The files in `written` that were written while a test runner ran."""
+    model_outputs: Mapping[str, Path | None] = field(default_factory=dict)
+    """By model in `written`, its outputs for made-up inputs. None if it does not run."""
+    seconds: float = 0
     durations: Mapping[str, float] = field(default_factory=dict)
-    """By id, the seconds that each of pytest's tests took."""
+    """By id, the seconds that each test took."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +73,7 @@ class Measured:
     @functools.cached_property
     def suite(self) -> Suite:
         stages = [x for x in self.result.stages if x.stage == _TEST]
-        failed = {x.case: failure_of(x) for x in stages if x.status == "NG"}
+        failed = {x.case: failure_of(x) for x in stages if x.status == "NG" or x.cannot_import}
         return Suite(stages, failed, self.result.only)
 
     @functools.cached_property

@@ -104,7 +104,9 @@ def _write_slowdown(engine: Engine, sides: Mapping[str, Trace], folder: Path, na
     for environment in environments.values():
         environment.ensure(engine.say)
     command = [Path(sys.executable), folder / "repro.py", *(x.python for x in environments.values())]
-    done = scripts.run(engine, command, 600, test.folder if test else engine.scratch)
+    if test:
+        return (engine.printed_by(command, test, 600) or "").splitlines()
+    done = scripts.run(engine, command, 600, engine.scratch)
     return done.stdout.splitlines() if done and not done.returncode else []
 
 

@@ -45,7 +45,7 @@ def runtime_of(measured: Measured) -> tuple[str, str] | None:
 
 def record(engine: Engine, measured: Measured) -> tuple[Measured, list[Call]]:
     """One more execution of the cell, and its calls in order."""
-    runtime, folder = runtime_of(measured), Path(tempfile.mkdtemp(dir=engine.scratch))
+    runtime, folder = runtime_of(measured), Path(tempfile.mkdtemp(dir=engine.exchange))
     assert runtime is not None
     contents = run_at_start(recorder.NAME, recorder.__file__, {"folder": str(folder)})
     try:

@@ -50,7 +50,7 @@ class CellRun:
     steps: Steps
     sources: UserFiles
     references: References
-    snapshot: Callable[[UserTest], Snapshot]
+    snapshot: Callable[[UserTest, bool], Snapshot]
     peer: Callable[[Cell], "CellRun"]
     """Takes another cell through its stages."""
     cell: Cell

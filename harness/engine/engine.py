@@ -20,12 +20,13 @@ from harness.engine.local import LocalScheduler, Scheduler
 from harness.engine.pipeline.roles import take_through
 from harness.engine.pipeline.timing import sampling
 from harness.engine.references import Earlier, References
-from harness.engine.step import Step
+from harness.engine.step import Step, UserCommand
 from harness.engine.steps import Steps
 from harness.engine.store import MODEL, Artefact, Outcome, Store
+from harness.engine.survey import OwnFiles
 from harness.engine.trace import Trace
 from harness.engine.user_files import UserFiles
-from harness.engine.workplace import OwnFiles, Snapshot
+from harness.engine.workplace import Snapshot
 from harness.envs import installed, projects, relations, workers
 from harness.envs.base import Environment, Say
 from harness.envs.compiler import Compiler
@@ -43,12 +44,13 @@ from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.redaction import redact
 from harness.results.format import EnvironmentInfo, Links, StepCounts, StepInfo
-from harness.spec.pins import Pin, as_version
+from harness.spec.pins import ImagePin, Pin, as_version
 from harness.spec.releases import Commit, Release
 from harness.spec.setup import Needs
 from harness.spec.user_test import UserTest
 from harness.stages import registry
 from harness.stages.base import PassList, Role, Stage
+from harness.worker.command import isolation
 
 
 @dataclass(frozen=True)
@@ -128,9 +130,12 @@ class Engine:
         self._references = References(self._provider, cells, preferred, earlier)
 
     def check_files(self, cells: Sequence[Cell]) -> None:
-        """Refuse a bad model or inputs file before any environment is built, and copy a command's folder."""
-        for test in {cell.model.test for cell in cells if cell.model.test}:
-            self._snapshot(test)
+        """Refuse a bad model or inputs file before any environment is built, and look at a command's
+        folder.
+        """
+        for cell in cells:
+            if cell.model.test:
+                self._snapshot(cell.model.test, any(isinstance(pin, ImagePin) for pin in cell.loading.pins))
         first = {
             cell.model.name: cell for cell in reversed(cells) if cell.model.path and not cell.model.missing
         }
@@ -148,9 +153,41 @@ class Engine:
                 except InputLost:
                     continue
 
-    def _snapshot(self, test: UserTest) -> Snapshot:
-        parts = test.folder, test.shared, self.scratch, self.settings.cache.root, self.settings.own_files
-        return self._snapshots.get((test.folder, test.shared), lambda: workplace.take_snapshot(*parts))
+    def _snapshot(self, test: UserTest, in_image: bool) -> Snapshot:
+        def take() -> Snapshot:
+            settings = self.settings
+            found = workplace.take_snapshot(
+                test.folder, test.shared, in_image, self.scratch, settings.cache, settings.own_files
+            )
+            if found.way == isolation.NOTHING and not in_image:
+                self.announce(workplace.UNPROTECTED)
+            return found
+
+        return self._snapshots.get((test.folder, test.shared, in_image), take)
+
+    @property
+    def exchange(self) -> Path:
+        """A folder in which what the user's command writes stays until the job ends."""
+        (folder := self.scratch / workplace.EXCHANGE).mkdir(exist_ok=True)
+        return folder
+
+    def printed_by(self, command: Sequence[Path], test: UserTest, seconds: float) -> str | None:
+        """Run a script of ours that starts the user's command, in that command's place. None if it fails."""
+        place = UserCommand(self._snapshot(test, False), serial=True, reusable=False, keeps_files=False)
+        options, environment = {"command": list(map(str, command))}, self._provider.own().environment
+        title = "run the bug report's script"
+        step = Step(
+            "confined",
+            "run",
+            environment,
+            {},
+            options,
+            title,
+            {"timeout": seconds},
+            command=place,
+            is_timing=True,
+        )
+        return self.outcome(step).details.get("printed")
 
     def environment(self, request: Needs) -> Environment:
         """It is resolved, and not yet built."""

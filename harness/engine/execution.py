@@ -91,7 +91,7 @@ def _attempt(order: Order, work: Path) -> Outcome:
     )
     started = time.monotonic()
     try:
-        ended = _run(step, call)
+        ended = _run(order, call)
     except FileNotFoundError as error:
         if not step.environment.discard_if_damaged(0):
             raise
@@ -118,17 +118,30 @@ def _attempt(order: Order, work: Path) -> Outcome:
         step.command.keeps_files or "printed" in outcome.details if step.command else outcome.status == "OK"
     )
     made = sorted((work / "out").glob("*")) if keeps else []
+    if sessions := outcome.details.pop("sessions", None):
+        outcome.details["of_test_runner"] = _written_during(sessions, work / "out" / WRITTEN)
     outputs = {folder.name: store.put(folder) for folder in made}
     outcome = replace(outcome, loaded=loaded, asked=_read(work / "asked").splitlines())
     return replace(outcome, log=log_excerpt.of(log), outputs=outputs, system=host.system_state())
 
 
-def _run(step: Step, call: WorkerCall) -> Exit:
-    if not step.command:
-        return step.environment.run(call)
-    snapshot = step.command.snapshot
-    with workplace.lent(snapshot, call.work / "out" / WRITTEN) as folder:
-        return step.environment.run(replace(call, folder=folder, linked=snapshot.linked))
+def _run(order: Order, call: WorkerCall) -> Exit:
+    environment, command = order.step.environment, order.step.command
+    if not command:
+        return environment.run(call)
+    with workplace.prepared(call, command.snapshot, environment, order.store.cache) as placed:
+        if command.helper and placed.place:
+            placed = replace(
+                placed, place=replace(placed.place, linked=(*placed.place.linked, command.helper))
+            )
+        return environment.run(placed)
+
+
+def _written_during(sessions: list[list[float]], written: Path) -> list[str]:
+    paths = (
+        x for x in written.rglob("*") if any(start <= x.stat().st_mtime <= end for start, end in sessions)
+    )
+    return [path.relative_to(written).as_posix() for path in paths]
 
 
 def _result(order: Order, work: Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from harness import files
@@ -21,6 +22,8 @@ class UserCommand:
     """Whether the step's key covers all that the command reads, so that its outcome may be stored."""
     keeps_files: bool
     """Whether the files that it writes are kept, even if they cannot be compared."""
+    helper: Path | None = None
+    """For a notebook, the folder that has IPython."""
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,7 @@ class Store:
             for path in folder.rglob("*"):
                 if path.is_file():
                     path.chmod(stat.S_IRUSR | stat.S_IRGRP | stat.S_IROTH)
+            folder.chmod(0o700)  # The files may come from a folder that others may not read.
             listing = _listing(folder)
             self.folder(digest).parent.mkdir(parents=True, exist_ok=True)
             with self.cache.locked():

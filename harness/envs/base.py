@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,6 +12,22 @@ WORKER = Path(__file__).resolve().parent.parent / "worker"
 NEARLY_FULL = 4 << 20
 
 Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where one execution of the user's command runs."""
+
+    folder: Path
+    """The user's folder, or its copy."""
+    way: str
+    shared: tuple[Path, ...]
+    """What is written for real."""
+    variables: dict[str, str | None]
+    private: tuple[Path, ...] = ()
+    """The folders that were made for this execution."""
+    linked: tuple[Path, ...] = ()
+    """What the command only reads, and a container has to be given."""
 
 
 @dataclass(frozen=True)
@@ -26,19 +42,17 @@ class WorkerCall:
     timeout: float
     memory: int | None = None
     """The user's limit in bytes; without one, the machine's applies."""
-    folder: Path | None = None
-    """The copy of the user's folder, for a call that runs there."""
-    linked: tuple[Path, ...] = ()
-    """The parts of the user's folder to which that copy only has links."""
+    place: Place | None = None
+    """For a call that runs the user's command."""
     new_process: bool = False
     """Whether it needs an address layout of its own, which a fork of a waiting supervisor does not have."""
 
     def write(self, place: Callable[[Path], str] = str) -> None:
         inputs = {name: place(path) for name, path in self.inputs.items()}
         task = {"module": self.module, "action": self.action, "inputs": inputs, "options": self.options}
-        task["folder"] = str(self.folder or "")
+        task["place"] = asdict(self.place) if self.place else {}
         self.work.mkdir(parents=True, exist_ok=True)
-        (self.work / "task.json").write_text(json.dumps(task), encoding="utf-8")
+        (self.work / "task.json").write_text(json.dumps(task, default=str), encoding="utf-8")
 
 
 @dataclass(frozen=True)

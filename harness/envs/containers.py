@@ -145,8 +145,9 @@ def _settings(image_id: str, python: str, call: WorkerCall) -> dict[str, Any]:
     folders = {path.parent: f"/onnx-matrix/in{n}" for n, path in enumerate(call.inputs.values())}
     call.write(lambda path: f"{folders[path.parent]}/{path.name}")
     volumes = {str(folder): {"bind": place, "mode": "ro"} for folder, place in folders.items()}
-    for path in filter(None, (call.folder, *call.linked)):  # Under their own paths, so that links stay right.
-        volumes[str(path)] = {"bind": str(path), "mode": "rw"}
+    if place := call.place:  # They keep their own paths, so that links stay right.
+        volumes |= {str(path): {"bind": str(path), "mode": "ro"} for path in place.linked}
+        volumes |= {str(path): {"bind": str(path), "mode": "rw"} for path in (place.folder, *place.shared)}
     volumes[str(WORKER)] = {"bind": "/onnx-matrix/worker", "mode": "ro"}
     volumes[str(call.work)] = {"bind": "/onnx-matrix/work", "mode": "rw"}
     return {

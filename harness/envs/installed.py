@@ -1,5 +1,6 @@
 """The files that the wheels brought into an environment."""
 
+import base64
 import contextlib
 import csv
 import functools
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
+
+from harness import files
 
 _SITE = "Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"
 
@@ -52,6 +55,23 @@ def files_of(environment: Path, package: str) -> dict[str, Path]:
         if ".." not in Path(x.name).parts and not os.path.isabs(x.name) and ".dist-info/" not in x.name
     )
     return {x.name: path for x in inside if (path := Path(x.site, x.name)).is_file()}
+
+
+def has_recorded_contents(environment: Path) -> bool:
+    """Whether uv installed every package, and each file has the hash that its wheel gave. It reads them
+    all.
+    """
+    installers = environment.glob(f"{_SITE}/*.dist-info/INSTALLER")
+    hashed = (
+        (x, x.checksum.removeprefix("sha256="))
+        for x in listed(environment)
+        if x.checksum.startswith("sha256=")
+    )
+    return all(path.read_bytes().strip() == b"uv" for path in installers) and all(
+        file.stat()
+        and files.file_digest(Path(file.site, file.name)) == base64.urlsafe_b64decode(f"{checksum}==").hex()
+        for file, checksum in hashed
+    )
 
 
 def summary(environment: Path) -> dict[str, int]:

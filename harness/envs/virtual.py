@@ -20,6 +20,7 @@ from harness.envs.interpreters import Interpreter
 from harness.envs.uv import Reply, Uv
 from harness.errors import MachineError, Unavailable
 from harness.results.format import EnvironmentInfo
+from harness.worker.command.start_up import HOOK, HOOK_LINE
 
 _BAD_WHEEL = re.compile("wheel is invalid|invalid package format|is incompatible with|not compatible with")
 _OTHER_FILE = re.compile(r"Hash mismatch for `([\w.-]+)")
@@ -54,7 +55,7 @@ class VirtualEnvironment:
     def ensure(self, say: Say) -> None:
         with _sharing:  # No step may begin before the links are there, or it makes folders in their place.
             is_first_use = not self.cache.has_claimed(self.folder)
-            if self._ready():
+            if self._ready() and (not is_first_use or self._is_protected()):
                 if is_first_use:
                     self.bytecode.share()
                 return
@@ -69,6 +70,26 @@ class VirtualEnvironment:
         return (
             self.cache.claim(self.folder) and (self.folder / "ready.json").exists() and self.python.exists()
         )
+
+    def _is_protected(self) -> bool:
+        """An environment without the hook may have been changed by a command, so its files are checked
+        once.
+        """
+        if (installed.site_of(self.folder) / HOOK).exists():
+            return True
+        has_changed_files = not installed.has_recorded_contents(self.folder)
+        if has_changed_files:
+            self.folder.with_suffix(".damaged").touch()
+        if has_changed_files or files.read_record(self.folder / "ready.json") != installed.summary(
+            self.folder
+        ):
+            (self.folder / "ready.json").unlink(missing_ok=True)
+            return False
+        self._add_hook()
+        return True
+
+    def _add_hook(self) -> None:
+        files.write_atomically(installed.site_of(self.folder) / HOOK, HOOK_LINE)
 
     def _build(self) -> None:
         files.remove_tree(self.folder)
@@ -86,6 +107,7 @@ class VirtualEnvironment:
                 f"uv could not install {self.title}: {output}", "check the network and the disk"
             )
         self.bytecode.share()
+        self._add_hook()
         files.write_record(self.folder / "ready.json", installed.summary(self.folder))
 
     def _install(self) -> Reply:

@@ -21,6 +21,10 @@ from harness.stages import registry
 
 _TEST = registry.TEST.name
 _MOST_BATCHES = 8
+_MOST_WHILE_QUICK, _QUICK_SECONDS = 10, 10
+"""A fault may show only at times, so a command that loses nothing is run this often, or for about this
+long.
+"""
 
 
 def baselines(measurements: Measurements, old: Measured, new: Measured) -> list[Measured]:
@@ -51,6 +55,8 @@ class _Comparison:
     """The checks that are settled although they did not pass."""
     excused: set[tuple[str, str]] = field(default_factory=set)
     why_untested: str = ""
+    seconds: float = 0
+    """Those that its executions took together."""
 
     def settle(self, pair: Pair, state: GateState) -> None:
         """The stages after one that fails have its failure too."""
@@ -109,7 +115,7 @@ def judge(
     effort: Effort,
     executions: int,
 ) -> Judgement:
-    """`olds` has each cell's baselines. A command that loses nothing runs `executions` times or more."""
+    """`olds` has each cell's baselines. A command that loses nothing runs at least `executions` times."""
     measurements = investigation.measurements
     judgement = Judgement(
         [
@@ -140,7 +146,8 @@ def judge(
 def _needs_another(comparison: _Comparison, done: int, least: int) -> bool:
     unseen = [comparison.verdicts[x] for x in comparison.unseen if x.stage == _TEST]
     has_checks = any(x.stage == _TEST for x in comparison.verdicts)
-    return (has_checks and done < least) or any(unseen) or (bool(unseen) and done < 2)
+    is_quick = done < _MOST_WHILE_QUICK and comparison.seconds * (done + 1) / done <= _QUICK_SECONDS
+    return (has_checks and (done < least or is_quick)) or any(unseen) or (bool(unseen) and done < 2)
 
 
 def _settled_by(finding: Finding) -> Iterable[Lost]:
@@ -155,6 +162,7 @@ def _lost(
 ) -> Iterator[Lost]:
     """Note an execution's verdicts, and give the lost checks that are neither known nor excused."""
     baseline = comparison.baseline
+    comparison.seconds += now.output.seconds
     # A repeat, and a part of the suite, have only the stages that the command needs.
     is_whole = not (now.cell.repeat or baseline.cell.repeat or baseline.result.only)
     for check, verdict in compare.verdicts(measurements, baseline, now).items():
@@ -162,9 +170,8 @@ def _lost(
             comparison.verdicts[check] = verdict
             if isinstance(verdict, Failure) and known.accepts(entries, now, check, verdict):
                 comparison.states[check] = "known", verdict.message
-    comparison.why_untested = next(
-        (x.message for x in now.result.stages if x.status != "OK"), now.result.message
-    )
+    reasons = (stage.message for stage in now.result.stages if stage.status != "OK")
+    comparison.why_untested = next(reasons, now.result.message) or "it differs, and is too long to compare"
     for lost in compare.compare(measurements, baseline, now, entries):
         measurements.note_lost(lost.pair)
         is_new = (lost.failure.case, lost.failure.signature) not in comparison.excused

@@ -16,6 +16,7 @@ from harness.regressions.findings import Evidence, Finding, Flaky, OtherPackages
 
 MOST_EXECUTIONS = 20
 _IN_A_ROW = 3
+_RARE, _MOST_FOR_A_RARE_FAILURE = 4, 100
 _FRESH = 100
 """The repeats that confirm a boundary are numbered from here, so none of them helped to choose it."""
 
@@ -86,7 +87,9 @@ def _tallies(measurements: Measurements, pair: Pair) -> tuple[PassCount, PassCou
     def tally(end: Measured, count: int) -> PassCount:
         (numbered,) = measurements.repeats(pair, [_first(end)], range(count))
         is_among = any(cell.id == end.id for cell in numbered)
-        return PassCount.of(pair, numbered if is_among else [end, *numbered[: MOST_EXECUTIONS - 1]])
+        return PassCount.of(
+            pair, numbered if is_among else [end, *numbered[: max(count, MOST_EXECUTIONS) - 1]]
+        )
 
     if not any(tally(pair.bad, count).failed > 1 for count in range(2, MOST_EXECUTIONS + 1)):
         return PassCount.of(pair, measurements.executions(pair.good)), tally(pair.bad, MOST_EXECUTIONS)
@@ -96,6 +99,9 @@ def _tallies(measurements: Measurements, pair: Pair) -> tuple[PassCount, PassCou
         at_worst = replace(bad, failed=bad.failed + left), replace(good, passed=good.passed + left)
         if good.failed and bad.passed and not fails_more_often(*at_worst):
             break
+    # A rare failure may need many more executions to show under the good versions too.
+    while not good.failed and bad.failed * _RARE <= bad.passed and count < _MOST_FOR_A_RARE_FAILURE:
+        good = tally(pair.good, count := count + _IN_A_ROW)
     return good, bad
 
 

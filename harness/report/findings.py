@@ -59,6 +59,8 @@ def _failure(finding: Finding) -> str:
         return f"a {ratio.value:.2f}-fold rise in the {METRICS[ratio.metric].title}"
     if failure.is_timing:
         return "a worse result at benchmark"
+    if failure.at_import and failure.is_of_command:
+        return "the loss of something that the command needs to begin"
     if failure.at_import:
         return f"a failing import at {failure.stage}"
     return "a change in the output" if is_about_values(failure.stage) else f"a failure at {failure.stage}"

@@ -1,5 +1,6 @@
 """Freeze files as people save them: `pip freeze`, `pip list`, conda's files, and lock files."""
 
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from harness import toml
 from harness.errors import InputError
 from harness.spec import conda, git, lock_files, pins
 from harness.spec.lock_files import Locked
@@ -18,7 +20,7 @@ from harness.spec.lock_selection import ExtrasAndGroups
 from harness.spec.pins import InstalledPin, LocatedPin, ReleasePin
 from harness.spec.projects import Project, is_project, project_in
 from harness.spec.releases import minor
-from harness.spec.text import locate, read_text, shown
+from harness.spec.text import locate, read_text, shown, without_pasting
 from harness.stages import registry
 
 _LIMIT = 16 << 20
@@ -140,7 +142,8 @@ class _Reader:
             return
         self.seen.add((path.resolve(), installs))
         text = re.sub(r"(?m)^[ \t]*(```|~~~)\w*[ \t]*$", "", read_text(path, _LIMIT, named_at))
-        name = shown(path)
+        # TOML and JSON are written by programs, and their strings may have any character.
+        name, text = shown(path), text if _parses(text) else without_pasting(text)
 
         def place(line: int) -> _Place:
             return _Place(f"{name}:{line}", path.parent, installs)
@@ -332,6 +335,13 @@ def _name_in(location: str) -> str:
     )
     archived = re.search(r"/([\w.-]+)/archive/", location) or re.match(r"(.+?)-\d.*\.(whl|gz|zip)$", filename)
     return filename.removesuffix(".git") if location.startswith("git+") else archived[1] if archived else ""
+
+
+def _parses(text: str) -> bool:
+    for parse in (json.loads, toml.loads):
+        with contextlib.suppress(ValueError, RecursionError):
+            return bool(parse(text))
+    return False
 
 
 def _collected(text: str) -> list[tuple[int, str]]:

@@ -24,7 +24,7 @@ from harness.spec.models import (
 from harness.spec.options import Options
 from harness.spec.projects import project_in
 from harness.spec.samples import is_pattern
-from harness.spec.text import MissingFile, existing_file, locate, read_text
+from harness.spec.text import MissingFile, existing_file, locate, read_text, yaml_without_pasting
 from harness.stages import registry
 from harness.stages.base import Stage
 
@@ -37,7 +37,7 @@ def read_matrix(name: str, forced: Options | None = None, keep_missing: bool = F
     With `keep_missing`, a model that lacks a file is kept, and says so.
     """
     path = shipped.find_matrix(name)
-    document = yaml_tree.parse(_without_fences(read_text(path, MAX_BYTES)), str(path))
+    document = yaml_tree.parse(_without_fences(yaml_without_pasting(read_text(path, MAX_BYTES))), str(path))
     if document.data is None:
         raise InputError(f"{path}:1: the file is empty", "`onnx-matrix init` writes a starter file")
     return _Reader(document, path, keep_missing).matrix(name, forced or {})

@@ -28,6 +28,16 @@ _PASTED = str.maketrans(
 _CURLY_QUOTED = re.compile("(?<![\\w])\u2018([^\u2018\u2019\n]*)\u2019")
 
 
+_ODD_SPACE = "\u00a0\u202f\u3000\u200b\ufeff\x1a"
+_IN_CURLY_QUOTES = "(?:\u201c[^\u201d\n]*\u201d|\u2018[^\u2019\n]*\u2019)"
+_AROUND_A_VALUE = re.compile(
+    rf"""(?<![^\s\[{{,])(?P<kept>"(?:\\.|[^"\\\n])*"|'[^'\n]*')"""
+    rf"|^[ {_ODD_SPACE}-]+|(?<=[:,\[{{])[ {_ODD_SPACE}]*{_IN_CURLY_QUOTES}?"
+    rf"|(?<=- ){_IN_CURLY_QUOTES}|[ {_ODD_SPACE}]+(?=$|[#,:\]}}])",
+    re.MULTILINE,
+)
+
+
 class MissingFile(InputError):
     """A file that was named is not there."""
 
@@ -47,7 +57,19 @@ def read_text(path: Path, limit: int, named_at: str = "") -> str:
     if "\x00" in text:
         line = text.count("\n", 0, text.index("\x00")) + 1
         raise InputError(f"{place}:{line}: this is not a text file")
+    return text
+
+
+def without_pasting(text: str) -> str:
+    """For a list of packages, in which these characters can only come from a browser, a chat or a
+    terminal.
+    """
     return _CURLY_QUOTED.sub(r"'\1'", without_escapes(text).translate(_PASTED))
+
+
+def yaml_without_pasting(text: str) -> str:
+    """Such characters are mended only where they stand for YAML's own, and are kept inside a value."""
+    return _AROUND_A_VALUE.sub(lambda found: found["kept"] or without_pasting(found[0]), text)
 
 
 def locate(text: str, folder: Path) -> Path:

@@ -20,7 +20,7 @@ _SCRIPT_LIMIT = 16 << 20
 _HEADER = re.compile(r"^# /// script\s*?\n((?:#(?: .*)?\n)*?)# ///\s*$", re.MULTILINE)
 _SHELL_SYNTAX = re.compile(r"[\s&|;<>$`*(]")
 
-Compared = Literal["nothing", "numbers", "everything"]
+Compared = Literal["nothing", "results", "everything"]
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,16 @@ class UserTest:
     reads: str | None = None
     """A hash of the script and of the `files`. None if the user does not say what the command reads."""
     only: tuple[str, ...] = ()
-    """The ids of the tests, functions or files that pytest is to run. Empty for all."""
+    """The ids of the tests, functions or files that the test runner is to run. Empty for all."""
     shared: tuple[Path, ...] = ()
-    """The parts of the folder that are used in place, and not copied."""
+    """The files and folders that the command writes for real."""
     cells: notebooks.Cells | None = None
     """For a notebook, its code."""
     compared: Compared = "nothing"
-    """What counts as a check, of all that the command prints and writes."""
+    """What counts as a check, of all that the command prints and writes.
+
+    `results` leaves out a model's graph, and the bytes of a file whose content cannot be read.
+    """
 
 
 def split_command(given: str | Sequence[str], where: str) -> list[str]:
@@ -80,7 +83,7 @@ def read_test(command: Sequence[str], folder: Path, options: Mapping[str, Any], 
 
 
 def _shared(name: str, folder: Path, where: str) -> Path:
-    path = Path(os.path.normpath(folder / name))
+    path = Path(os.path.normpath(folder / os.path.expanduser(name)))
     if not os.path.lexists(path):
         raise InputError(f"{where}: {name}, which `share` lists, does not exist", f"looked in {folder}")
     return path

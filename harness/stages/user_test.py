@@ -10,7 +10,7 @@ class TestOptions(Limits):
     files: Many[str] | None = None
     """Globs for all that the command reads. With them, a later job reuses its outcome."""
     share: Many[str] | None = None
-    """Files and folders that the command uses in place. The rest of its folder is copied."""
+    """Files and folders that the command writes for real. Nothing else that it writes stays."""
     compare_output: bool | None = None
     """Whether what the command prints and writes is compared. By default only bisect and upgrade do that."""
 

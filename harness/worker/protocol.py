@@ -17,6 +17,10 @@ class MachineFault(Untestable):
     """The machine's present state kept the stage from being tried, so the outcome is not stored."""
 
 
+class CannotBegin(Untestable):
+    """A program or a module that the command needs is not there. That is a loss where it was there before."""
+
+
 class BadInput(Exception):
     """A file or an option from the user is wrong."""
 
@@ -41,7 +45,8 @@ class Task:
         self.started = time.monotonic()
         self.inputs: Dict[str, str] = description["inputs"]
         self.options: Dict[str, Any] = description["options"]
-        self.folder: str = description.get("folder", "")
+        self.place: Dict[str, Any] = description.get("place", {})
+        self.folder: str = self.place.get("folder", "")
         self.runs_recipe = False
         self.tests: Dict[str, Any] = {}
         self.details: Dict[str, Any] = {}

@@ -13,7 +13,7 @@ from harness.spec.matrix import Known
 OLD, FIRST, SLOW = (
     suites.Test("t.py::test_old", 1),
     suites.Test("t.py::test_a"),
-    suites.Test("u.py::test_slow"),
+    suites.Test("u.py::test_slow", seconds=30),
 )
 RELEASES = 6
 BOUNDARY = "introduced", "lib", "1.2", "1.3"
@@ -27,7 +27,7 @@ def prober(effect, tests=(FIRST, SLOW), struck=(FIRST,), rate=1, is_script=False
 
 
 def matrix(measuring, axes, known=()):
-    return upgrades.of_the_test(commands.matrix_of(measuring.world, axes), "numbers", known)
+    return upgrades.of_the_test(commands.matrix_of(measuring.world, axes), "results", known)
 
 
 def run(measuring, known=()):

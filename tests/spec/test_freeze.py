@@ -9,6 +9,7 @@ import uv
 from harness.errors import InputError
 from harness.spec.freeze import read_freeze
 from harness.spec.lock_selection import ExtrasAndGroups
+from harness.spec.text import yaml_without_pasting
 
 CLEAN = "onnx==1.16.0\nonnxruntime-gpu==1.20.0\ntorch==2.6.0\n"
 ROWS = [line.split("==") for line in CLEAN.split()]
@@ -259,3 +260,24 @@ def test_a_uv_lock_without_its_project_installs_what_uv_exports(tmp_path, name):
     subprocess.run([uv.find_uv_bin(), *export], cwd=tmp_path, check=True, capture_output=True)
     ours, theirs = (stated(read_freeze(tmp_path / x)) for x in ("uv.lock", "requirements.txt"))
     assert ours == theirs != {}
+
+
+def test_a_lock_file_keeps_its_curly_quotes(tmp_path):
+    package = '[[package]]\nname = "a"\nversion = "1.0"\ndescription = "A “quick” one"\n'
+    (tmp_path / "poetry.lock").write_text(
+        f'{package}[metadata]\nlock-version = "2.0"\ncontent-hash = ""\n', encoding="utf-8"
+    )
+    assert [entry.package for entry in read_freeze(tmp_path / "poetry.lock").entries] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("python:\u00a0“3.10”\u00a0", 'python: "3.10" '),
+        ("\u3000\u3000- \u2018a\u2019", "  - 'a'"),
+        ('test: "echo “a\u3000b”: “c”"', 'test: "echo “a\u3000b”: “c”"'),
+        ("test: echo “a\u3000b”", "test: echo “a\u3000b”"),
+    ],
+)
+def test_pasted_characters_are_mended_only_around_a_yaml_value(typed, meant):
+    assert yaml_without_pasting(typed) == meant

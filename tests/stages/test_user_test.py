@@ -54,7 +54,7 @@ def test_a_command_that_does_not_exist_is_not_tested(tool, command):
     assert (done.code, done.statuses(), "does not exist" in done.cells[0]["message"]) == (3, ["N/A"], True)
 
 
-def test_it_runs_in_a_copy_of_the_matrix_folder_one_at_a_time(tool, lib):
+def test_it_runs_in_the_matrix_folder_one_at_a_time(tool, lib):
     home = tool.folder / "project"
     home.mkdir()
     (home / "helper.py").write_text("import os, time\nos.mkdir('busy'); time.sleep(0.3); os.rmdir('busy')")
@@ -239,3 +239,109 @@ def test_explain_uses_it_as_the_check(tool):
         ["eliminate_consecutive_idempotent_ops"],
         True,
     )
+
+
+def gate(tool, *command):
+    return tool("upgrade", "--from=lib==1.0", "--to=lib==2.0", "--python=3.10", *command)
+
+
+def notebook(tool, *cells):
+    (tool.folder / "n.ipynb").write_text(
+        json.dumps({"cells": [{"cell_type": "code", "source": x} for x in cells]}, ensure_ascii=False)
+    )
+    return ["--", "n.ipynb"]
+
+
+def test_a_notebook_has_all_of_ipython_and_none_of_its_dependencies(tool, lib):
+    done = gate(
+        tool,
+        *notebook(
+            tool,
+            "pip install absent",
+            "import asyncio, importlib.util\nawait asyncio.sleep(0)\nword = "
+            "'“a\u3000b”'\nassert len(word) == 5",
+            "%%capture cap\n!pip install absent && echo $word",
+            "assert cap.stdout is not None and get_ipython()\nassert not "
+            "importlib.util.find_spec('pygments')",
+            "%load_ext autoreload\n%timeit -n1 -r1 pass",
+            "%%bash\npip install absent",
+        ),
+    )
+    assert done.code == 0, done.out
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        ("import sys\n!pip install x && {sys.executable} check.py", "check.py"),
+        ("import lib\nlib.N", "`1` became `2`"),
+        ("%%capture\nimport check", "Your code fails at check.py, line 2"),
+        ("import lib\n{1: 1}[lib.N];", "Your code fails at n.ipynb, cell 1, line 2"),
+    ],
+)
+def test_what_a_notebook_loses(tool, lib, cell, words):
+    script(tool, "import lib\nassert lib.N < 2")
+    done = gate(tool, *notebook(tool, cell))
+    assert done.code == 1
+    assert words in done.words
+
+
+def test_a_module_that_a_release_removes_is_lost(tool, index):
+    index.publish("lib", "1.0"), index.publish("lib", "2.0")
+    script(tool, "import lib, os\nif lib.__version__ == '1.0': open('tool.py', 'w')")
+    done = gate(tool, "--", "python check.py && python -m tool")
+    assert (done.code, ends(done.findings[0])) == (1, ("introduced", "lib", "1.0", "2.0"))
+
+
+def test_pytest_is_watched_under_a_python_that_ignores_its_variables(tool, lib):
+    (tool.folder / "test_a.py").write_text(
+        "import lib, pytest\n@pytest.mark.skipif(lib.N > 1, reason='new')\ndef test_a(): pass"
+    )
+    done = gate(tool, "--with=pytest", "--", "python", "-Im", "pytest")
+    assert (done.code, done.findings[0]["tests"]) == (1, ["test_a.py::test_a"])
+
+
+def test_output_that_is_too_long_to_compare_gives_no_verdict(tool, lib):
+    done = gate(tool, "--", *script(tool, "import lib\nprint('x' * 17_000_000, lib.N)"))
+    assert (done.code, "too long to compare" in done.words) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "code"), [("bias = lib.N", 1), ("name = 'Sum' if lib.N > 1 else name", 0)]
+)
+def test_a_written_model_is_judged_by_its_outputs(tool, lib, change, code):
+    source = f"""
+        import lib, onnx.parser
+        bias, name = 1, "Add"
+        {change}
+        graph = f"g (float[2] x) => (float[2] y) <float b = {{{{{{bias}}}}}}> {{{{ y = {{name}}(x, b) }}}}"
+        onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]> ' + graph), "m.onnx")
+    """
+    done = gate(tool, "--with=onnx==1.16.0", "--with=numpy<2", "--", *script(tool, textwrap.dedent(source)))
+    assert done.code == code, done.out
+    assert ("the outputs of m.onnx changed" in done.words) == bool(code)
+
+
+def test_a_command_that_installs_another_version_tests_nothing_and_harms_nothing(tool, index, lib):
+    matrix = {"packages": {"lib": "2.0"}, "install": ["pip"]}
+    check, install = (
+        "python -c 'import lib; assert lib.N == 2'",
+        f"PIP_NO_INDEX=0 pip install -q -i {index.url} lib==1.0",
+    )
+    done = tool.run(test=f"{install}; {check} || true", **matrix)
+    assert done.statuses() == ["N/A"]
+    assert "replaces or removes lib 2.0" in done.cells[0]["message"]
+    assert tool.run(test=check, **matrix).statuses() == ["OK"]
+
+
+def test_an_environment_that_an_earlier_release_let_a_command_change_is_built_again(tool, lib):
+    matrix = {"test": script(tool, "import lib\nassert lib.N == 2"), "packages": {"lib": "2.0"}}
+    assert tool.with_own_cache().run(**matrix).statuses() == ["OK"]
+    (site,) = tool.cache.glob("v1/environments/*/lib/*/site-packages")
+    (site / "onnx_matrix.pth").unlink()
+    (module,) = (x for x in site.rglob("*.py") if "N = 2" in x.read_text())
+    source = module.read_text()
+    module.unlink()
+    module.write_text(source.replace("N = 2", "N = 1"))
+    assert tool.run(**matrix).statuses() == ["OK"]
+    assert module.read_text() == source

@@ -85,7 +85,7 @@ def trace(trials: Trials, names: Sequence[str]) -> Suspects:
         )
         slots[name] = {str(x.lines.start + 1): numbers[name, x.name] for x in defined}
         slots[name] |= {x: numbers[name, x] for x in (_IMPORTED, last_calls.OPENED)}
-    path = trials.engine.scratch / f"calls-{uuid.uuid4().hex}"
+    path = trials.engine.exchange / f"calls-{uuid.uuid4().hex}"
     path.write_bytes(bytes(8 * len(keys)))
     tracer = run_at_start(last_calls.NAME, last_calls.__file__, {"slots": slots, "times": str(path)})
     trials.engine.say(f"tracing which of the {len(names)} changed files of {trials.bad.package} are used")

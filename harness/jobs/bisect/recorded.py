@@ -43,7 +43,7 @@ def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | N
                 pair,
                 unclear or f"No call differs before {where}, which could not be recorded: {problem}.",
             )
-        if before.has_ended == now.has_ended and not _difference(pair, before.outputs, now.outputs):
+        if before.has_ended == now.has_ended and not _differs(pair, before.outputs, now.outputs):
             continue
         start = f"The first call that {'differs' if now.has_ended else 'fails'} is {where}."
         if (replays := replays + 1) <= _MOST_REPLAYS and (
@@ -54,11 +54,9 @@ def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | N
                 pair,
                 f"{start} The runtime is at fault: its two releases differ on the same model and inputs.",
             )
-        if _difference(pair, before.model, now.model):
+        if _differs(pair, before.model, now.model):
             return _of_the_producer(pair, start, before, now)
-        if _difference(
-            pair, before.inputs, now.inputs
-        ):  # They may be random, so a later call may still tell.
+        if _differs(pair, before.inputs, now.inputs):  # They may be random, so a later call may still tell.
             unclear = (
                 unclear or f"{start} It has the same model and other inputs, so the cause lies before it."
             )
@@ -80,9 +78,11 @@ def _in_words(calls: Sequence[Call]) -> str:
     return f"run {len(own) - 1} of {session}" if calls[-1].is_run else f"the loading of {session}"
 
 
-def _difference(pair: Pair, before: Path | None, now: Path | None) -> str:
-    found = documents.differences(before, now, Tolerance.of(pair.bad.cell)) if before and now else {}
-    return next(iter(found.values()), "")
+def _differs(pair: Pair, before: Path | None, now: Path | None) -> bool:
+    if not before or not now:
+        return False
+    arrays = documents.of_arrays(before, now, Tolerance.of(pair.bad.cell))
+    return bool(documents.of_whole_file(before, now) if arrays is None else arrays)
 
 
 def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: float, out: Path) -> Results | None:

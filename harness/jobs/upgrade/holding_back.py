@@ -13,7 +13,7 @@ from harness.regressions.recommend import Labels, TwoStates, ways_back, with_lab
 from harness.results.format import Gate
 from harness.spec.matrix import Known
 
-# A fault that shows in four executions of five passes one by chance in 20% of upgrades, and two in 4%.
+# Even a slow command runs twice: a fault that shows in four executions of five passes two in 4% of upgrades.
 _EXECUTIONS_OF_THE_UPGRADE = 2
 
 

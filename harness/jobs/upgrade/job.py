@@ -41,7 +41,7 @@ def upgrade(request: requests.UpgradeRequest) -> Results:
     matrix = subjects.read_matrix(request.target or "", request) if subjects.names_a_matrix(request) else None
     asked = subjects.subjects_of(matrix, request) if matrix else [subjects.read_subject(request)]
     with session.opened(request, session.out_folder(request, "upgrade")) as job:
-        ends, notes = _ends(job.engine, [x.comparing("numbers") for x in asked], old, new, python)
+        ends, notes = _ends(job.engine, [x.comparing("results") for x in asked], old, new, python)
         results = between(
             job.engine, ends, matrix.known if matrix else (), Effort(horizon=asked[0].matrix.as_of), notes
         )
@@ -87,7 +87,7 @@ def between(
             return results(3, f"{words} {refusal.about_missing_module(olds[0])}".strip())
         judged = investigation.conclude(lambda: holding_back.measure(investigation, ends, known, effort))
         states, code = judged.states, judged.exit_code
-        notes += [*_about_checks(judged.gate), *_changed_output(measurements, states.olds, states.news)]
+        notes += [*_about_checks(judged.gate), *_not_compared(states.olds, states.news)]
         advice = recommend(measurements, judged.findings, None if code == 3 else states, effort)
     if code == 3:
         untested = next(check for check in judged.gate.checks if check.state == "not measured")
@@ -156,15 +156,11 @@ def _about_checks(gate: Gate) -> list[str]:
     )
 
 
-def _changed_output(
-    measurements: Measurements, olds: Sequence[Measured], news: Sequence[Measured]
-) -> list[str]:
-    """Changed words and files are shown, and do not count."""
-    found: list[str] = []
-    for old, new in zip(olds, news, strict=True):
-        counting = printed.steady_differences(measurements, old, new, only_numbers=True).values()
-        found += [x for x in printed.steady_differences(measurements, old, new).values() if x not in counting]
-    return _at_most([f"this does not count, but {words}" for words in dict.fromkeys(found)])
+def _not_compared(olds: Sequence[Measured], news: Sequence[Measured]) -> list[str]:
+    names = (name for old, new in zip(olds, news, strict=True) for name in printed.not_compared(old, new))
+    return _at_most(
+        [f"{name} has other bytes, and its content was not compared" for name in dict.fromkeys(names)]
+    )
 
 
 def _at_most(notes: list[str]) -> list[str]:

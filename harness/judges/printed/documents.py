@@ -1,9 +1,11 @@
 """What a command printed and wrote, and how the files that are not text are compared."""
 
+import contextlib
 import functools
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +15,45 @@ from harness.errors import InputError
 from harness.judges.printed.lines import Text, Tolerance
 from harness.redaction import redact
 
-PRINTED = ""
-"""Stands for standard output where a file's name would."""
+PRINTED, LOGGED, PROGRAMS = "", "/logged", "/programs"
+"""They stand for standard output, standard error and the programs that failed, where a file's name would."""
+_TITLES = {PRINTED: "the output", LOGGED: "standard error", PROGRAMS: "a program"}
+_ARRAYS = ".npy", ".npz"
 _TEXT_LIMIT = 16 << 20
+_TEXTS = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".log")
 
 
-def names(output: CommandOutput) -> list[str]:
+@dataclass(frozen=True)
+class Difference:
+    words: str
+    before: float | None = None
+    now: float | None = None
+    """For a number that is a result, its two values. For an array, 0 and its largest difference."""
+
+
+def title(name: str) -> str:
+    return _TITLES.get(name, name)
+
+
+def files_in(output: CommandOutput) -> list[str]:
     paths = sorted(x for x in output.written.rglob("*") if x.is_file()) if output.written else []
-    return [PRINTED, *(x.relative_to(output.written or "").as_posix() for x in paths)]
+    names = (path.relative_to(output.written or "").as_posix() for path in paths)
+    return [name for name in names if name not in output.of_test_runner]
+
+
+def is_too_long(path: Path) -> bool:
+    return path.suffix in _TEXTS and path.stat().st_size > _TEXT_LIMIT
 
 
 def path_of(output: CommandOutput, name: str) -> Path | None:
-    return path if output.written and (path := output.written / name).is_file() else None
+    is_own = output.written and name not in output.of_test_runner
+    return path if is_own and (path := Path(output.written or "", name)).is_file() else None
 
 
 def text_of(output: CommandOutput, name: str) -> Text | None:
     """None for a file that is not there, or is not text."""
-    if name == PRINTED:
-        return _printed(output.printed or "")
+    if name in (PRINTED, LOGGED):
+        return _printed(output.logged if name == LOGGED else output.printed or "")
     return _read(path) if (path := path_of(output, name)) else None
 
 
@@ -42,7 +65,7 @@ def _printed(text: str) -> Text:
 @functools.lru_cache(maxsize=256)
 def _read(path: Path) -> Text | None:
     """A path in the store always has the same content."""
-    if path.suffix in _COMPARERS or path.stat().st_size > _TEXT_LIMIT:
+    if path.suffix in (*_ARRAYS, ".onnx") or path.stat().st_size > _TEXT_LIMIT:
         return None
     try:
         text = redact(path.read_bytes().decode())
@@ -64,49 +87,67 @@ def _flattened(value: Any, place: str) -> Iterator[str]:
 
 
 @functools.lru_cache(maxsize=1024)
-def differences(reference: Path, path: Path, tolerance: Tolerance) -> dict[str, str]:
-    """In words, how each part of a file differs from the reference's. The whole file is the part ""."""
-    if files.file_digest(reference) == files.file_digest(path):
-        return {}
+def of_arrays(reference: Path, path: Path, tolerance: Tolerance) -> dict[str, Difference] | None:
+    """By name, how the arrays of a file differ from the reference's. None if it is no file of arrays."""
     try:
-        return _COMPARERS[path.suffix](reference, path, tolerance)
-    except (KeyError, ValueError, OSError, EOFError, zipfile.BadZipFile, InputError):
-        return {
-            "": f"it has other bytes, {path.stat().st_size:,} of them against {reference.stat().st_size:,}"
-        }
+        theirs, ours = _arrays(reference), _arrays(path)
+    except (KeyError, ValueError, OSError, EOFError, zipfile.BadZipFile):
+        return None
+    gone_or_new = theirs.keys() ^ ours.keys()
+    found = {
+        x: Difference(f"the array {x} is {'gone' if x in theirs else 'new'}") for x in sorted(gone_or_new)
+    }
+    changed = ((x, _of_array(x or "the array", theirs[x], ours[x], tolerance)) for x in theirs if x in ours)
+    return found | {name: difference for name, difference in changed if difference}
 
 
-def _of_arrays(reference: Path, path: Path, tolerance: Tolerance) -> dict[str, str]:
+def _arrays(path: Path) -> Mapping[str, Any]:
     import numpy
 
-    loaded = (numpy.load(x, allow_pickle=False) for x in (reference, path))
-    theirs, ours = ({"": x} if isinstance(x, numpy.ndarray) else dict(x) for x in loaded)
-    found = {x: f"the array {x} is {'gone' if x in theirs else 'new'}" for x in theirs.keys() ^ ours.keys()}
-    for name in (x for x in theirs if x in ours):
-        before, now, title = theirs[name], ours[name], name or "the array"
-        if (before.dtype, before.shape) != (now.dtype, now.shape):
-            found[name] = (
-                f"{title} was {before.dtype} {list(before.shape)}, and is {now.dtype} {list(now.shape)}"
-            )
-            continue
-        is_float = before.dtype.kind in "fc"
-        alike = (
-            numpy.isclose(now, before, tolerance.rtol, tolerance.atol, equal_nan=True)
-            if is_float
-            else now == before
+    from harness.worker import tensors
+
+    if path.name == tensors.FILENAME:
+        values = tensors.flattened(tensors.load(str(path)))
+        return {
+            x: numpy.frombuffer(y.data, "u1") if isinstance(y, tensors.Packed) else y
+            for x, y in values.items()
+        }
+    if path.suffix not in _ARRAYS:
+        raise ValueError(path)
+    loaded = numpy.load(path, allow_pickle=False)
+    return {"": loaded} if isinstance(loaded, numpy.ndarray) else dict(loaded)
+
+
+def _of_array(name: str, before: Any, now: Any, tolerance: Tolerance) -> Difference | None:
+    import numpy
+
+    is_text = before.dtype.kind in "US" and before.dtype.kind == now.dtype.kind
+    if (before.dtype != now.dtype and not is_text) or before.shape != now.shape:
+        return Difference(
+            f"{name} was {before.dtype} {list(before.shape)}, and is {now.dtype} {list(now.shape)}"
         )
-        if not alike.all():
-            at = tuple(map(int, numpy.unravel_index(numpy.argmin(alike), before.shape)))
-            count = f"{(~alike).sum():,} of {before.size:,} values of {title} differ"
-            found[name] = f"{count}; the first, at {list(at)}, was {before[at]} and is {now[at]}"
-    return found
+    is_float = before.dtype.kind in "fc"
+    alike = (
+        numpy.isclose(now, before, tolerance.rtol, tolerance.atol, equal_nan=True)
+        if is_float
+        else now == before
+    )
+    if alike.all():
+        return None
+    at = tuple(map(int, numpy.unravel_index(numpy.argmin(alike), before.shape)))
+    count = f"{(~alike).sum():,} of {before.size:,} values of {name} differ"
+    words = f"{count}; the first, at {list(at)}, was {before[at]} and is {now[at]}"
+    return Difference(words, 0, float(abs(now - before)[~alike].max())) if is_float else Difference(words)
 
 
-def _of_models(reference: Path, path: Path, tolerance: Tolerance) -> dict[str, str]:
-    from harness.graph import difference
+@functools.lru_cache(maxsize=1024)
+def of_whole_file(reference: Path, path: Path) -> str:
+    """In words, how a model's graph or any other file's bytes differ. Empty if they do not."""
+    if files.file_digest(reference) == files.file_digest(path):
+        return ""
+    if path.suffix == ".onnx":
+        from harness.graph import difference
 
-    changes = difference.of_files(reference, path).changes
-    return {"": " ".join(changes[:3])} if changes else {}
-
-
-_COMPARERS = {".npy": _of_arrays, ".npz": _of_arrays, ".onnx": _of_models}
+        with contextlib.suppress(InputError):
+            return " ".join(difference.of_files(reference, path).changes[:3])
+    return "its content is another"

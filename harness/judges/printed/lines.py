@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.plan.cells import Cell
@@ -11,11 +11,37 @@ from harness.stages.compare import COMPARE, TOLERANCES
 from harness.words import without_escapes
 
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
+_DAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+_OF_TIME = r"[nuµμm]?s|secs?|(?:milli|micro)?seconds?|minutes?|fps|FPS|\w+/s(?:ec)?"
+_IGNORED = (
+    # Addresses, and places that differ between environments or releases.
+    r"\b0x[0-9a-fA-F]{6,}|(?:(?<![\w./])/?|/private/|/var/)(?:tmp|var/folders)/[^\s'\")\]>,]*",
+    r"(?<=lib/)python3\.\d+|(?<=\.py):\d+|(?<=\.cc):\d+|(?<=\.cpp):\d+|(?<=\.py\", line )\d+",
+    # Dates and times of day.
+    r"\b\d{4}[-/]\d\d[-/]\d\d(?!\d)T?|(?<![\d:])\d\d?:\d\d:\d\d(?:[.,]\d+)?",
+    rf"\b{_DAY},? +(?:[A-Z][a-z][a-z] +\d\d?|\d\d? [A-Z][a-z][a-z])\b",
+    # Durations and speeds, also as tqdm and %timeit show them.
+    rf"(?<![\w.]){_NUMBER}(?: ?(?:{_OF_TIME})|min)\b",
+    r"\[\d\d:\d\d<[^\]]*\]|\(mean ± std\. dev\. of .*",
+    # Versions.
+    r"(?:\bv)?\d+(?:(?:\.\d+){2,}|\.\d+(?:a|b|rc|\.dev|\.post)\d)(?:\.?[a-zA-Z+]\w*)*",
+)
+_NUMPY_SCALAR = re.compile(
+    r"\bnp\.(?:(?:u?int|float|complex)\d+|str_|bytes_)\(([^()]*)\)|\bnp\.(True|False)_"
+)
+_LIBRARYS_WARNING = re.compile(r":\d+: \w*Warning: |\[[WI]:onnxruntime|^[WI]\d{4} \d\d:")
+_WARNING = re.compile(r"\bWARN(ING)?\b|(?i:warning:|\[warn(ing)?\]|deprecat)")
+_MEASUREMENT = re.compile(
+    r"(?i)(?<![a-z])(time|timing|elapsed|took|latency|duration|runtime|speed|speedup|throughput|fps"
+    r"|[mu]s|secs?|seconds|memory|rss|[kmg]i?b|pid|port|seed)(?![a-z])"
+)
+_OF_BYTES = re.compile("[kKMG]i?B")
+_CONTINUES_AN_ARRAY = re.compile(r" +(?:[-\d.]|nan|inf|True|False)")
+_LONGEST_ARRAY = 1000
 _TOKEN = re.compile(
     "|".join(
         (
-            r"(?P<ignored>\b0x[0-9a-fA-F]{6,}|(?:(?<![\w./])/?|/private/|/var/)(?:tmp|var/folders)/[^\s'\")\]>,]*|(?<=lib/)python3\.\d+)",
-            r"(?P<version>\d+(?:(?:\.\d+){2,}|\.\d+(?:a|b|rc|\.dev|\.post)\d)(?:\.?[a-zA-Z+]\w*)*)",
+            f"(?P<ignored>{'|'.join(_IGNORED)})",
             # A unit may follow a number, as in 12ms.
             rf"(?P<number>(?<!\w){_NUMBER}(?=[^\W\d_]{{0,4}}(?<![nNfFyY])(?!\w)|(?!\w)))",
             r"(?P<name>\w*\d\w*)",
@@ -34,12 +60,19 @@ class Token:
 
     text: str
     is_number: bool
+    is_measurement: bool = False
+    """Whether the words before it speak of time, memory or the like. If it varies, it is then no result."""
 
 
 @dataclass(frozen=True)
 class TextLine:
     text: str
     values: tuple[Token, ...]
+
+    @property
+    def is_warning(self) -> bool:
+        """Such a line may come or go. Where both sides have it, its numbers still count."""
+        return bool(_WARNING.search(self.text))
 
 
 @dataclass(frozen=True)
@@ -68,19 +101,50 @@ def is_alike(
     return tolerance.admits(ours, reference) or (reference.text, ours.text) in versions
 
 
+def _as_meant(lines: Iterable[str]) -> Iterator[str]:
+    """The lines without libraries' warnings, and with an array in one line wherever numpy has broken it."""
+    joined: list[str] = []
+    depth, is_after_warning = 0, False
+    for text in lines:
+        # A progress bar overwrites its line.
+        text = _NUMPY_SCALAR.sub(r"\1\2", without_escapes(text).rstrip("\r").rpartition("\r")[2])
+        is_its_source, is_after_warning = (
+            is_after_warning and text[:2] == "  ",
+            bool(_LIBRARYS_WARNING.search(text)),
+        )
+        if is_its_source or is_after_warning:
+            continue
+        if not (depth > 0 and _CONTINUES_AN_ARRAY.match(text) and len(joined) < _LONGEST_ARRAY):
+            yield " ".join(joined)
+            joined, depth = [], 0
+        joined.append(text)
+        depth += text.count("[") - text.count("]")
+    yield " ".join(joined)
+
+
+def _values(tokens: Sequence[tuple[str | None, str]]) -> Iterator[Token]:
+    """A value with no words of its own, as in a list, has those of the one before."""
+    label, words = "", ""
+    for at, (kind, text) in enumerate(tokens):
+        if kind == "word":
+            words += f" {text}" if text[0].isalpha() else ""
+            continue
+        label, words = words or label, ""
+        has_unit = at + 1 < len(tokens) and _OF_BYTES.fullmatch(tokens[at + 1][1])
+        if kind != "ignored":
+            yield Token(text, kind == "number", bool(has_unit or _MEASUREMENT.search(label)))
+
+
 class Text:
     def __init__(self, lines: Iterable[str]) -> None:
         self.lines: dict[LineKey, TextLine] = {}
         seen: Counter[str] = Counter()
-        for text in lines:
-            # A progress bar overwrites its line.
-            text = without_escapes(text).rstrip("\r").rpartition("\r")[2]
+        for text in _as_meant(lines):
             tokens = [(x.lastgroup, x[0]) for x in _TOKEN.finditer(text)]
             if pattern := " ".join(
                 x if kind == "word" else "…" if kind == "ignored" else "#" for kind, x in tokens
             ):
-                values = (Token(x, kind == "number") for kind, x in tokens if kind not in ("word", "ignored"))
-                self.lines[pattern, seen[pattern]] = TextLine(text.strip(), tuple(values))
+                self.lines[pattern, seen[pattern]] = TextLine(text.strip(), tuple(_values(tokens)))
                 seen[pattern] += 1
 
 
@@ -112,6 +176,6 @@ def _gaps(text: Text, other: Text) -> dict[LineKey | None, list[LineKey]]:
     for key in text.lines:
         if key in other.lines:
             last = key
-        else:
+        elif not text.lines[key].is_warning:
             found.setdefault(last, []).append(key)
     return found

@@ -1,12 +1,12 @@
-"""Say whether a command got to its end, whichever of pytest's tests failed on the way."""
+"""Say whether a command got to its end, whichever of its tests failed on the way."""
 
 import re
 import signal
 from typing import List, Optional
 
-from ..protocol import MachineFault, Untestable
+from ..protocol import CannotBegin, MachineFault, Untestable
 from . import tracebacks
-from .pytest_report import Error, PytestReport, error_in
+from .report import Error, RunnerReport, error_in
 
 _UNTESTABLE = 125
 _TESTS_FAILED, _USAGE_ERROR, _NO_TESTS = 1, 4, 5
@@ -25,11 +25,13 @@ _SET_UP_MISTAKES = {
     127: (r"^.*(not found|No such file.*)$",),
 }
 """By exit code, what a shell, Python or pytest prints if it could not even begin."""
-_PYTEST_SUMMARY = re.compile(r"^.* in \d+\.\d+ ?s.*$", re.MULTILINE)
 
 
-def failure(code: int, output: str, report: PytestReport) -> Optional[Error]:
-    """None if it ended as it should. It raises `Untestable` where the ending says nothing of the packages."""
+def failure(code: int, output: str, after_tests: str, report: RunnerReport) -> Optional[Error]:
+    """None if it ended as it should. It raises `Untestable` where the ending says nothing of the packages.
+
+    `after_tests` is the part of the output that came after the last test runner had ended.
+    """
     output = tracebacks.without_colour(output)
     _refuse_without_verdict(code, output, report)
     killed = _signal_name(code)
@@ -38,17 +40,16 @@ def failure(code: int, output: str, report: PytestReport) -> Optional[Error]:
     if report.stopped:
         return report.stopped
     if report.unfinished:
-        return "Exit", f"the process exited with code {code} before pytest had finished"
-    after_pytest = _PYTEST_SUMMARY.split(output)[-1] if report.prefixes else output
-    is_pytests = code in report.exit_codes[-1:] and not error_in(after_pytest)
-    if not code or (is_pytests and (code == _NO_TESTS or (code == _TESTS_FAILED and report.failed))):
+        return "Exit", f"the process exited with code {code} before its tests had finished"
+    is_runners = code in report.exit_codes[-1:] and not error_in(after_tests)
+    if not code or (is_runners and (code == _NO_TESTS or (code == _TESTS_FAILED and report.failed))):
         return None
     return (
-        _in_conftest(output) or error_in(after_pytest) or ("Exit", f"exit code {code}: {_last_lines(output)}")
+        _in_conftest(output) or error_in(after_tests) or ("Exit", f"exit code {code}: {_last_lines(output)}")
     )
 
 
-def _refuse_without_verdict(code: int, output: str, report: PytestReport) -> None:
+def _refuse_without_verdict(code: int, output: str, report: RunnerReport) -> None:
     if code == _UNTESTABLE:
         raise Untestable(
             "the test exited with 125, which means that it cannot be tried: " + _last_lines(output)
@@ -62,7 +63,7 @@ def _refuse_without_verdict(code: int, output: str, report: PytestReport) -> Non
     for pattern in () if report.failed else _SET_UP_MISTAKES.get(code, ()):
         found = re.search(pattern, end, re.MULTILINE)
         if found:
-            raise Untestable(
+            raise CannotBegin(
                 "the command could not begin; check it, and add what it needs with --with: " + found.group()
             )
 

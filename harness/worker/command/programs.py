@@ -8,7 +8,7 @@ import shutil
 import sys
 from typing import List, Set
 
-from ..protocol import BadInput, Untestable
+from ..protocol import BadInput, CannotBegin, Untestable
 
 BIN = os.path.dirname(sys.executable)
 _PYTHON = re.compile(r"python[\d.]*(\.exe)?")
@@ -42,7 +42,7 @@ def resolve(command: List[str], search_path: str, is_image: bool) -> List[str]:
         return [sys.executable, *command]
     if not found:
         cause = "is not executable" if os.path.isfile(word) else "does not exist"
-        raise Untestable(f"the command {word} {cause}; if a package brings it, add that with --with")
+        raise CannotBegin(f"the command {word} {cause}; if a package brings it, add that with --with")
     script = command[1:2] if found == sys.executable else []
     if script and script[0].endswith(".py") and not os.path.exists(script[0]):
         raise Untestable(f"the script {script[0]} does not exist in {os.getcwd()}")

@@ -12,7 +12,7 @@ import time
 import traceback
 from typing import Any, Dict
 
-from ..protocol import BadInput, MachineFault, StageFailed, Task, Untestable
+from ..protocol import BadInput, CannotBegin, MachineFault, StageFailed, Task, Untestable
 from . import chains, imported, imports, variables
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE)
@@ -83,6 +83,8 @@ def _classify(error: BaseException, begun: bool, in_recipe: bool) -> Dict[str, A
         return {"status": "N/A", "lasting": False, "messages": [words]}
     if isinstance(error, BadInput):
         return {"status": "bad input", "messages": own_words}
+    if isinstance(error, CannotBegin):
+        return {"status": "N/A", "kind": "import", "messages": own_words}
     if isinstance(error, Untestable):
         return {"status": "N/A", "lasting": not isinstance(error, MachineFault), "messages": own_words}
     if isinstance(error, StageFailed):

@@ -106,7 +106,8 @@ open({str(log)!r}, "a").write("x")
 while len(open({str(log)!r}).read()) == 6: time.sleep(0.05)
 assert lib.N < 6
 """
-    words = "bisect", "--good=lib==5.0", "--bad=lib==6.0", "--python=3.10", "--", *script(tool, source)
+    flags = "--good=lib==5.0", "--bad=lib==6.0", "--python=3.10", f"--option=test.share={log.parent}"
+    words = "bisect", *flags, "--", *script(tool, source)
     with tool.start(*words) as child:
         wait_for(lambda: log.exists() and len(log.read_text()) == 6)
         child.terminate()

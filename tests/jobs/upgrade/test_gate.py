@@ -95,11 +95,14 @@ def test_a_crash_beside_an_old_failure_is_searched_on_one_test(tool, packages):
     assert (ours(done), failures_in_junit(done) > 0) == (["aa==3.0"], True)
 
 
-def test_a_printed_number_counts_and_a_word_does_not(tool, packages):
+def test_a_printed_number_and_a_word_both_count(tool, packages):
     test = script(tool, "import aa, bb\nprint('score', 0.5 if aa.N < 4 else 0.6)\nprint('a' * bb.N)")
     done = upgrade(tool, "--to", "aa==4.0,bb==2.0,cc==1.0", "--", *test)
-    assert (done.code, [ends(x) for x in done.findings]) == (1, [("introduced", "aa", "3.0", "4.0")])
-    assert "this does not count, but the output changed: `a` became `aa`" in done.words
+    assert done.code == 1
+    assert [ends(x) for x in done.findings] == [
+        ("introduced", "aa", "3.0", "4.0"),
+        ("introduced", "bb", "1.0", "2.0"),
+    ]
 
 
 def test_with_nothing_ok_before_it_cannot_judge(tool, packages):
@@ -115,8 +118,9 @@ def test_a_test_that_fails_once_does_not_fail_the_gate(tool, packages, tmp_path_
     once = (
         "import aa, os\nif aa.N == 4 and not os.path.exists('seen'): open('seen', 'w'); raise OSError('once')"
     )
+    outside = tmp_path_factory.mktemp("outside")
     done = upgrade(
-        tool, "--", *script(tool, once.replace("seen", f"{tmp_path_factory.mktemp('outside')}/seen"))
+        tool, f"--option=test.share={outside}", "--", *script(tool, once.replace("seen", f"{outside}/seen"))
     )
     assert (done.code, [x["kind"] for x in done.findings]) == (0, ["flaky"])
 

@@ -1,4 +1,4 @@
-"""Read what the pytest plugin wrote down."""
+"""Read what the plugins for pytest and unittest wrote down."""
 
 import json
 import os
@@ -10,7 +10,7 @@ Error = Tuple[str, str]
 """The kind of an error, and its message."""
 
 
-class PytestReport:
+class RunnerReport:
     """All the sessions of one command. A test that a later session runs again gets a number after its id."""
 
     def __init__(self, path: str) -> None:
@@ -26,6 +26,9 @@ class PytestReport:
         self.exit_codes: List[int] = []
         self.stopped: Optional[Error] = None
         self.was_interrupted = False
+        self.times: List[float] = []
+        """When each session began and ended."""
+        self.failed_programs: List[str] = []
         events = _events(path)
         self.tracebacks = {test: text for _, event, test, text in reversed(events) if event == "traceback"}
         sessions: Dict[str, List[str]] = {}
@@ -42,6 +45,10 @@ class PytestReport:
         elif event == "finished":
             self.exit_codes.append(value)
             self.unfinished -= 1
+        elif event == "time":
+            self.times.append(value)
+        elif event == "program failed":
+            self.failed_programs.append(value)
         elif event == "began":
             self.running[name] = None
         elif event == "ended":
