@@ -13,7 +13,7 @@ from harness.cache import Cache
 from harness.engine import copies
 from harness.engine.store import WRITTEN
 from harness.engine.survey import OwnFiles, Survey
-from harness.envs.base import Environment, Place, WorkerCall
+from harness.envs.base import Environment, WorkerCall, Workplace
 from harness.worker.command import isolation
 
 EXCHANGE = "exchange"
@@ -69,7 +69,7 @@ def prepared(
     exchange.mkdir(exist_ok=True)
     shared = (*snapshot.shared, exchange, cache.folder("bytecode"), *downloads.values())
     variables: dict[str, str | None] = {name: str(path) for name, path in downloads.items()}
-    place = Place(snapshot.folder, snapshot.way, shared, variables | {"TMPDIR": os.environ.get("TMPDIR")})
+    place = Workplace(snapshot.folder, snapshot.way, shared, variables | {"TMPDIR": os.environ.get("TMPDIR")})
     if snapshot.way == isolation.OVERLAYS:
         yield replace(call, place=place)
         return

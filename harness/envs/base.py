@@ -15,7 +15,7 @@ Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Place:
+class Workplace:
     """Where one execution of the user's command runs."""
 
     folder: Path
@@ -42,7 +42,7 @@ class WorkerCall:
     timeout: float
     memory: int | None = None
     """The user's limit in bytes; without one, the machine's applies."""
-    place: Place | None = None
+    place: Workplace | None = None
     """For a call that runs the user's command."""
     new_process: bool = False
     """Whether it needs an address layout of its own, which a fork of a waiting supervisor does not have."""

@@ -55,7 +55,8 @@ def test_modules_that_were_compiled_as_the_disk_filled_are_not_kept(tool, disk):
     full = tool.run(
         test=["python", "-c", "import sys; open(sys.prefix + '/flood', 'wb').write(bytes(9 << 20))"]
     )
-    assert (full.code, compiled()) == (3, b"")
+    assert full.code == 3
+    assert compiled() == b"", full.err
 
 
 def test_a_full_disk_exits_3_and_stores_no_verdict(tool, disk):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness.envs.base import WORKER, Place, WorkerCall
+from harness.envs.base import WORKER, WorkerCall, Workplace
 
 OLD = "def test_old(): 1 / 0\n"
 LAST = "def test_last(): pass\n"
@@ -30,7 +30,7 @@ def ran(tmp_path, monkeypatch):
             {},
             options | {"python_path": [], "is_image": False},
             60,
-            place=Place(folder, "nothing", (), {}),
+            place=Workplace(folder, "nothing", (), {}),
         ).write()
         subprocess.run([sys.executable, WORKER / "boot.py", "once", work], check=True, capture_output=True)
         result = json.loads((work / "result.json").read_text())

@@ -24,11 +24,11 @@ _MOST_CHECKS = 200
 _WIDTHS_AWAY, _SHARE_AWAY = 5, 0.1
 """A number is far from a range if it is this many widths of that away, and this share of its largest end."""
 
-Range = tuple[float, float]
+UsualRange = tuple[float, float]
 """The least and the largest value that a number had under the good versions."""
 
 
-def _is_far(value: float | None, usual: Range) -> bool:
+def _is_far(value: float | None, usual: UsualRange) -> bool:
     low, high = usual
     margin = max(_WIDTHS_AWAY * (high - low), _SHARE_AWAY * max(abs(low), abs(high)))
     return value is not None and math.isfinite(margin) and not low - margin <= value <= high + margin
@@ -40,7 +40,7 @@ class _OutputCheck(RelativeCheck):
 
     place: OutputPlace = field(kw_only=True)
     reference: Measured | None = field(default=None, repr=False)
-    usual: Range | None = None
+    usual: UsualRange | None = None
     """For a number that varies."""
     size: float = field(default=0, compare=False)
 
@@ -73,7 +73,7 @@ class PrintedOutput(Judge):
 
     def checks(self, measurements: Measurements, before: Measured, after: Measured) -> Iterable[Check]:
         """Only the places that differ are named, since no other can be lost."""
-        found, ranges = _counting(before, after), dict[OutputPlace, Range]()
+        found, ranges = _counting(before, after), dict[OutputPlace, UsualRange]()
         for number in range(1, LEAST_PAIRS):
             if found and is_compared(again := measurements.one(before.cell.test_again(number))):
                 found = _without_noise(found, ranges, before, after, again)
@@ -134,7 +134,11 @@ def _size(place: OutputPlace, difference: Difference, tolerance: Tolerance) -> f
 
 
 def _without_noise(
-    found: Differences, ranges: dict[OutputPlace, Range], before: Measured, after: Measured, again: Measured
+    found: Differences,
+    ranges: dict[OutputPlace, UsualRange],
+    before: Measured,
+    after: Measured,
+    again: Measured,
 ) -> Differences:
     """Leave out what differs between two good executions too. A number stays while it is far from its
     range.

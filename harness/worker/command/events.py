@@ -18,7 +18,7 @@ BEGIN, END = b"\x1b]onnx-matrix;begin\x07", b"\x1b]onnx-matrix;end\x07"
 """They stand around a test runner's own output. A terminal would show neither."""
 
 
-class Session:
+class RunnerSession:
     """One run of a test runner. Its file stays open, since a test may patch `open`."""
 
     def __init__(self) -> None:
@@ -69,4 +69,4 @@ def note_failed_program(words: str) -> None:
     count.
     """
     if FOLDER in os.environ:
-        Session().write("program failed", value=words)
+        RunnerSession().write("program failed", value=words)

@@ -19,7 +19,7 @@ from typing import Any, Callable, Iterable, Iterator, List, Sequence, Tuple
 OVERLAYS, LANDLOCK, NOTHING = "overlays", "landlock", "nothing"
 
 _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
-_BIND, _RECURSIVE, _PRIVATE, _DETACH = 0x1000, 0x4000, 0x40000, 2
+_BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE, _DETACH = 0x1000, 0x4000, 0x20000, 0x40000, 2
 _MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE, _READ_ONLY = 442, -100, 0x8000, 1
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _NO_NEW_PRIVILEGES = 444, 445, 446, 38
 _WRITE_FILE, _MAKE_AND_REMOVE, _REFER, _TRUNCATE = 0x2, 0x1FF0, 0x2000, 0x4000
@@ -66,6 +66,7 @@ class Overlays:
         self._mounts = _mount_points()
         os.makedirs(self._root)
         _call("mount", "tmpfs", self._root, "tmpfs", 0, "mode=755")
+        _call("mount", None, self._root, None, _UNBINDABLE, None)  # Or the new root would show itself.
         self._mirror("/")
         own |= {path for path in written if any(is_within(path, x) for x in (*shared, *_OF_THE_KERNEL))}
         for path in sorted({*own, *shared}, key=len):
@@ -76,6 +77,7 @@ class Overlays:
         for path in _sockets():  # A socket cannot be reached through an overlay.
             with contextlib.suppress(OSError):
                 self._bind(path)
+        _call("mount", "tmpfs", self._root + os.path.realpath(self._layers), "tmpfs", 0, "mode=755")
         os.chdir(self._root)
         _call("pivot_root", ".", ".")
         _call("umount2", ".", _DETACH)
@@ -142,7 +144,8 @@ class Overlays:
         os.makedirs(upper)
         os.mkdir(work)
         os.chmod(upper, stat.S_IMODE(os.stat(folder).st_mode) | stat.S_IRWXU)
-        os.symlink(folder, os.path.join(layer, "lower"))
+        with open(os.path.join(layer, "lower"), "wb") as file:  # A command might follow a link.
+            file.write(os.fsencode(folder))
         return upper, work
 
     def _overlay(self, folder: str, target: str) -> bool:
@@ -150,18 +153,12 @@ class Overlays:
         paths = (re.sub(r"([\\,:])", r"\\\1", path) for path in (folder, upper, work))
         # With metacopy, the upper folder could have a file without its content.
         options = "lowerdir={},upperdir={},workdir={},volatile,metacopy=off,".format(*paths)
-        try:
-            _call(
-                "mount",
-                "overlay",
-                target,
-                "overlay",
-                0,
-                options + ("redirect_dir=on" if self._is_privileged else "userxattr"),
-            )
-        except OSError:
-            return False
-        return True
+        # The first lets a folder be renamed. It is refused in a user namespace, even to root.
+        for attributes in ("redirect_dir=on", "userxattr") if self._is_privileged else ("userxattr",):
+            with contextlib.suppress(OSError):
+                _call("mount", "overlay", target, "overlay", 0, options + attributes)
+                return True
+        return False
 
     def _bind(self, path: str) -> None:
         _call("mount", path, self._root + path, None, _BIND | _RECURSIVE, None)
@@ -175,7 +172,8 @@ class Overlays:
         for layer in (
             os.path.join(self._layers, name) for name in os.listdir(self._layers) if name.isdigit()
         ):
-            lower, upper = os.readlink(os.path.join(layer, "lower")), os.path.join(layer, "upper")
+            with open(os.path.join(layer, "lower"), "rb") as file:
+                lower, upper = os.fsdecode(file.read()), os.path.join(layer, "upper")
             if is_within(folder, lower) or is_within(lower, folder):
                 start = (
                     os.path.join(upper, os.path.relpath(folder, lower)) if is_within(folder, lower) else upper
@@ -235,7 +233,7 @@ def _works(attempt: Callable[[], None]) -> bool:
 def _best_for(folder: str, layers: str) -> str:
     def with_overlays() -> None:
         overlays, is_ours = Overlays(layers), _is_ours(folder)
-        overlays.enter([folder], [])
+        overlays.enter([folder], [layers])
         if os.statvfs(folder).f_flag & os.ST_RDONLY or not (is_ours or os.getuid() == 0):
             raise PermissionError(folder)
 

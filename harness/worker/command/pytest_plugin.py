@@ -25,7 +25,7 @@ def pytest_cmdline_main(config: Any) -> None:
     if events.FOLDER not in os.environ:
         return
     vars(config.option).update(_TO_THE_END)
-    session = events.Session()
+    session = events.RunnerSession()
     root = str(getattr(config, "rootpath", None) or config.rootdir)
     paths = sorted({os.path.join(root, test.partition("::")[0]) for test in session.only})
     if paths and all(map(os.path.isfile, paths)):  # Collecting can take longer than a test does.

@@ -24,7 +24,7 @@ def watch(unittest: Any) -> None:
     def reporting(runner: Any, suite: Any) -> Any:
         if events.FOLDER not in os.environ:
             return run(runner, suite)
-        session, make_result = events.Session(), runner._makeResult
+        session, make_result = events.RunnerSession(), runner._makeResult
         if session.only:
             suite = unittest.TestSuite(test for test in _tests(suite) if session.wants(_id_of(test)))
         runner.failfast, runner._makeResult = False, lambda: _Listener(session).attach(make_result())
