@@ -64,7 +64,7 @@ def run(prober: FakeProber, matrix: Matrix, selection: CellFilter | None = None)
 
 
 def bisect(prober: FakeProber, matrix: Matrix) -> Conclusion:
-    results = bisect_matrix(prober.as_engine, job_of(prober, matrix)).results
+    results = bisect_matrix(prober.as_engine, job_of(prober, matrix), Effort()).results
     return Conclusion.of(prober, results, results.cells)
 
 
@@ -93,7 +93,7 @@ def bisect_freezes(
 
 def upgrade(prober: FakeProber, old: Installed, new: Installed, matrix: Matrix) -> Conclusion:
     before, after = frozen(prober, matrix, {"from": old, "to": new})
-    results = upgrading.between(prober.as_engine, [(before, after)], matrix.known, Effort(), [])
+    results = upgrading.between(prober.as_engine, [(before, after)], matrix.known, Effort(), []).results
     return Conclusion.of(prober, results, results.cells[:2])
 
 

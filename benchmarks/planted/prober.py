@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from benchmarks.planted.world import Installed, World, day, label, number
 from harness import files
+from harness.checks.clues import Clues
 from harness.checks.measured import Measured
+from harness.checks.signatures import Failure
 from harness.engine import cell_results
 from harness.engine.engine import Engine
 from harness.engine.store import Outcome
@@ -102,7 +105,10 @@ class FakeProber:
     def commits(self, repository: str, refs: Sequence[str]) -> tuple[list[str], list[Commit]]:
         return [], []
 
-    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
+    def clues(self, failing: Measured, failure: Failure) -> Clues:
+        return self.world.clues
+
+    def related(self, failing: Measured, failure: Failure, package: str) -> list[str]:
         return [name for name in self.world.packages if name != package]
 
     def links(self, cell: Cell, package: str) -> Links | None:
@@ -169,6 +175,11 @@ def _name(requirement: str) -> str:
     return Requirement(requirement).name
 
 
+@functools.cache
+def _bounds(name: str, constraints: tuple[str, ...]) -> list[SpecifierSet]:
+    return [Requirement(text).specifier for text in constraints if _name(text) == name]
+
+
 def _resolve(world: World, request: Needs, today: int) -> Installed | None:
     """As in uv, pins must apply, preferred ones apply where they can, and the rest are of their time."""
     firm = {pin.package: number(pin.version) for pin in request.pins if pin.package in world.packages}
@@ -181,6 +192,7 @@ def _resolve(world: World, request: Needs, today: int) -> Installed | None:
         package = world.packages[name]
         published = range(min(package.releases, today + 1))
         order = sorted(published, key=lambda x: (x != preferred.get(name), x > newest, abs(x - newest)))
+        order = [x for x in order if all(label(x) in bound for bound in _bounds(name, request.constraints))]
         return [x for x in order if x not in package.without_wheel and firm.get(name, x) == x]
 
     roots = {name for name in map(_name, request.requirements) if name in world.packages}

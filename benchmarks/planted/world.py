@@ -5,6 +5,8 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from harness.checks.clues import Clues
+
 FIRST_DAY = datetime.date(2024, 1, 1)
 Installed = Mapping[str, int]
 """By package, the number of its release."""
@@ -58,6 +60,8 @@ class World:
     flakiness: float = 0
     """The chance that an execution fails, whatever the versions."""
     seed: int = 0
+    clues: Clues = field(default_factory=Clues)
+    """What every failure points to, rightly or not."""
 
     def failure(self, model: str, installed: Installed) -> Fault | None:
         """The fault that shows: the one in the earliest stage."""
@@ -82,7 +86,9 @@ def generate(seed: int, flaky: bool) -> World:
     faults = tuple(
         _fault(draw, word, names, roots, releases, models) for word in ("red", "green", "blue")[:count]
     )
-    return World(packages, tuple(roots), faults, models, draw.uniform(0.05, 0.95) if flaky else 0, seed)
+    flakiness = draw.uniform(0.05, 0.95) if flaky else 0
+    clues = Clues(tuple(draw.sample(names, draw.randint(0, 2))), draw.choice([None, draw.sample(names, 1)]))
+    return World(packages, tuple(roots), faults, models, flakiness, seed, clues)
 
 
 def _some(draw: random.Random, releases: int) -> frozenset[int]:

@@ -21,7 +21,7 @@ from harness.regressions.investigate import Investigation
 from harness.regressions.neighbours import Neighbours
 from harness.regressions.recommend import Columns, recommend
 from harness.report import conclusions
-from harness.request import newest_runtimes, projects
+from harness.request import idle, newest_runtimes, projects
 from harness.results.format import CellResult, Results, Shard
 from harness.spec.matrix import Matrix
 from harness.spec.pins import SKIP
@@ -38,6 +38,7 @@ def plan_matrix(engine: Engine, matrix: Matrix, float_newest: bool = False) -> P
     if matrix.newest_runtimes:
         matrix = newest_runtimes.under_newest_runtimes(matrix, engine.index)
     plan = grid.expand(projects.for_test(engine, matrix), engine.index, engine.installed, float_newest)
+    idle.refuse(engine, plan.cells, in_matrix=True)
     engine.use_references(plan.cells)
     return plan
 

@@ -14,10 +14,12 @@ from harness.assembly.interruption import Interrupted
 from harness.cache import Cache
 from harness.engine.engine import Engine, Settings, open_engine
 from harness.errors import InputError
+from harness.probing.budget import Budget
 from harness.report import beside, folder
 from harness.report.progress import Progress
 from harness.request import requests
 from harness.results.format import Results
+from harness.words import listed
 
 
 def out_folder(request: requests.WithReport, name: str) -> Path:
@@ -31,6 +33,7 @@ class JobSession:
     request: requests.Measuring
     engine: Engine
     progress: Progress
+    budget: Budget
     out: Path | None = None
     """Where the results go. A job may know that only when it has planned."""
 
@@ -42,6 +45,12 @@ class JobSession:
     def save(self, results: Results, exit_code: int | None) -> Results:
         assert self.out is not None
         results.exit_code = exit_code
+        if self.budget.ended:
+            self.engine.keep_journal()
+            searches = listed(self.budget.ended)
+            results.notes.append(
+                f"the time budget ended the search for {searches}; a larger --budget goes on from there"
+            )
         self.finish(results, self.out)
         folder.write(results, self.out, self.engine.log_of)
         return results
@@ -53,7 +62,8 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
     cache, is_nightly = Cache.at(request.cache_dir), isinstance(request, requests.NightlyRequest)
     if cache.root.is_file():
         raise InputError(f"--cache-dir {cache.root}: this is a file, not a folder")
-    asked = request.model_dump_json(exclude={"out", "typed", "jobs", "verbose", "rerun", "json_"})
+    asked = request.model_dump_json(exclude={"out", "typed", "jobs", "verbose", "rerun", "json_", "budget"})
+    budget = Budget(request.seconds) if isinstance(request, requests.WithBudget) else Budget()
     settings = Settings(
         cache=cache,
         jobs=request.jobs or process.usable_cores(),
@@ -64,6 +74,7 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
         dry=dry,
         build=request.build,
         job="" if is_nightly or dry else f"{os.getcwd()} {asked}",  # Each night is a job of its own.
+        budget=budget.seconds,
         own_files=beside.own_files,
     )
     quiet = is_nightly and not sys.stderr.isatty() and not request.verbose
@@ -71,7 +82,7 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
         Progress(quiet).shown(request.verbose) as progress,
         open_engine(settings, progress.say, progress.line) as engine,
     ):
-        session = JobSession(request, engine, progress, out)
+        session = JobSession(request, engine, progress, budget, out)
         try:
             yield session
         except Interrupted as interruption:

@@ -36,6 +36,10 @@ class CommandOutput:
     """The files in `written` that were written while a test runner ran."""
     model_outputs: Mapping[str, Path | None] = field(default_factory=dict)
     """By model in `written`, its outputs for made-up inputs. None if it does not run."""
+    imported: Collection[str] = ()
+    """The installed top-level modules that it imported."""
+    tracebacks: Mapping[str, str] = field(default_factory=dict)
+    """By failed test, the installed files of its frames."""
     seconds: float = 0
     durations: Mapping[str, float] = field(default_factory=dict)
     """By id, the seconds that each test took."""

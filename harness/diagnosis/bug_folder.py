@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from harness.engine.trace import Trace
 from harness.envs.virtual import VirtualEnvironment
 from harness.graph import privacy
 from harness.redaction import redact_command
-from harness.report import owned
+from harness.report import beside, owned
 from harness.results.format import Comparison
 from harness.spec.releases import minor
 from harness.stages import registry
@@ -34,28 +35,34 @@ It prints what it measures under each. Two Pythons that have those packages can 
 """
 
 
-def name_of(reduced: Reduced) -> str:
-    return PRIVATE if reduced.is_private else NAME
+@dataclass(frozen=True)
+class BugFolder:
+    """Where one of a job's reproducers goes."""
+
+    out: Path
+    number: int = 1
+
+    def name(self, is_private: bool) -> str:
+        return (PRIVATE if is_private else NAME) + (f"-{self.number}" if self.number > 1 else "")
 
 
 def clear(out: Path) -> None:
-    """Remove an earlier job's folders, so that neither is taken for this job's."""
-    for name in (NAME, PRIVATE):
-        owned.clear(out, name)
+    """Remove an earlier job's folders, so that none is taken for this job's."""
+    for path in out.glob(f"{NAME}*"):
+        if re.fullmatch(beside.BUG_FOLDER, path.name):
+            owned.clear(out, path.name)
 
 
-def of_failure(engine: Engine, reduced: Reduced, failure: Failure, out: Path) -> str:
+def of_failure(engine: Engine, reduced: Reduced, failure: Failure, place: BugFolder) -> str:
     """Gives a sentence on whether the script was seen to repeat the failure."""
-    clear(out)
-    with owned.replacing(out, name_of(reduced), engine.scratch) as folder:
+    with owned.replacing(place.out, place.name(reduced.is_private), engine.scratch) as folder:
         return reproducer.write(engine, reduced, failure, folder)
 
 
 def of_slowdown(
-    engine: Engine, good: Trace, bad: Trace, found: Comparison, out: Path
+    engine: Engine, good: Trace, bad: Trace, found: Comparison, place: BugFolder
 ) -> tuple[str | None, str]:
     """Gives the folder's name, and a sentence on it with what its script printed."""
-    clear(out)
     sides, has_model = {"good": good, "bad": bad}, bool(good.model or bad.model)
     can_make_up = all(x.is_small_onnx for x in (good.model, bad.model) if x)
     for name in (NAME, PRIVATE) if can_make_up else (PRIVATE,):
@@ -65,13 +72,15 @@ def of_slowdown(
                 break
             if name == NAME and has_model and not _shows(found, printed):
                 continue
-            owned.copy(Path(folder), out, name)
+            owned.copy(Path(folder), place.out, place.name(name == PRIVATE))
         model = (
             "your model with made-up weights and inputs" if name == NAME else "your own weights and inputs"
         )
         why = " Made-up ones did not show the difference." if name == PRIVATE and can_make_up else ""
         has = f"A reproducer was saved with both sets of pins{f' and {model}' * has_model}.{why}"
-        return name, f"{has} It was run, and " + (f"printed: {'; '.join(printed)}." if printed else "failed.")
+        return place.name(name == PRIVATE), f"{has} It was run, and " + (
+            f"printed: {'; '.join(printed)}." if printed else "failed."
+        )
     return None, "No reproducer was written, since these environments or inputs cannot be described in one."
 
 

@@ -1,14 +1,15 @@
 """`explain`: where the damage is done, by which pass, the smallest model that shows it, and the ways out."""
 
-import time
+import functools
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from harness.assembly import interruption, measured
 from harness.checks.measured import Measured, failure_of
 from harness.checks.signatures import Failure
 from harness.diagnosis import bug_folder, slowdown
+from harness.diagnosis.bug_folder import BugFolder
 from harness.diagnosis.nodes import answer
 from harness.diagnosis.nodes.answer import NodeAnswer
 from harness.diagnosis.reduction import Reduced, failing_node, reduce_model
@@ -19,11 +20,13 @@ from harness.engine.store import MODEL, Artefact
 from harness.engine.trace import Trace
 from harness.graph import reading
 from harness.graph.difference import difference
+from harness.graph.flow import Flow
 from harness.plan.cells import Cell
+from harness.probing.budget import Budget
 from harness.probing.measurements import Measurements
 from harness.regressions import known
 from harness.report.evidence import about_reference
-from harness.results.format import Explanation, GraphDifference, Results
+from harness.results.format import Explanation, GraphDifference, Results, WrongNode
 from harness.spec.matrix import Known
 from harness.stages import registry
 from harness.stages.base import Role, Stage
@@ -33,17 +36,14 @@ from harness.words import counted, headline, listed
 def explain(
     engine: Engine,
     cell: Cell,
-    budget: float,
-    out: Path,
+    budget: Budget,
+    out: BugFolder,
     notes: list[str],
     entries: Sequence[Known] = (),
     about: Failure | None = None,
     good: GoodSide | None = None,
 ) -> Results:
-    """`budget` is in seconds from when the failure is seen.
-
-    Of several failures it explains `about`, or else the first that is not among the `known` `entries`.
-    """
+    """Of several failures it explains `about`, or else the first that is not among the `known` `entries`."""
     engine.check_files([cell])
     measurements = Measurements(engine)
 
@@ -88,23 +88,22 @@ def _first_unknown(failing: Measured, entries: Sequence[Known]) -> Failure:
     return failure_of(min(failed, key=lambda stage: stage.known))
 
 
-def _search(engine: Engine, diagnosis: Diagnosis, budget: float, out: Path) -> Explanation:
-    deadline = time.monotonic() + budget
-
-    def go_on() -> bool:
-        return time.monotonic() < deadline
-
+def _search(engine: Engine, diagnosis: Diagnosis, budget: Budget, out: BugFolder) -> Explanation:
+    budget.start()
+    go_on = functools.partial(budget.allows, "the cause")
     if diagnosis.failure.stage == registry.BENCHMARK.name:
         return slowdown.search(engine, diagnosis, go_on, out)
     coarse = diagnosis.locate()
     cure = coarse if diagnosis.cures else None
     stage = diagnosis.cell.stage(coarse.stage) if coarse else None
-    trace = engine.trace(diagnosis.cell)
+    trace = engine.trace(diagnosis.cell).deciding(diagnosis.failure.stage)
     wrong = answer.first_wrong_node(engine, trace, diagnosis, go_on)
     diagnosis.node = wrong.node.name if wrong.node else ""
     reduced = reduce_model(engine, trace, diagnosis, cure, wrong.trail, go_on)
     if stage:
         diagnosis.refine(stage.name, reduced.cell if reduced else None, go_on)
+    if not wrong.node and (named := _named_node(engine, trace, diagnosis, reduced)):
+        wrong = replace(wrong, node=named, words=[])
     node = failing_node(trace, diagnosis.failure.stage) or diagnosis.node
     focus = [node] if node else reduced.nodes[-1:] if reduced else []
     return Explanation(
@@ -120,15 +119,34 @@ def _search(engine: Engine, diagnosis: Diagnosis, budget: float, out: Path) -> E
         first_wrong_tensor=next(iter(wrong.trail), None),
         node=wrong.node,
         tensor_errors=wrong.errors,
-        **_reduced_fields(reduced),
+        **_reduced_fields(reduced, out),
     )
 
 
-def _reduced_fields(reduced: Reduced | None) -> dict[str, Any]:
+def _named_node(
+    engine: Engine, trace: Trace, diagnosis: Diagnosis, reduced: Reduced | None
+) -> WrongNode | None:
+    """The only node that is left, or the one that the error names."""
+    is_alone = reduced and len(reduced.nodes) == 1
+    wanted = reduced.nodes[0] if reduced and is_alone else failing_node(trace, diagnosis.failure.stage)
+    # Where a pass makes the node fail, the node is not the cause.
+    if (
+        not wanted
+        or (diagnosis.cures and not is_alone)
+        or not trace.original
+        or not trace.original.is_small_onnx
+    ):
+        return None
+    flow = Flow(reading.read_model(engine.path(trace.original)))
+    nodes = (node for node in flow.model.graph.node if wanted == (node.name or node.output[0]))
+    return next((answer.described(flow, next(filter(None, node.output))) for node in nodes), None)
+
+
+def _reduced_fields(reduced: Reduced | None, out: BugFolder) -> dict[str, Any]:
     if not reduced:
         return {}
     sizes = {"reduced_nodes": reduced.node_count, "reduced_bytes": reduced.size}
-    return {"bug_folder": bug_folder.name_of(reduced), **sizes}
+    return {"bug_folder": out.name(reduced.is_private), **sizes}
 
 
 def _about_failure(diagnosis: Diagnosis, wrong: NodeAnswer) -> list[str]:
@@ -145,9 +163,10 @@ def _about_failure(diagnosis: Diagnosis, wrong: NodeAnswer) -> list[str]:
     ]
 
 
-def _write_reduced(engine: Engine, diagnosis: Diagnosis, reduced: Reduced | None, out: Path) -> list[str]:
+def _write_reduced(
+    engine: Engine, diagnosis: Diagnosis, reduced: Reduced | None, out: BugFolder
+) -> list[str]:
     if not reduced:
-        bug_folder.clear(out)
         return ["No reduced model was found."]
     script = bug_folder.of_failure(engine, reduced, diagnosis.failure, out)
     return [*_about_reduced(reduced, diagnosis.good), f"It was saved with its inputs and pins. {script}"]
@@ -157,7 +176,7 @@ def _summary(engine: Engine, diagnosis: Diagnosis, stage: Stage | None, wrong: N
     result, failed_at = diagnosis.failing.result, diagnosis.failure.stage
     at_node = f" The first node that goes wrong is {answer.in_words(wrong.node)}." if wrong.node else ""
     if not stage and wrong.node:
-        return f"No option that was tried changes {result.model}'s wrong outputs.{at_node}"
+        return f"No option that was tried changes how {result.model} fails at {failed_at}.{at_node}"
     if not stage:
         nothing = "no option that was tried changes that: no cause was found"
         return f"{result.model} fails at {failed_at}, and {nothing}."
@@ -196,8 +215,9 @@ def _difference(
 
     Leaving out one pass shows just what that does. Leaving out a quantiser would change nearly every node.
     """
+    failed_at = diagnosis.failure.stage
     good, is_one_pass = diagnosis.good, stage and diagnosis.culprits and not stage.precision
-    made = engine.trace(good.cell).model if good and not is_one_pass else None
+    made = engine.trace(good.cell).deciding(failed_at).model if good and not is_one_pass else None
     if good and made and bad.model and made != bad.model and made.entry == MODEL:
         found = _between(engine, made, bad.model, focus)
         found.good = good.name
@@ -205,7 +225,9 @@ def _difference(
     cure = next((x for remedy, x in diagnosis.ranked() if stage and remedy.stage == stage.name), None)
     if not stage or not cure:
         return None
-    before, after = (_graph(engine, trace, stage) for trace in (engine.trace(cure.cell), bad))
+    before, after = (
+        _graph(engine, trace, stage) for trace in (engine.trace(cure.cell).deciding(failed_at), bad)
+    )
     return _between(engine, before, after, focus) if before and after else None
 
 

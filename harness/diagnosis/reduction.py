@@ -98,7 +98,8 @@ class _Reducer:
         self._cutter = Cutter(onnx.load(self._engine.path(self._trace.original)))
         good = self._diagnosis.good
         # Where the good side has another file to begin with, its versions cure no part of this one.
-        self._good = good if good and self._engine.trace(good.cell).original == self._trace.original else None
+        theirs = good and self._engine.trace(good.cell).deciding(self._failure.stage)
+        self._good = good if theirs and theirs.original == self._trace.original else None
         runs = self._trace.stage_runs
         self._case = next((x.case for x in runs if x.outcome.status == "NG" and x.case), 0)
         self._choices = Choices()
@@ -130,7 +131,10 @@ class _Reducer:
 
     def _capture(self, seeds: list[int]) -> None:
         """Record each tensor of an unoptimised run. If that run fails, the cuts use inferred shapes."""
-        engine, cutter, cell = self._engine, self._cutter, self._trace.cell
+        engine, cutter = self._engine, self._cutter
+        # Where the bad side cannot run the model, the good one still shows the failing node's tensors.
+        can_run = self._failure.stage not in (registry.LOAD.name, registry.RUN.name)
+        cell = self._good.cell if self._good and not can_run else self._trace.cell
         runner = replace(cell, asked=(registry.LOAD, registry.RUN), loader=None, setup=cell.loading)
         if runner.runtime is not ONNXRUNTIME:
             runner = runner.with_setup(runtime="onnxruntime")

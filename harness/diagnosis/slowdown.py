@@ -4,11 +4,11 @@ import datetime
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from harness.checks.check import OK
 from harness.checks.pair import Pair
 from harness.diagnosis import bug_folder
+from harness.diagnosis.bug_folder import BugFolder
 from harness.diagnosis.workarounds import Diagnosis
 from harness.engine.engine import Engine
 from harness.engine.pipeline.timing import metrics
@@ -49,7 +49,7 @@ def against_earlier_releases(measurements: Measurements, cell: Cell) -> Cell:
     )
 
 
-def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out: Path) -> Explanation:
+def search(engine: Engine, diagnosis: Diagnosis, go_on: Callable[[], bool], out: BugFolder) -> Explanation:
     failing = diagnosis.failing
     found = failing.comparison(diagnosis.check)
     assert found is not None

@@ -10,7 +10,7 @@ from harness.engine.references import References
 from harness.engine.step import Step
 from harness.engine.steps import Steps
 from harness.engine.store import TENSORS, Artefact, Outcome
-from harness.engine.trace import StageRun, Trace
+from harness.engine.trace import Case, StageRun, Trace
 from harness.engine.user_files import UserFiles
 from harness.engine.workplace import Snapshot
 from harness.envs.base import Environment
@@ -44,6 +44,15 @@ class ModelFacts:
     """For an .ort file, its inputs as onnxruntime reads them."""
 
 
+@dataclass(frozen=True)
+class StandIn:
+    """A model with more outputs, which takes the place of a cell's own."""
+
+    model: Artefact
+    cases: list[Case]
+    added: list[str]
+
+
 @dataclass
 class CellRun:
     provider: Provider
@@ -51,14 +60,14 @@ class CellRun:
     sources: UserFiles
     references: References
     snapshot: Callable[[UserTest, bool], Snapshot]
-    peer: Callable[[Cell], "CellRun"]
-    """Takes another cell through its stages."""
+    take_through: Callable[["CellRun"], "CellRun"]
     cell: Cell
     priority: int = 0
     fresh: bool = False
     """Whether to execute again the steps that were stored under other environment variables."""
     as_peer: bool = False
-    """Whether another cell asks how this one ends, which then asks no other in turn."""
+    """Whether this is a control run, which starts no further ones."""
+    stand_in: StandIn | None = None
 
     def __post_init__(self) -> None:
         self.trace, self.facts = Trace(self.cell), ModelFacts()
@@ -67,6 +76,11 @@ class CellRun:
         self.session: dict[str, Artefact] = {}
         self.runs: dict[int, FinishedStep] = {}
         self.tested: FinishedStep | None = None
+
+    def peer(self, cell: Cell, stand_in: StandIn | None = None) -> "CellRun":
+        """Take another cell through its stages."""
+        other = replace(self, cell=cell, fresh=False, as_peer=True, stand_in=stand_in or self.stand_in)
+        return self.take_through(other)
 
     def perform(
         self, stage: Stage, inputs: dict[str, Artefact], options: dict[str, Any], case: int | None = None

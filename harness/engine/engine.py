@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import functools
+import math
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -11,7 +12,9 @@ from pathlib import Path
 
 from harness import process
 from harness.cache import Cache
+from harness.checks.clues import Clues
 from harness.checks.measured import Measured
+from harness.checks.signatures import Failure
 from harness.engine import cell_results, journal, stage_steps, workplace
 from harness.engine.cell_run import CellRun
 from harness.engine.execution import InputLost
@@ -68,6 +71,8 @@ class Settings:
     """The packages that may be built from their sdists although they have compiled wheels."""
     job: str = ""
     """Names what was asked for, so that the same job goes on after a stop. Empty if it must not."""
+    budget: float = math.inf
+    """A job with a larger one goes on where this one's ran out."""
     own_files: OwnFiles = lambda folder, names: ()
 
 
@@ -83,7 +88,9 @@ def open_engine(settings: Settings, say: Say, announce: Say = lambda _: None) ->
             scheduler = stack.enter_context(contextlib.closing(DaskScheduler(settings.scheduler, say)))
         elif not settings.dry:
             scheduler = LocalScheduler(settings.jobs, say)
-        kept = stack.enter_context(journal.opened(settings.cache, settings.job)) if settings.job else None
+        kept = None
+        if settings.job:
+            kept = stack.enter_context(journal.opened(settings.cache, settings.job, settings.budget))
         yield Engine(settings, scratch, scheduler, kept, say, announce)
 
 
@@ -102,7 +109,7 @@ class Engine:
         self.settings = settings
         self.started = time.time()
         self.scratch = scratch
-        self._say, self._announce = say, announce
+        self._say, self._announce, self._journal = say, announce, kept
         self.width = settings.jobs
         cache, uv = settings.cache, Uv(index_config.discover(settings.build), settings.offline)
         self._uv = uv
@@ -226,6 +233,11 @@ class Engine:
         step = stage_steps.reference_run(model, environment, trace.original, trace.cases[case].inputs)
         return stage_steps.with_libraries(step, model, self._sources)
 
+    def keep_journal(self) -> None:
+        """Say that the budget has run out."""
+        if self._journal:
+            self._journal.keep_for_more_than(self.settings.budget)
+
     def measured(self, cell_id: str) -> Measured | None:
         return self._measured.get(cell_id)
 
@@ -270,13 +282,31 @@ class Engine:
                 trace.provided[stage.name] = self._provider.provide(needs.of_stage(cell, stage))
         return cell_results.versions(trace)
 
-    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
-        logs = (self._steps.store.log(x.step) for x in failing.result.stages if x.step and x.status != "OK")
+    def clues(self, failing: Measured, failure: Failure) -> Clues:
+        own = [x for x in failing.result.stages if x.stage == failure.stage and x.step]
+        environments = {x.id: x for x in self._environments(failing.cell)}
+        environment = next((environments.get(x.environment or "") for x in own), None)
+        if not environment or not (folder := self._built(environment)):
+            return Clues()
+        logs = (self._steps.store.log(x.step or "") for x in own[:1] if not failure.is_relative)
         log = "".join(path.read_text(encoding="utf-8", errors="replace") for path in logs if path.exists())
-        folders = map(self._built, self._environments_with(cell, package))
-        return list(
-            dict.fromkeys(x for folder in folders if folder for x in relations.related(folder, package, log))
+        named = relations.named(folder, failure.message, failing.output.tracebacks.get(failure.case) or log)
+        modules = failing.output.imported if failure.is_of_command else ()
+        return Clues(tuple(named), relations.owning(folder, modules) or None)
+
+    def related(self, failing: Measured, failure: Failure, package: str) -> list[str]:
+        clues, folders = (
+            self.clues(failing, failure),
+            map(self._built, self._environments_with(failing.cell, package)),
         )
+        users = (
+            name
+            for folder in folders
+            if folder
+            for name in relations.users_of(folder, package, clues.imported)
+        )
+        tools = () if failure.is_of_command else failing.result.tools.values()
+        return [name for name in dict.fromkeys([*clues.named, *users, *tools]) if name not in (package, "")]
 
     def files_of(self, measured: Measured, package: str, label: str) -> dict[str, Path]:
         """The installed files of one build, by their paths from site-packages. Empty for an image's."""
@@ -294,10 +324,13 @@ class Engine:
         )
 
     def _environments_with(self, cell: Cell, package: str) -> Iterator[VirtualEnvironment]:
+        return (x for x in self._environments(cell) if package in x.info.packages)
+
+    def _environments(self, cell: Cell) -> Iterator[VirtualEnvironment]:
         for stage in reversed(needs.environment_stages(cell)):
             with contextlib.suppress(Unavailable):
                 environment = self._provider.provide(needs.of_stage(cell, stage)).environment
-                if isinstance(environment, VirtualEnvironment) and package in environment.info.packages:
+                if isinstance(environment, VirtualEnvironment):
                     yield environment
 
     def _built(self, environment: VirtualEnvironment) -> Path | None:
@@ -341,9 +374,9 @@ class Engine:
         step = Step(tool, pass_list.action, environment, given, options, f"list the passes of {tool}")
         return dict(self._steps.outcome(step).details.get("passes", {}))
 
-    def _run(self, cell: Cell, priority: int, fresh: bool = False, as_peer: bool = True) -> CellRun:
+    def _run(self, cell: Cell, priority: int, fresh: bool) -> CellRun:
         parts = self._provider, self._steps, self._sources, self._references, self._snapshot
-        return take_through(CellRun(*parts, lambda x: self._run(x, priority), cell, priority, fresh, as_peer))
+        return take_through(CellRun(*parts, take_through, cell, priority, fresh))
 
     def _refuse_shadowed(self, trace: Trace) -> None:
         """Python prefers the folder's copy of a package, so its releases would all seem to be OK."""
@@ -358,7 +391,7 @@ class Engine:
         for _ in range(4):
             process.check_cancelled()
             with contextlib.suppress(InputLost):
-                trace = self._run(cell, priority, fresh, as_peer=False).trace
+                trace = self._run(cell, priority, fresh).trace
                 self.environments.update((x.id, x.info) for x in trace.environments)
                 self._refuse_shadowed(trace)
                 return trace

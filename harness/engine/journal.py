@@ -15,6 +15,7 @@ from harness.engine.store import Outcome
 from harness.errors import InputError
 
 _KEPT_SECONDS = 7 * 86400
+_BUDGET = "budget"
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,28 @@ class Journal:
     def remember(self, key: object, outcome: Outcome) -> None:
         files.write_record(self.folder / files.digest(key)[:32], asdict(outcome))
 
+    def keep_for_more_than(self, budget: float) -> None:
+        files.write_record(self.folder / _BUDGET, {"seconds": budget})
+
 
 @contextlib.contextmanager
-def opened(cache: Cache, job: str) -> Iterator[Journal]:
-    """`job` names what was asked for. The journal outlasts a stop, a kill and a fault of the machine."""
+def opened(cache: Cache, job: str, budget: float) -> Iterator[Journal]:
+    """`job` names what was asked for. The journal outlasts a stop, a kill and a fault of the machine.
+
+    After a job whose budget ran out, it serves only a job with a larger one. Any other measures anew.
+    """
     for old in cache.folder("stopped").glob("*"):
         with contextlib.suppress(FileNotFoundError):
             if old.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 files.remove_tree(old)
     journal = Journal(cache.folder("stopped") / files.digest(job)[:32])
+    if (spent := files.read_record(journal.folder / _BUDGET)) and spent["seconds"] >= budget:
+        files.remove_tree(journal.folder)
+    (journal.folder / _BUDGET).unlink(missing_ok=True)
     try:
         yield journal
     except InputError:
         files.remove_tree(journal.folder)
         raise
-    files.remove_tree(journal.folder)
+    if not (journal.folder / _BUDGET).exists():
+        files.remove_tree(journal.folder)

@@ -12,6 +12,7 @@ from harness.plan.cells import Cell
 from harness.results.format import Comparison, Interval
 from harness.stages.base import Stage
 from harness.stages.benchmark import FILE_SIZE, NODES
+from harness.stages.compare import COMPARE
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class Trace:
     """The model after the last transform that ran; None if that one failed."""
     taken: dict[str, Artefact] = field(default_factory=dict)
     """By transform, the model that it was given."""
+    with_feeders: "Trace | None" = None
+    """Where the outputs are empty or constant: that of the model in which what feeds them is an output
+    too.
+    """
     reference: str | None = None
     reference_environment: Environment | None = None
     notes: list[str] = field(default_factory=list)
@@ -81,6 +86,10 @@ class Trace:
     """The installed packages of which the command's folder has a copy of its own, with their labels."""
     timing: Timing = field(default_factory=Timing)
     output: CommandOutput = field(default_factory=CommandOutput)
+
+    def deciding(self, stage: str) -> "Trace":
+        """The trace of the model that gave the stage its verdict."""
+        return self.with_feeders if self.with_feeders and stage == COMPARE.name else self
 
     @property
     def sizes(self) -> dict[str, float]:

@@ -22,6 +22,7 @@ from harness.results.format import EnvironmentInfo
 from harness.spec import pins
 from harness.spec.overlay import Overlay
 from harness.spec.setup import Needs
+from harness.words import listed
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,12 @@ class Provider:
             index = [] if all("--hash=" in line for line in portable) else self._uv.index.identity
             identity = files.digest([interpreter.version, interpreter.platform, portable, index])[:16]
             roots = sorted(map(pins.required_name, needs.requirements), key=lambda x: x == "numpy")
+            # A probe differs from the others in its firm pins, of which its own come last.
+            roots = list(
+                dict.fromkeys([*(pin.package for pin in needs.pins[::-1] if needs.preferred), *roots])
+            )
             named = [f"{x} {resolution.packages[x]}" for x in roots if x in resolution.packages]
-            title = ", ".join(named[:4]) or f"Python {interpreter.version}"
+            title = listed(named, 4) or f"Python {interpreter.version}"
             return VirtualEnvironment(
                 identity, info, resolution.lines, title, interpreter, self._uv, self._cache, resolution.builds
             )

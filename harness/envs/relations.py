@@ -1,23 +1,53 @@
-"""Find the installed packages whose upgrade might cure a failure that one package causes."""
+"""Find the installed packages that may have a part in a failure, or whose upgrade might cure it."""
 
+import functools
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from harness.envs.installed import distributions
+from harness.envs import installed
+
+_FRAME = re.compile(r"site-packages[\\/]([\w\\/.-]+\.py)")
+_MODULE = re.compile(r"(?:module(?: named)?|from|package) '([\w.-]+)'|\b([A-Za-z_]\w+(?:\.\w+)+)")
+_ONLY_RUN_TESTS = ("pytest", "pluggy", "pytest-xdist", "execnet", "coverage")
 
 
-def related(folder: Path, package: str, log: str) -> list[str]:
-    """Those in the log's tracebacks, then those that depend on the package, then its own dependencies."""
-    installed = {canonicalize_name(x.name): x for x in distributions(folder)}
-    needs = {name: set(map(_name, found.requires or ())) for name, found in installed.items()}
-    seen = {x.replace("\\", "/") for x in re.findall(r"site-packages[\\/]([\w\\/.-]+\.py)", log)}
-    in_traceback = [name for name, x in installed.items() if not seen.isdisjoint(map(str, x.files or ()))]
-    dependents = [name for name in installed if package in needs[name]]
-    found = [*sorted(in_traceback), *sorted(dependents), *sorted(needs.get(canonicalize_name(package), ()))]
-    return [name for name in dict.fromkeys(found) if name in installed and name != package]
+def named(folder: Path, message: str, log: str) -> list[str]:
+    """Those whose modules the message names, then those in the log's frames, from the last one on."""
+    owners = _owners(folder)
+    modules = [(quoted or dotted).partition(".")[0] for quoted, dotted in _MODULE.findall(message)]
+    frames = [path.replace("\\", "/") for path in reversed(_FRAME.findall(log))]
+    found = (name for key in (*modules, *frames) for name in owners.get(key, ()))
+    return [name for name in dict.fromkeys(found) if name not in _ONLY_RUN_TESTS]
+
+
+def owning(folder: Path, modules: Collection[str]) -> set[str]:
+    return {name for module in modules for name in _owners(folder).get(module, ())}
+
+
+def users_of(folder: Path, package: str, imported: Collection[str] | None) -> list[str]:
+    """Those that depend on the package, then those that the user's command itself must have imported."""
+    needs = {
+        str(canonicalize_name(x.name)): set(map(_name, x.requires or ()))
+        for x in installed.distributions(folder)
+        if imported is None or canonicalize_name(x.name) in imported
+    }
+    needed = set[str]().union(*needs.values(), _ONLY_RUN_TESTS)
+    own = [name for name in needs if name not in needed] if imported else []
+    return [*sorted(name for name in needs if package in needs[name]), *sorted(own)]
+
+
+@functools.lru_cache(maxsize=8)
+def _owners(folder: Path) -> dict[str, list[str]]:
+    """By Python file and by top-level module, the packages that have it."""
+    found: dict[str, dict[str, None]] = {}
+    for file in (x for x in installed.listed(folder) if x.name.endswith((".py", ".so", ".pyd"))):
+        for key in (file.name, re.split("[/.]", file.name)[0]):
+            found.setdefault(key, {})[canonicalize_name(file.distribution.rpartition("-")[0])] = None
+    return {key: list(names) for key, names in found.items()}
 
 
 def _name(text: str) -> str:

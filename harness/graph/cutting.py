@@ -133,7 +133,7 @@ class Cutter:
         outputs = [
             self._output(name, choices) for name in made if name not in taken or name in self._declared
         ]
-        if not all(outputs):
+        if any(x is None for x in outputs):
             return None
         model = self.assemble(part.nodes, part.inputs, filter(None, outputs), part.weights)
         inner = (x for x in made if x in taken and x in self._recorded and x not in self._declared)
@@ -208,8 +208,8 @@ class Cutter:
         if choices.recorded_shapes and name in self._recorded:
             return self._recorded[name]
         known = self._known(name)
-        if not known:
-            return None
+        if not known:  # A runtime's own operator has no shape inference here, but the runtime has it.
+            return onnx.ValueInfoProto(name=name) if self.nodes[self.producer[name]].domain else None
         return _info(name, np.dtype(known[0]), known[1] if choices.exact_outputs else [None] * len(known[1]))
 
 

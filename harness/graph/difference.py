@@ -9,7 +9,7 @@ from harness.graph import reading
 from harness.graph.view import View
 from harness.results.format import DrawnNode, GraphDifference
 
-_MOST_CHANGES = 30
+_MOST_CHANGES = 12
 _NEAR = 3
 Node = tuple[int, int]
 """0 for the good graph or 1 for the bad, and the node's place in it."""
@@ -101,19 +101,27 @@ def _compare(
     only_values = len(old) == len(new) and all(
         a == b or a[0] == b[0] == "constant" for a, b in zip(expected, new, strict=True)
     )
-    if expected == new:
-        return (
-            "changed",
-            f"Changed: the attributes of {after.title(theirs)}: {before.settings(ours)} became "
-            f"{after.settings(theirs)}.",
-        )
     moves = [
         f"its input {a} became {b}" if a != b else f"its input {a} has other values"
         for a, b, x, y in zip(before.origins(ours), after.origins(theirs), expected, new, strict=False)
         if x != y
-    ] or [f"the number of its inputs went from {len(old)} to {len(new)}"]
+    ]
+    if len(old) != len(new):
+        moves.append(f"the number of its inputs went from {len(old)} to {len(new)}")
+    moves = [*_other_settings(before, after, ours, theirs), *moves]
     kind = "changed" if only_values else "rewired"
-    return kind, f"{kind.capitalize()}: {after.describe(theirs)}: {'; '.join(moves)}."
+    return kind, f"{kind.capitalize()}: {after.title(theirs)}: {'; '.join(moves)}."
+
+
+def _other_settings(before: View, after: View, ours: int, theirs: int) -> list[str]:
+    old, new = before.settings(ours), after.settings(theirs)
+    differing = {name for name, _ in {*before.attributes[ours]} ^ {*after.attributes[theirs]}}
+    return [
+        f"{name} has other values"
+        if old.get(name) == new.get(name)
+        else f"{name} went from {old.get(name, 'its default')} to {new.get(name, 'its default')}"
+        for name in sorted(differing)
+    ]
 
 
 def _compare_ranks(before: View, after: View, ours: int, theirs: int) -> tuple[str, str] | None:

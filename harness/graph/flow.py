@@ -1,5 +1,6 @@
 """How values flow through a graph: which tensors depend on the inputs, on which others, and their sizes."""
 
+import copy
 import math
 from collections.abc import Container, Mapping, Sequence
 
@@ -98,6 +99,22 @@ class Flow:
             [x for x in graph.initializer if x.name in needed and x.name not in feed],
         )
         return model.SerializeToString(), feed
+
+    def given(self, name: str, value: Array) -> tuple["Flow", dict[str, Array]]:
+        """The model in which this tensor is an input's copy, without the nodes that only computed it."""
+        graph, source = self.model.graph, f"{name}_given"
+        needed, nodes = set(self.outputs), []
+        for at, node in reversed(list(enumerate(graph.node))):
+            if name in node.output:
+                nodes.append(helper.make_node("Identity", [source], [name]))
+            if needed.intersection(node.output) - {name}:
+                nodes.append(copy.deepcopy(node))
+                nodes[-1].output[:] = [f"{x}_unused" if x == name else x for x in node.output]
+                needed.update(self._taken[at])
+        kind = self._element_type(name) or helper.np_dtype_to_tensor_dtype(value.dtype)
+        inputs = [*graph.input, helper.make_tensor_value_info(source, kind, value.shape)]
+        model = self._cutter.assemble(reversed(nodes), inputs, graph.output, graph.initializer)
+        return Flow(model), {source: value.astype(helper.tensor_dtype_to_np_dtype(kind))}
 
     def _untyped(self, name: str) -> onnx.ValueInfoProto:
         """It has no shape, since one that we infer may differ from the runtime's."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Collection, Hashable
 from typing import Any
 
@@ -10,7 +11,7 @@ from onnx import numpy_helper
 
 from harness.graph import reading
 
-_SHOWN_VALUES = 8
+_SHOWN_VALUES, _SHOWN_FLOATS = 8, 4
 
 
 def _fingerprint(tensor: onnx.TensorProto) -> Hashable:
@@ -24,7 +25,21 @@ def _fingerprint(tensor: onnx.TensorProto) -> Hashable:
     return tensor.data_type, tuple(tensor.dims), hashlib.sha256(data).hexdigest()
 
 
-def _attributes(node: onnx.NodeProto) -> Hashable:
+def _stated(node: onnx.NodeProto) -> list[onnx.AttributeProto]:
+    """The attributes but those with their default values, which some tools write down and others do not."""
+    known = (
+        onnx.defs.get_schema(node.op_type).attributes
+        if not node.domain and onnx.defs.has(node.op_type)
+        else {}
+    )
+    read = onnx.helper.get_attribute_value
+    defaults = {name: read(x.default_value) for name, x in known.items() if x.default_value.type}
+    return [
+        x for x in node.attribute if x.ref_attr_name or x.name not in defaults or read(x) != defaults[x.name]
+    ]
+
+
+def _attributes(node: onnx.NodeProto) -> tuple[tuple[str, int], ...]:
     def value(attribute: onnx.AttributeProto) -> Hashable:
         if attribute.HasField("g"):
             inner = attribute.g
@@ -41,7 +56,7 @@ def _attributes(node: onnx.NodeProto) -> Hashable:
             )
         return _fingerprint(attribute.t) if attribute.HasField("t") else attribute.SerializeToString()
 
-    return tuple(sorted((attribute.name, hash(value(attribute))) for attribute in node.attribute))
+    return tuple(sorted((attribute.name, hash(value(attribute))) for attribute in _stated(node)))
 
 
 class View:
@@ -125,8 +140,16 @@ class View:
         """A small constant's values, or else the tensor's shape."""
         if name in self._constants:
             tensor = self._constants[name]
-            if math.prod(tensor.dims) <= _SHOWN_VALUES and tensor.data_location != onnx.TensorProto.EXTERNAL:
-                return f"constant {numpy_helper.to_array(tensor).tolist()}"
+            is_whole = "INT" in onnx.TensorProto.DataType.Name(tensor.data_type)
+            if (
+                math.prod(tensor.dims) <= (_SHOWN_VALUES if is_whole else _SHOWN_FLOATS)
+                and tensor.data_location != onnx.TensorProto.EXTERNAL
+            ):
+                return "constant " + re.sub(
+                    r"\d+\.\d{5,}",
+                    lambda x: f"{float(x[0]):.4g}",
+                    str(numpy_helper.to_array(tensor).tolist()),
+                )
             return "weights " + "×".join(map(str, tensor.dims))
         dims = reading.dims_of(self._types.get(name))
         shown = ["?" if str(dim).startswith("unk__") else str(dim) for dim in dims or ()]
@@ -154,12 +177,25 @@ class View:
 
         return [origin(name) for name in self._taken[at]]
 
-    def settings(self, at: int) -> str:
-        def shown(attribute: onnx.AttributeProto) -> str:
-            big = attribute.HasField("g") or attribute.HasField("t")
-            return "…" if big else str(onnx.helper.get_attribute_value(attribute))[:40]
+    def settings(self, at: int) -> dict[str, str]:
+        """Each attribute's value in words. A long list gets only its length."""
 
-        return "(" + ", ".join(f"{x.name}={shown(x)}" for x in self.nodes[at].attribute) + ")"
+        def shown(attribute: onnx.AttributeProto) -> str:
+            value = onnx.helper.get_attribute_value(attribute)
+            if isinstance(value, list):
+                is_short = len(value) <= _SHOWN_VALUES and (attribute.ints or attribute.floats or not value)
+                return f"[{', '.join(f'{x:g}' for x in value)}]" if is_short else f"a list of {len(value)}"
+            if isinstance(value, bytes):
+                return value.decode(errors="replace")[:40]
+            return (
+                f"{value:g}"
+                if isinstance(value, int | float)
+                else "a tensor"
+                if attribute.HasField("t")
+                else "a graph"
+            )
+
+        return {x.name: shown(x) for x in _stated(self.nodes[at])}
 
     def ends(self) -> tuple[str, str]:
         """The graph's inputs and outputs. Symbols may be renamed too, so they show as unknown."""

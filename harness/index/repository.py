@@ -23,6 +23,12 @@ _VARIABLES = {
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
 }
+_SETTINGS = (
+    "safe.bareRepository=all",
+    "clone.defaultRemoteName=origin",
+    "log.follow=false",
+    "core.fsmonitor=false",
+)
 _SECONDS = 1800
 
 
@@ -69,10 +75,16 @@ class Repository:
         inherited = {x: value for x, value in os.environ.items() if x not in ("GIT_DIR", "GIT_WORK_TREE")}
         try:
             return process.run(
-                ["git", *self.settings, *words], timeout=_SECONDS, env=inherited | _VARIABLES, cwd=self.folder
+                self._command(*words), timeout=_SECONDS, env=inherited | _VARIABLES, cwd=self.folder
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Unavailable(f"git cannot be run in {self.folder}: {redact(str(error))}") from None
+
+    def _command(self, *words: str) -> list[str]:
+        """The user has named this repository, so it is trusted whoever owns it. Nothing in it is executed."""
+        folder = self.folder.resolve()
+        own = *_SETTINGS, *(f"safe.directory={path.as_posix()}" for path in (folder, *folder.parents))
+        return ["git", *(word for setting in own for word in ("-c", setting)), *self.settings, *words]
 
     def commit_of(self, ref: str) -> str | None:
         return (
@@ -128,7 +140,9 @@ class Repository:
         with tempfile.TemporaryDirectory() as folder:
             self.git("cat-file", "-e", blob)  # It fetches the content, if the clone lacks it.
             with Path(folder, "blob").open("w+b") as file:
-                process.run(["git", "cat-file", "blob", blob], timeout=_SECONDS, cwd=self.folder, log=file)
+                process.run(
+                    self._command("cat-file", "blob", blob), timeout=_SECONDS, cwd=self.folder, log=file
+                )
             return Path(folder, "blob").read_bytes()
 
 

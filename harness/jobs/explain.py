@@ -1,7 +1,8 @@
 """The job `explain`: the stage and the pass behind a failure, a reduced model, and workarounds."""
 
 from harness.assembly import matrix_run, session
-from harness.diagnosis import explaining
+from harness.diagnosis import bug_folder, explaining
+from harness.diagnosis.bug_folder import BugFolder
 from harness.errors import InputError
 from harness.request import requests, states, subjects
 from harness.results.format import Results
@@ -34,8 +35,9 @@ def explain(request: requests.ExplainRequest) -> Results:
                 states.single_cell(engine, subject, subjects.read_state(request, request.good, "--good"))[0]
             )
         job.out = session.out_folder(request, f"explain-{cell.model.name}")
+        bug_folder.clear(job.out)
         results = explaining.explain(
-            engine, cell, request.budget, job.out, list(notes), matrix.known if matrix else ()
+            engine, cell, job.budget, BugFolder(job.out), list(notes), matrix.known if matrix else ()
         )
         is_explained = any(x.stage or x.node for x in results.explanations)
         return job.save(results, 3 if results.cells[0].status == "N/A" else int(not is_explained))

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import difflib
+import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -72,8 +73,8 @@ def hunks_of(name: str, ours: bytes | None, theirs: bytes | None) -> list[Hunk]:
     functions = [functions_in(x) if name.endswith(".py") else [] for x in (ours, theirs)]
     matcher = difflib.SequenceMatcher(None, *lines, autojunk=len(lines[1]) > _LINES_COMPARED_EXACTLY)
     found = []
-    for _, *bounds in (x for x in matcher.get_opcodes() if x[0] != "equal"):
-        spans = range(*bounds[:2]), range(*bounds[2:])
+    changed = ((range(*x[1:3]), range(*x[3:])) for x in matcher.get_opcodes() if x[0] != "equal")
+    for spans in (piece for whole in changed for piece in _by_function(*whole, functions[1])):
         touched = (
             x.name
             for span, side in zip(spans, functions, strict=True)
@@ -82,6 +83,22 @@ def hunks_of(name: str, ours: bytes | None, theirs: bytes | None) -> list[Hunk]:
         )
         found.append(Hunk(name, *spans, tuple(dict.fromkeys(touched))))
     return found
+
+
+def _by_function(ours: range, theirs: range, defined: Sequence[Definition]) -> Iterator[tuple[range, range]]:
+    """Where the other build has several whole functions in a row, each is a piece of its own."""
+    starts = [x.lines.start for x in defined if theirs.start <= x.lines.start and x.lines.stop <= theirs.stop]
+    for start, stop in itertools.pairwise([theirs.start, *starts[1:], theirs.stop]):
+        yield (ours if start == theirs.start else range(ours.stop, ours.stop)), range(start, stop)
+
+
+def definitions_of(name: str, ours: bytes | None, theirs: bytes | None) -> list[Hunk]:
+    """One for each whole function that both builds have, and that differs."""
+    others = {x.name: x for x in functions_in(theirs)} if name.endswith(".py") else {}
+    own = {x.name: x for x in functions_in(ours) if x.name in others}
+    return [
+        Hunk(name, x.lines, others[key].lines, (key,)) for key, x in own.items() if x.code != others[key].code
+    ]
 
 
 @dataclass(frozen=True)
@@ -109,6 +126,6 @@ class Hunks:
         if not spans:
             return self.other.read(name)
         lines, others = ((x.read(name) or b"").splitlines(keepends=True) for x in (self.base, self.other))
-        for ours, theirs in sorted(spans, key=lambda span: -span[0].start):
+        for ours, theirs in sorted(spans, key=lambda span: (-span[0].start, -span[1].start)):
             lines[ours.start : ours.stop] = others[theirs.start : theirs.stop]
         return b"".join(lines)

@@ -13,6 +13,7 @@ from harness.checks.signatures import Failure
 from harness.errors import MachineError
 from harness.plan.cells import Cell
 from harness.plan.probes import with_versions
+from harness.probing.budget import Budget
 from harness.probing.prober import Prober
 from harness.spec.pins import Pin, label_order
 
@@ -24,6 +25,10 @@ LEAST_PAIRS = 6
 
 class _ExecutedAgain(Exception):
     """Some cells have new outcomes, so all that was concluded from the old ones is void."""
+
+
+class _TimeIsUp(Exception):
+    """A search has asked for a new cell after the end of the budget."""
 
 
 class Measurements:
@@ -40,6 +45,7 @@ class Measurements:
         self._repeats: dict[Hashable, list[Hashable]] = {}
         self._refreshed: set[Hashable] = set()
         self._lost: dict[str, dict[Check, set[str]]] = {}
+        self._may_go_on: Callable[[], bool] = lambda: True
 
     def __iter__(self) -> Iterator[Measured]:
         return iter(list(self._measured.values()))
@@ -56,6 +62,8 @@ class Measurements:
     ) -> list[Measured]:
         new = {cell.key: cell for cell in cells if cell.key not in self._measured}
         finished: dict[Hashable, Measured] = {}
+        if new and not self._may_go_on():
+            raise _TimeIsUp
 
         def note(measured: Measured) -> None:
             finished[measured.cell.key] = measured
@@ -73,6 +81,16 @@ class Measurements:
                 if first := new[key].first:
                     self._repeats.setdefault(first.key, []).append(key)
         return [self._measured[cell.key] for cell in cells]
+
+    @contextlib.contextmanager
+    def within(self, budget: Budget, search: str) -> Iterator[None]:
+        """The block is left as soon as it asks for a new cell after the end of the budget."""
+        outer, self._may_go_on = self._may_go_on, lambda: budget.allows(search)
+        try:
+            with contextlib.suppress(_TimeIsUp):
+                yield
+        finally:
+            self._may_go_on = outer
 
     def one(self, cell: Cell, aside: bool = False) -> Measured:
         return self.measure([cell], aside)[0]

@@ -4,7 +4,9 @@ import datetime
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from harness.checks.clues import Clues
 from harness.checks.measured import Measured
+from harness.checks.signatures import Failure
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.spec.releases import Commit, Release
@@ -34,8 +36,11 @@ class Prober(Protocol):
         """The hashes of two refs, and the commits from the older to the newer. Empty if there are none."""
         return [], []
 
-    def related(self, cell: Cell, failing: Measured, package: str) -> list[str]:
-        """The cell's packages that are in the traceback, depend on this one, or are needed by it."""
+    def clues(self, failing: Measured, failure: Failure) -> Clues:
+        return Clues()
+
+    def related(self, failing: Measured, failure: Failure, package: str) -> list[str]:
+        """The packages whose upgrade might cure what this one causes, with the likeliest first."""
         return []
 
     def has_python(self, python: str) -> bool:

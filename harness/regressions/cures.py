@@ -1,7 +1,7 @@
-"""Find the upgrades of other packages that make the user's bad side OK, with the blamed release kept."""
+"""Find an upgrade of another package that makes the user's bad side OK, with the blamed release kept."""
 
 import datetime
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from harness.checks.check import OK
@@ -32,13 +32,22 @@ class CureSearch:
         own = [stage for change in self.pair.changes if change.name == self.blamed for stage in change.stages]
         self.stages, self.check = {*own, *self.pair.suspect_stages}, self.pair.check
 
-    def cures(self, horizon: datetime.date | None) -> Iterator[tuple[str, Measured]]:
-        """Each package that has one, with its first cell that is OK. The blamed one must not have moved."""
-        for name in self.measurements.prober.related(self.cell({}), self.bad, self.blamed)[:_MOST_PACKAGES]:
-            cured = self._first_cured(name, horizon)
-            if cured and cured.versions.labels_of(self.blamed) == self.bad.versions.labels_of(self.blamed):
+    def first(self, horizon: datetime.date | None) -> tuple[str, Measured] | None:
+        """The likeliest package that has a cure, with its first cell that is OK."""
+        related = self.measurements.prober.related(self.pair.bad, self.pair.failure, self.blamed)
+        for name in related[:_MOST_PACKAGES]:
+            if cured := self._first_cured(name, horizon):
                 self.still_failing.pop(name, None)
-                yield name, cured
+                return name, cured
+        return None
+
+    def _is_allowed(self, name: str, label: str) -> bool:
+        """Whether it installs with the blamed package kept, and without taking another package back."""
+        resolved = self.measurements.prober.resolve(self.cell({name: label}))
+        moves = [(x.name, as_version(x.good), as_version(x.bad)) for x in self.bad.versions.diff(resolved)]
+        return label in resolved.labels_of(name) and not any(
+            x == self.blamed or (old and new and new < old) for x, old, new in moves
+        )
 
     def cell(self, labels: Mapping[str, str]) -> Cell:
         return like_the_bad_side(
@@ -62,11 +71,11 @@ class CureSearch:
             return self.measurements.one(cell, aside=True)
 
         def token(at: int) -> halving.Mark:
-            verdict = measure(at).verdict(self.check)
+            verdict = measure(at).verdict(self.check) if self._is_allowed(name, later[at]) else None
             return None if verdict is None else OK if verdict == OK else "NG"
 
         def stays(at: int) -> bool:
-            return measure(at).fails_like(self.pair.failure, self.check)
+            return token(at) == "NG" and measure(at).fails_like(self.pair.failure, self.check)
 
         at, low = halving.latest_telling(len(later), lambda x: token(x) == OK, stays, _TRIES_FOR_THE_NEWEST)
         self.still_failing |= {name: later[low]} if low >= 0 else {}

@@ -1,10 +1,11 @@
 """How far an investigation goes."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.checks.pair import Pair
 from harness.judges.registry import judge_of
+from harness.probing.budget import Budget
 from harness.probing.measurements import Measurements
 
 
@@ -19,6 +20,10 @@ class Effort:
     """Whether only such executions may be asked for as a shard can foresee without the others' cells."""
     pools_models: bool = True
     """Whether all the models that fail alike count as evidence."""
+    budget: Budget = field(default_factory=Budget)
+    """It starts at the confirmed release, unless the job has started it at its verdict."""
+    cures: bool = True
+    """False where the job looks for the cause first, and for cures afterwards."""
 
     def cheapest(self, measurements: Measurements, pair: Pair) -> Pair:
         return pair if self.is_sharded else judge_of(pair.failure).cheapest(measurements, pair)

@@ -9,6 +9,7 @@ from harness.plan.versions import MODEL, PYTHON, TOOL, Change
 from harness.probing.measurements import Measurements
 from harness.regressions.effort import Effort
 from harness.regressions.findings import Finding, NeverWorked, SearchLog, Together
+from harness.search import days
 from harness.search.culprits import SmallestChange, first_cause
 from harness.search.lines import Boundary, Transition
 from harness.search.mixing import Mixer
@@ -36,11 +37,11 @@ class ReleaseSearch:
         if len(cause.needed) > 1:
             return [self._together(mixer, cause, known, lines_left)]
         if not cause.needed:
-            return self._inseparable(Mixer(measurements, cause.pair), known, lines_left)
+            return self._inseparable(mixer.within(cause.pair), known, lines_left)
         ((change, pair),) = cause.needed.items()
         if known and known.is_about(change):
             return [_blame(known, pair)]
-        if found := self._along(Mixer(measurements, pair), change, lines_left):
+        if found := self._along(mixer.within(pair), change, lines_left):
             return found
         if change.good == SKIP:
             return [Finding.of(pair, NeverWorked(simplifier=change.name))]
@@ -54,7 +55,9 @@ class ReleaseSearch:
             return [_blame(known, pair)]
         if edited := [change for change in pair.changes if change.name == MODEL]:  # A recipe states its pins.
             return [_blame(_between(mixer.measurements, edited[0], pair), pair)]
-        first = [] if known else named or mixer.changes
+        if not known and not named and lines_left and (nearer := days.narrow(mixer)):
+            return self.at_boundary(mixer.within(nearer), None, lines_left)
+        first = [] if known else named or mixer.items
         found = self._along(mixer, first[0], lines_left) if first else []
         return found or [Finding.ambiguous(pair)]
 
@@ -81,7 +84,7 @@ class ReleaseSearch:
     ) -> list[Finding]:
         found = []
         for transition in transitions:
-            mixer = Mixer(line.mixer.measurements, transition.pair)
+            mixer = line.mixer.within(transition.pair)
             is_asked = line.is_upwards and not transition.is_fix and line.change.bad in dict(transition.run)
             for finding in self.at_boundary(mixer, line.boundary_at(transition), lines_left - 1):
                 cause = finding.cause
@@ -129,7 +132,7 @@ class ReleaseSearch:
     def _first_bad(self, mixer: Mixer, ends: Pair, change: Change) -> Boundary | None:
         if ends.good.verdict(ends.check) != OK or not ends.bad.fails_like(mixer.pair.failure, ends.check):
             return None
-        if not (line := self._narrowed(Mixer(mixer.measurements, ends), change)):
+        if not (line := self._narrowed(mixer.within(ends), change)):
             return None
         own = (x for x in line.transitions() if change.bad in dict(x.run) and len(x.pair.changes) == 1)
         return next(map(line.boundary_at, own), None)
@@ -156,5 +159,5 @@ def _between(measurements: Measurements, change: Change, pair: Pair) -> Boundary
     good, bad = label_order(change.good), label_order(change.bad)
     if change.name == MODEL or not good or not bad:
         return Boundary(change.name, change.good, change.bad, (pair,))
-    days = {} if change.name == PYTHON else measurements.days(change.name, [change.good, change.bad])
-    return Transition(good[0] > bad[0], change.good, change.bad, pair).as_boundary(change.name, days)
+    listing = {} if change.name == PYTHON else measurements.days(change.name, [change.good, change.bad])
+    return Transition(good[0] > bad[0], change.good, change.bad, pair).as_boundary(change.name, listing)

@@ -18,6 +18,7 @@ from harness.regressions.unsteady import MOST_EXECUTIONS
 from harness.results.format import Gate, GateCheck, GateState
 from harness.spec.matrix import Known
 from harness.stages import registry
+from harness.words import headline, listed, shortened
 
 _TEST = registry.TEST.name
 _MOST_BATCHES = 8
@@ -132,6 +133,10 @@ def judge(
             for comparison, now in zip(waiting, nows, strict=True)
             for check in _lost(measurements, comparison, now, entries)
         }
+        if lost and not effort.budget.has_started:
+            names = listed(dict.fromkeys(_name(x, len(cells) > 1) for x in lost), 5)
+            measurements.prober.announce(f"Broken, not yet confirmed: {names}")
+            effort.budget.start()
         findings = investigation.investigate(list(lost), effort)
         judgement.findings += findings
         for finding in findings:
@@ -141,6 +146,13 @@ def judge(
         if judgement.is_broken or not waiting:
             break
     return judgement
+
+
+def _name(lost: Lost, with_model: bool) -> str:
+    name = (
+        lost.pair.check.name if lost.pair.check.is_of_tests else shortened(headline(lost.failure.message), 80)
+    )
+    return f"{lost.pair.bad.model}: {name}" if with_model else name
 
 
 def _needs_another(comparison: _Comparison, done: int, least: int) -> bool:

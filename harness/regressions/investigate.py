@@ -26,10 +26,15 @@ class Investigation:
         self._suspected: list[Finding] = []
         self._announced: set[str] = set()
         self._chances = 0
+        self._open: Lost | None = None
+        """The check that is being searched."""
 
     @property
     def so_far(self) -> list[Finding]:
-        return [*self._confirmed, *(finding.as_suspected() for finding in self._suspected)]
+        suspected = [finding.as_suspected() for finding in self._suspected]
+        if self._open and not suspected:
+            suspected = [locate.with_suspects_left(self.measurements, self._open)]
+        return [*self._confirmed, *suspected]
 
     def conclude(self, work: Callable[[], T]) -> T:
         """The result of `work`, which calls `investigate`. It begins anew if cells are executed again."""
@@ -56,7 +61,8 @@ class Investigation:
             answered = {check for finding in new for check in finding.lost}
             waiting = [lead for lead in waiting if lead not in answered]
         found = merging.across_models(found)
-        if effort.new_releases:
+        if effort.new_releases and found:
+            effort.budget.start()
             found = merging.across_models(x for finding in found for x in self._with_fix(finding, effort))
         return sorted(found, key=lambda finding: isinstance(finding.cause, Flaky))
 
@@ -71,13 +77,14 @@ class Investigation:
         for lead, *_ in by_ends.values():
             if unsteady.is_unsteady(measurements, effort.cheapest(measurements, lead.pair)):
                 doubted.append(lead)
-            elif shared := self._from_other_searches(lead, searches, effort):
+            elif effort.budget.is_left() and (shared := self._from_other_searches(lead, searches, effort)):
                 located += shared
             else:
+                self._open = lead
                 searches.append(locate.locate(measurements, lead, effort, self._suspect))
                 located += searches[-1]
         found = [self._with_checks_lost_too(x, by_ends) for x in self._confirm(located, doubted, effort)]
-        self._suspected = []
+        self._suspected, self._open = [], None
         for lead in doubted:
             if not any(lead in finding.lost for finding in found):
                 alike = [lost for lost in waiting if _casts_doubt(lead, lost)]
@@ -140,6 +147,11 @@ class Investigation:
 
     def _with_fix(self, finding: Finding, effort: Effort) -> list[Finding]:
         """The finding with its later releases, and the boundaries among those, tried on all its models."""
+        with self.measurements.within(effort.budget, "a fix"):
+            return self._with_later_releases(finding, effort)
+        return [finding]
+
+    def _with_later_releases(self, finding: Finding, effort: Effort) -> list[Finding]:
         finding, met = locate.with_later_releases(finding, effort)
         pairs = {
             lost.pair.bad.model: lost.pair

@@ -1,5 +1,6 @@
 """From a lost check to findings that are not yet confirmed: the changes that matter, then their releases."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -32,15 +33,32 @@ def locate(
 ) -> list[Finding]:
     """At least one finding answers the lost check. Those that the search met on its way come last."""
     pair = effort.cheapest(measurements, lost.pair)
+    found: list[Finding] = []
     if not effort.new_releases:
         found = _within_grid(measurements, lost, pair, effort)
     elif pair.failure.is_timing:
         found = _slowdowns(measurements, lost, effort)
     else:
-        found = _bisect(measurements, SearchLog(lost), pair, effort, tell)
+        with measurements.within(effort.budget, "the release"):
+            found = _bisect(measurements, SearchLog(lost), pair, effort, tell)
+        found = found or [Finding.ambiguous(_nearest_measured(measurements, pair))]
     asked = [finding for finding in found if finding.failure.same_as(pair.failure)]
     met = [finding for finding in found if not finding.failure.same_as(pair.failure)]
     return [*(answering(finding, lost) for finding in asked or [Finding.ambiguous(pair)]), *met]
+
+
+def with_suspects_left(measurements: Measurements, lost: Lost) -> Finding:
+    """What can be said of a search that was stopped."""
+    return answering(Finding.ambiguous(_nearest_measured(measurements, lost.pair)), lost)
+
+
+def _nearest_measured(measurements: Measurements, pair: Pair) -> Pair:
+    """Of the cells so far, an OK and a failing one that differ in the fewest packages."""
+    own = [x for x in measurements if x.model == pair.bad.model and not x.cell.repeat and not x.cell.slot]
+    goods = [pair.good, *(x for x in own if x.verdict(pair.check) == OK)]
+    bads = [pair.bad, *(x for x in own if x.fails_like(pair.failure, pair.check))]
+    pairs = [replace(pair, good=good, bad=bad) for good in goods for bad in bads]
+    return min(pairs, key=lambda x: len(x.changes) or math.inf) if pairs[0].changes else pair
 
 
 def answering(finding: Finding, lost: Lost) -> Finding:
@@ -175,13 +193,13 @@ def with_later_releases(finding: Finding, effort: Effort) -> tuple[Finding, list
 def on_another_model(measurements: Measurements, finding: Finding, pair: Pair) -> Finding | None:
     """The same finding for the model of `pair`, if that behaves alike at each of its boundaries."""
     mixer = Mixer(measurements, pair)
-    changes = {change.name: change for change in mixer.changes}
+    changes = {change.name: change for change in mixer.items}
     if not finding.is_blame or MODEL in changes or not finding.named <= changes.keys():
         return None
     measurements.prober.say(f"trying the same two releases on {pair.bad.model}")
     at_bad = {x.package: changes[x.package].to(x.bad) for x in finding.boundaries}
     at_good = [at_bad | {x.package: changes[x.package].to(x.good)} for x in finding.boundaries]
-    bad, *goods = measurements.measure([mixer.packages.cell(list(x.values())) for x in (at_bad, *at_good)])
+    bad, *goods = measurements.measure([mixer.cell(list(x.values())) for x in (at_bad, *at_good)])
     boundaries = []
     for boundary, good in zip(finding.boundaries, goods, strict=True):
         shown, allowed = Pair(good, bad, pair.check), {boundary.package, *(x.name for x in boundary.moved)}

@@ -23,6 +23,7 @@ from harness.spec.pins import SKIP, as_version
 from harness.spec.releases import minor
 
 Labels = dict[str, str]
+_NEWEST = "the newest set that loses nothing"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Advice:
     """The best comes first."""
     basis: Literal["matrix", "new state", "old state"] = "matrix"
     """What the sets are made from. It is the old state where no newer set was measured to lose nothing."""
+    news: Sequence[Measured] = ()
+    """Between two states, the cells of the new one."""
 
 
 def recommend(
@@ -67,9 +70,11 @@ def recommend(
         case Columns():
             return Advice(findings, _of_columns(measurements, findings, start, effort))
         case TwoStates(olds, news, back, accepts):
-            wishes = _wishes(findings, news, back)
-            newest = _first_accepted(measurements, findings, news, wishes, accepts)
-            return Advice(findings, [_of_state(newest or olds, news)], "new state" if newest else "old state")
+            newest: list[Measured] = []
+            with measurements.within(effort.budget, _NEWEST):
+                newest = _first_accepted(measurements, findings, news, _wishes(findings, news, back), accepts)
+            basis: Literal["new state", "old state"] = "new state" if newest else "old state"
+            return Advice(findings, [_of_state(newest or olds, news)], basis, news)
     return Advice(findings)
 
 
@@ -143,8 +148,9 @@ def _of_columns(
     measurements: Measurements, findings: Sequence[Finding], start: Columns, effort: Effort
 ) -> list[PinSet]:
     sets = pin_sets.best([cell.result for cell in start.cells], start.days)
-    if effort.new_releases and (newer := _beyond_columns(measurements, findings, start)):
-        sets = [newer]
+    with measurements.within(effort.budget, _NEWEST):
+        if effort.new_releases and (newer := _beyond_columns(measurements, findings, start)):
+            sets = [newer]
     earlier = min(start.earlier, key=pin_sets.faults, default=None)
     if earlier and (not sets or (sets[0].breaks and pin_sets.faults(earlier) < pin_sets.faults(sets[0]))):
         return [earlier]

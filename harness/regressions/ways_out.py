@@ -40,8 +40,7 @@ def with_ways_out(
     """
     if not finding.is_blame or not finding.lost:
         return finding
-    searched, first = finding.lost[0].pair.bad, finding.boundaries[0]
-    bad = next((cell for cell in news if cell.model == searched.model), searched)
+    bad, first = _users_bad_side(finding, news), finding.boundaries[0]
     may_probe = effort.new_releases and finding.is_steady and not finding.failure.is_timing
 
     def nearest(reason: WayOutReason, package: str, label: str, cell: Measured, may_probe: bool) -> WayOut:
@@ -51,26 +50,17 @@ def with_ways_out(
             way.passes = "this check"
         if len(way.versions) < 2 or not may_probe:
             return way
-        tried = measurements.one(
-            like_the_bad_side(measurements, bad, finding.pair, {package: label}), aside=True
-        )
-        if tried.verdict(finding.pair.check) != OK:
-            return way
-        return min(
-            way_out(reason, package, bad, measurements.marked(tried)),
-            way,
-            key=lambda x: (x.passes == "this check", len(x.versions)),
-        )
+        with measurements.within(effort.budget, "the ways out"):
+            probe = like_the_bad_side(measurements, bad, finding.pair, {package: label})
+            if (tried := measurements.one(probe, aside=True)).verdict(finding.pair.check) == OK:
+                other = way_out(reason, package, bad, measurements.marked(tried))
+                return min(other, way, key=lambda x: (x.passes == "this check", len(x.versions)))
+        return way
 
     def ways() -> Iterator[WayOut]:
         if (later := finding.later) and (fix := later.newest).fixed_in and fix.fixed_cell:
             yield nearest(
                 "fix", first.package, fix.fixed_in, fix.fixed_cell, may_probe and not later.elsewhere
-            )
-        if may_probe and _is_curable(finding):
-            yield from (
-                way_out("cure", name, bad, measurements.marked(cell))
-                for name, cell in search.cures(effort.horizon)
             )
         for boundary in finding.boundaries:
             if boundary.good != ABSENT and boundary.package != MODEL:
@@ -79,16 +69,40 @@ def with_ways_out(
                     "fix" if boundary.is_fix else "back", boundary.package, boundary.good, own, may_probe
                 )
 
-    search = CureSearch(measurements, finding.pair, bad, first.package)
-    found = tuple(way for way in ways() if way.package in way.versions)
-    return replace(finding, ways_out=found, others=replace(finding.others, no_cures=search.still_failing))
+    finding = replace(finding, ways_out=tuple(way for way in ways() if way.package in way.versions))
+    return with_cure(measurements, finding, news, effort) if effort.cures else finding
+
+
+def with_cure(
+    measurements: Measurements, finding: Finding, news: Sequence[Measured], effort: Effort
+) -> Finding:
+    """One cure is enough, and none is looked for if a fix can be installed."""
+    later = finding.later and finding.later.here
+    if not effort.new_releases or not _is_curable(finding) or (later and later.fixed_in):
+        return finding
+    bad = _users_bad_side(finding, news)
+    search, ways = (
+        CureSearch(measurements, finding.pair, bad, finding.boundaries[0].package),
+        finding.ways_out,
+    )
+    with measurements.within(effort.budget, "a cure"):
+        if cure := search.first(effort.horizon):
+            ways = way_out("cure", cure[0], bad, measurements.marked(cure[1])), *ways
+    return replace(finding, ways_out=ways, others=replace(finding.others, no_cures=search.still_failing))
+
+
+def _users_bad_side(finding: Finding, news: Sequence[Measured]) -> Measured:
+    searched = finding.lost[0].pair.bad
+    return next((cell for cell in news if cell.model == searched.model), searched)
 
 
 def _is_curable(finding: Finding) -> bool:
     cause = finding.cause
-    return (
-        isinstance(cause, Boundary)
-        and not cause.is_fix
-        and cause.package != PYTHON
-        and bool(as_version(cause.bad))
-    )
+    if (
+        not isinstance(cause, Boundary)
+        or not finding.lost
+        or not finding.is_steady
+        or finding.failure.is_timing
+    ):
+        return False
+    return not cause.is_fix and cause.package != PYTHON and bool(as_version(cause.bad))

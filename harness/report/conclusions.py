@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.checks.check import OK
-from harness.checks.measured import failure_of
+from harness.checks.measured import Measured, failure_of
 from harness.regressions import merging, stored
 from harness.regressions.findings import Ambiguous, Finding, Flaky, Together, Unconfirmed
 from harness.regressions.recommend import Advice
@@ -27,6 +27,7 @@ class Concluded:
     results: Results
     findings: list[Finding]
     """Those of the results, in their order, for a diagnosis to go on from."""
+    news: Sequence[Measured] = ()
 
 
 def conclude(results: Results, advice: Advice) -> Concluded:
@@ -52,7 +53,7 @@ def conclude(results: Results, advice: Advice) -> Concluded:
 
     findings.sort(key=importance)
     write_findings(results, findings)
-    return Concluded(results, findings)
+    return Concluded(results, findings, advice.news)
 
 
 def write_findings(results: Results, findings: Sequence[Finding]) -> None:

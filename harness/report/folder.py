@@ -25,7 +25,6 @@ FORMATS: dict[str, Callable[[Results], str | None]] = {
 }
 # A constraints.txt of the user's own is left as it is, and the report does without ours.
 _REPLACED = (*(name for name in FORMATS if name != "constraints.txt"), beside.PAGE)
-_BUG_FOLDER = r"bug-report(-private)?(-\d+)?"
 
 
 def check_writable(out: Path) -> None:
@@ -33,7 +32,7 @@ def check_writable(out: Path) -> None:
     existing = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"--out {out}: {existing} is not a folder that can be written to")
-    bug_folders = (x for x in out.glob("bug-report*") if re.fullmatch(_BUG_FOLDER, x.name))
+    bug_folders = (x for x in out.glob("bug-report*") if re.fullmatch(beside.BUG_FOLDER, x.name))
     lock = out / NIGHTS / LOCK
     foreign = [
         *_foreign(out, _REPLACED),

@@ -14,6 +14,8 @@ from harness.redaction import redact
 from harness.report import terminal
 from harness.results.format import CellResult
 
+_LONGEST_SILENCE = 30
+
 
 class Progress:
     def __init__(self, quiet: bool) -> None:
@@ -24,7 +26,7 @@ class Progress:
         self._waiting: Counter[str] = Counter()
         self._finished: dict[str, list[CellResult]] = {}
         self._counts = ""
-        self._busy = False
+        self._doing, self._last_line = "", self._started
 
     @contextlib.contextmanager
     def shown(self, verbose: bool = False) -> Iterator["Progress"]:
@@ -38,7 +40,16 @@ class Progress:
                 from rich.console import Console
 
                 self._status = stack.enter_context(Console(stderr=True).status("planning"))
+            elif not self._quiet:
+                ended = threading.Event()
+                threading.Thread(target=self._break_silences, args=(ended,), daemon=True).start()
+                stack.callback(ended.set)
             yield self
+
+    def _break_silences(self, ended: threading.Event) -> None:
+        while not ended.wait(_LONGEST_SILENCE / 4):
+            if self._doing and time.monotonic() - self._last_line > _LONGEST_SILENCE:
+                self.line(f"still at it: {self._doing}")
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -51,7 +62,7 @@ class Progress:
 
     def say(self, words: str) -> None:
         """Show what begins."""
-        self._busy = True
+        self._doing = words
         if self._status:
             from rich.text import Text
 
@@ -68,6 +79,7 @@ class Progress:
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
         text = terminal.harmless(f"[{minutes:2}:{seconds:02}] {words}")
         with self._lock:
+            self._last_line = time.monotonic()
             if self._status:
                 self._status.console.print(text, markup=False, highlight=False, emoji=False)
             else:
@@ -82,7 +94,7 @@ class Progress:
         row = self._finished.setdefault(cell.model, [])
         row.append(cell)
         self._counts = f"{sum(map(len, self._finished.values()))}/{self._waiting.total()} cells, "
-        if len(row) == self._waiting[cell.model] and self._busy:
+        if len(row) == self._waiting[cell.model] and self._doing:
             marks = [x.status for x in sorted(row, key=lambda x: x.position)]
             summed = [f"{number} {status}" for status, number in Counter(marks).items()]
             self.line(f"{cell.model:<24}  " + "  ".join(marks if len(marks) <= 16 else summed))

@@ -6,8 +6,9 @@ from dataclasses import replace
 from harness.plan.axes import Catalogue
 from harness.spec.matrix import Matrix
 from harness.spec.pins import AxisValue, Choice, ReleasePin
+from harness.stages.onnxruntime import ONNXRUNTIME
 
-_RUNTIME, _HOW_MANY = "onnxruntime", 3
+_HOW_MANY = 3
 
 
 def newest_series(catalogue: Catalogue, package: str, python: str, count: int) -> list[str]:
@@ -17,6 +18,10 @@ def newest_series(catalogue: Catalogue, package: str, python: str, count: int) -
 
 
 def under_newest_runtimes(matrix: Matrix, catalogue: Catalogue) -> Matrix:
-    versions = newest_series(catalogue, _RUNTIME, "{}.{}".format(*sys.version_info), _HOW_MANY)
-    values: list[AxisValue] = [ReleasePin(_RUNTIME, version, where=matrix.source) for version in versions]
-    return replace(matrix, axes={_RUNTIME: tuple(values or [Choice(_RUNTIME, "latest", matrix.source)])})
+    def axis(package: str) -> tuple[AxisValue, ...]:
+        versions = newest_series(catalogue, package, "{}.{}".format(*sys.version_info), _HOW_MANY)
+        pins = tuple(ReleasePin(package, version, where=matrix.source) for version in versions)
+        return pins or (Choice(package, "latest", matrix.source),)
+
+    packages = (runtime.packages[0] for runtime in matrix.runtimes or [ONNXRUNTIME])
+    return replace(matrix, axes={package: axis(package) for package in packages})

@@ -5,6 +5,7 @@ It has the flag's name, with `_` after a reserved word. Its title and descriptio
 
 import datetime
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -157,18 +158,25 @@ class OfSubject(Measuring):
 
 
 class WithBudget(OfSubject):
-    budget: Annotated[int, Field(ge=1)] = flag(
-        "SECONDS", "end each search for a cause with the best so far", 420
+    budget: Annotated[int, Field(ge=0)] | None = flag(
+        "SECONDS", "for all that follows the confirmed release or the failure", 900
     )
 
+    @property
+    def seconds(self) -> float:
+        return math.inf if self.budget is None else self.budget
 
-class BisectRequest(WithBudget):
+
+class WithExplanation(WithBudget):
+    explain: bool = flag("", "go on to the file, the pass, a patch, a workaround and a reproducer", False)
+    repo: Word | None = flag("URL|FOLDER|auto", "go on to the commit; auto asks the package's metadata")
+
+
+class BisectRequest(WithExplanation):
     good: Word | None = flag("STATE", "pins (a==1,b==2), a freeze file, a date, or auto; none for a matrix")
     bad: Word | None = flag("STATE", "the same, for where it fails")
     all: bool = flag("", "test every release, and report every run of failing ones", False)
     between: Words = flag("IMAGE", "if --good and --bad are images: those between them, from good to bad")
-    explain: bool = flag("", "go on to the file, the pass, a patch, a workaround and a reproducer", False)
-    repo: Word | None = flag("URL|FOLDER|auto", "go on to the commit; auto asks the package's metadata")
 
 
 class ExplainRequest(WithBudget):
@@ -178,10 +186,13 @@ class ExplainRequest(WithBudget):
     )
 
 
-class UpgradeRequest(OfSubject):
+class UpgradeRequest(WithExplanation):
     from_: Word = flag("STATE", "a freeze or lock file, pins, or a date", ...)
     to: Word | None = flag("STATE", "default: the newest releases that install")
     to_python: str | None = flag("X.Y", "move to this Python too")
+    budget: Annotated[int, Field(ge=0)] | None = flag(
+        "SECONDS", "for all that follows the verdict; default: no limit"
+    )
 
 
 class ReportRequest(WithReport):

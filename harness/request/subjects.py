@@ -10,7 +10,7 @@ from harness.spec import chains, models, options, reader, schema, shipped, state
 from harness.spec.lock_selection import ExtrasAndGroups
 from harness.spec.matrix import Matrix, Model
 from harness.spec.options import Options
-from harness.spec.pins import AxisValue, ReleasePin
+from harness.spec.pins import AxisValue, Pin, ReleasePin
 from harness.spec.states import State
 from harness.spec.user_test import Compared
 from harness.stages import registry
@@ -46,6 +46,26 @@ class Subject:
     @property
     def model(self) -> Model:
         return self.matrix.models[0]
+
+    def under_runtime_of(self, *ends: State) -> "Subject":
+        """A runtime that a state names is the runtime, unless one was asked for.
+
+        Of several, it is one whose version differs. A freeze file may have OpenCV for another purpose, so
+        there onnxruntime comes first.
+        """
+        pins = [
+            {name: x.label if isinstance(x, Pin) else x.expression for name, x in end.values.items()}
+            for end in ends
+        ]
+        named = [name for own in pins for name in own if name in registry.ALL_RUNTIMES]
+        named = [name for name in named if len({own.get(name) for own in pins}) > 1] or named
+        frozen = [x.package for end in ends for x in end.freeze.entries if x.package in registry.ALL_RUNTIMES]
+        if not named and registry.RUNTIMES.keys().isdisjoint([*frozen, *self.common.values]):
+            named = frozen
+        chosen = [registry.ALL_RUNTIMES[name] for name in named if name not in registry.RUNTIMES]
+        if self.matrix.runtimes or not chosen or self.model.is_only_a_test:
+            return self
+        return replace(self, matrix=replace(self.matrix, runtimes=(chosen[0],)))
 
     def comparing(self, compared: Compared) -> "Subject":
         """The option wins. A command that is timed prints its time, so its output is not compared."""

@@ -8,16 +8,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from harness.checks.check import OK
+from harness.checks.clues import Clues
 from harness.checks.measured import Measured
 from harness.checks.pair import Pair
 from harness.plan.cells import Cell
-from harness.plan.versions import Change
+from harness.plan.versions import ABSENT, PYTHON, Change
 from harness.results.format import Suspect, SuspectVerdict
 from harness.search.minimising import minimise
 from harness.search.mixing import Mixer
 from harness.words import listed
 
-_TRIED_ALONE = 3
+_TRIED_ALONE, _FEW_IMPORTED = 3, 4
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class SmallestChange:
 
 def first_cause(mixer: Mixer) -> SmallestChange | None:
     # If the good side fails in a probe with no change made, the cause is nothing that a probe can vary.
-    return _cause(mixer, mixer.changes) if mixer.passes([]) else None
+    return _cause(mixer, mixer.items) if mixer.passes([]) else None
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Culprits:
 
     def find(self) -> Iterator[SmallestChange]:
         """Every smallest set of changes that gives the failure. After the last, it clears the others."""
-        mixer, rest = self.mixer, self.mixer.changes
+        mixer, rest = self.mixer, self.mixer.items
         cause = first_cause(mixer)
         while cause:
             self.causes.append(cause)
@@ -60,7 +61,7 @@ class Culprits:
 
     def suspects(self, failing: Sequence[Measured]) -> list[Suspect]:
         """What the search showed of each difference. `failing` are the cells that its blames rest on."""
-        changes = self.mixer.changes
+        changes = self.mixer.items
         # A change is only shown not to be the cause if the failure also comes without it.
         cells = (*failing, *(cause.pair.bad for cause in self.causes))
         made = [change for cell in cells for change in self.mixer.made(cell.versions)]
@@ -86,7 +87,7 @@ class Culprits:
             if any(map(change.overlaps, cause.needed)):
                 return "culprit", _evidence(change, cause), cause.pair.bad.id
         if self.cleared_by and change in cleared:
-            kept = listed(dict.fromkeys(f"{x.name} {x.good}" for x in self.mixer.changes if x not in cleared))
+            kept = listed(dict.fromkeys(f"{x.name} {x.good}" for x in self.mixer.items if x not in cleared))
             return "cleared", f"With these changed and {kept}, the failure is gone.", self.cleared_by.id
         return "undecided", "What was measured neither blames this change nor clears it.", None
 
@@ -99,23 +100,35 @@ def _harmless(mixer: Mixer, rest: list[Change], causes: list[SmallestChange]) ->
 
 
 def _cause(mixer: Mixer, among: list[Change]) -> SmallestChange | None:
-    likely = [x for x in among if x.is_likely or len(among) <= _TRIED_ALONE][:_TRIED_ALONE]
-    enough = next(([change] for change in likely if mixer.fails([change])), None)
-    if not enough:
-        if not among or not mixer.fails(among):
-            return None
-        enough = minimise(mixer.packages, mixer.has_failure, among)
+    if not (enough := _enough(mixer, among)):
+        return None
     pair = _nearest(mixer, mixer.pair_of(mixer.measure([]), mixer.measure(enough)))
     changes = mixer.packages.in_order(pair.changes)
     needed = {change: alone for change in changes if (alone := _without(mixer, pair, change))}
     return SmallestChange(pair, needed)
 
 
+def _enough(mixer: Mixer, among: list[Change]) -> list[Change]:
+    """The fewest of the changes that give the failure, or none. What the failure points to is tried first."""
+    clues = mixer.clues if among[1:] else Clues()
+    named = [change for name in clues.named for change in among if change.name == name]
+    used = [x for x in among if clues.was_imported(x.name) or x.name == PYTHON or ABSENT in (x.good, x.bad)]
+    likely = [[x] for x in used if x.is_likely or len(used) <= _TRIED_ALONE][:_TRIED_ALONE]
+    guesses = [named[:1], named[1:]] if named else likely
+    if len(used) * _FEW_IMPORTED <= len(among):
+        guesses.append(used)
+    ordered = list(dict.fromkeys([*used, *among]))
+    found = next((guess for guess in (*guesses, ordered) if guess and mixer.fails(guess)), [])
+    return minimise(mixer, mixer.has_failure, found) if found[1:] else found
+
+
 def _nearest(mixer: Mixer, pair: Pair) -> Pair:
     """Take back, one by one, the changes that the failure stays without."""
     for change in pair.changes if len(pair.changes) > 1 else ():
         others = [x for x in pair.changes if x != change]
-        if mixer.fails(others):
+        if len(mixer.would_make(mixer.cell(others))) < len(mixer.made(pair.bad.versions)) and mixer.fails(
+            others
+        ):
             nearer = mixer.pair_of(pair.good, mixer.measure(others))
             if len(nearer.changes) < len(pair.changes):
                 return _nearest(mixer, nearer)
@@ -125,13 +138,15 @@ def _nearest(mixer: Mixer, pair: Pair) -> Pair:
 def _without(mixer: Mixer, pair: Pair, change: Change) -> Pair | None:
     """An OK cell that differs from the failing one in this change alone, if there is one."""
     others = [x for x in pair.changes if x != change]
+    if others and any(change.overlaps(x) for x in mixer.would_make(mixer.cell(others))):
+        return None
     alone = mixer.pair_of(mixer.measure(others) if others else pair.good, pair.bad)
     return alone if alone.good.verdict(pair.check) == OK and alone.changes == [change] else None
 
 
 def _independent(mixer: Mixer, among: list[Change]) -> list[Change]:
     """Of these changes, those that can be made while all the other packages keep their good versions."""
-    kept_back = [x for x in mixer.changes if x not in among]
+    kept_back = [x for x in mixer.items if x not in among]
 
     def drags(cell: Cell) -> bool:
         return any(x.overlaps(y) for y in mixer.would_make(cell) if y.stages for x in kept_back)

@@ -1,24 +1,38 @@
 """Measure probes between a good and a bad cell: the good one's versions, with some of the changes made."""
 
+import functools
 from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
 
 from harness.checks.check import OK
+from harness.checks.clues import Clues
 from harness.checks.measured import Measured
 from harness.checks.pair import Pair
 from harness.parts.packages import Packages
 from harness.plan.cells import Cell
-from harness.plan.versions import ABSENT, Change, Versions
+from harness.plan.versions import ABSENT, PYTHON, Change, Versions
 from harness.probing.measurements import Measurements
-from harness.words import counted, listed
+from harness.spec.pins import as_version
+from harness.words import listed
 
 
 class Mixer:
-    def __init__(self, measurements: Measurements, pair: Pair) -> None:
-        self.measurements, self.pair = measurements, pair
+    def __init__(self, measurements: Measurements, pair: Pair, ends: Pair | None = None) -> None:
+        """`ends` are the two cells that the search began with, if those are others."""
+        self.measurements, self.pair, self._ends = measurements, pair, ends or pair
         self.packages = Packages(pair, measurements.named_builds)
-        self.changes = self.packages.items
-        self._tried = 0
-        self._watched = pair.watched | {x.name for x in self.changes if ABSENT in (x.good, x.bad)}
+        self.items = self.packages.items
+        self._watched = pair.watched | {x.name for x in self.items if ABSENT in (x.good, x.bad)}
+
+    def within(self, pair: Pair) -> "Mixer":
+        """For two cells that this search has come to."""
+        return Mixer(self.measurements, pair, self._ends)
+
+    @functools.cached_property
+    def clues(self) -> Clues:
+        return self.measurements.prober.clues(self.pair.bad, self.pair.failure)
 
     def pair_of(self, good: Measured, bad: Measured) -> Pair:
         return Pair(good, bad, self.pair.check, self._watched)
@@ -30,25 +44,52 @@ class Mixer:
     def would_make(self, cell: Cell) -> list[Change]:
         return self.made(self.measurements.prober.resolve(cell))
 
+    def cell(self, chosen: Sequence[Change]) -> Cell:
+        return self.between_the_ends(self.packages.cell(chosen))
+
+    def between_the_ends(self, cell: Cell) -> Cell:
+        """The probe, in which a package that has to give way stays between its versions at the two ends."""
+        asked = {pin.package for pin in (*cell.setup.searched, *cell.loading.searched)}
+        spans = {name: span for name, span in self._spans.items() if name not in asked}
+        resolved = self.measurements.prober.resolve(cell) if cell.setup.exact else None
+        if not resolved or all(
+            low <= version <= high
+            for name, (low, high) in spans.items()
+            for version in filter(None, map(as_version, resolved.labels_of(name)))
+        ):
+            return cell
+        bounds = tuple(f"{name}>={low},<={high}" for name, (low, high) in spans.items())
+        loader = cell.loader and replace(cell.loader, constraints=(*cell.loader.constraints, *bounds))
+        return replace(cell.with_setup(constraints=(*cell.setup.constraints, *bounds)), loader=loader)
+
+    @functools.cached_property
+    def _spans(self) -> dict[str, tuple[Version, Version]]:
+        """Of the packages that both ends have as plain releases."""
+        good, bad = self._ends.good.versions, self._ends.bad.versions
+        names = {name for stage in good.stages.values() for name in stage.labels if bad.labels_of(name)}
+        found = {}
+        for name in sorted(names - {PYTHON}):
+            labels = good.labels_of(name) | bad.labels_of(name)
+            versions = [x for x in map(as_version, labels) if x and not x.local]
+            if len(versions) == len(labels):
+                found[name] = min(versions), max(versions)
+        return found
+
     def measure(self, changes: Sequence[Change]) -> Measured:
-        return self._measure(self.packages.cell(changes), aside=not changes)
+        return self._measure(self.cell(changes), aside=not changes)
 
     def _measure(self, cell: Cell, aside: bool = False) -> Measured:
         if cell not in self.measurements:
             changes = self.packages.in_order(self.would_make(cell))
             made = listed((f"{x.name} {x.bad}".strip() for x in changes), 4) or "nothing changed"
-            self._tried += 1
-            left = max(len(self.changes).bit_length() + 2 - self._tried, 1)
-            self.measurements.prober.say(
-                f"trying the good versions with {made}; about {counted(left, 'run')} left to find the package"
-            )
+            self.measurements.prober.say(f"looking for the package: the good versions with {made}")
         return self.measurements.one(cell, aside)
 
     def has_failure(self, cell: Cell) -> bool:
         return self._measure(cell).fails_like(self.pair.failure, self.pair.check)
 
     def fails(self, changes: Sequence[Change]) -> bool:
-        return self.has_failure(self.packages.cell(changes))
+        return self.has_failure(self.cell(changes))
 
     def passes(self, changes: Sequence[Change]) -> bool:
         return self.measure(changes).verdict(self.pair.check) == OK

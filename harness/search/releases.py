@@ -11,6 +11,7 @@ from harness.axes.releases import ReleaseDays
 from harness.checks.check import OK, Verdict
 from harness.checks.measured import Measured
 from harness.checks.signatures import Failure
+from harness.plan.cells import Cell
 from harness.plan.versions import PYTHON, Change
 from harness.results.format import ReleasePoint, ReleaseState
 from harness.search import halving, lines
@@ -31,6 +32,7 @@ class AxisSearch:
     horizon: datetime.date | None
     measured: dict[str, Measured] = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)
+    is_under_another_python: bool = False
 
     @classmethod
     def of(cls, mixer: Mixer, change: Change, horizon: datetime.date | None) -> "AxisSearch | None":
@@ -74,9 +76,16 @@ class AxisSearch:
         return self.builds[label].runs_on(self.python)
 
     def measure(self, labels: Sequence[str], aside: bool = False) -> list[Verdict]:
-        cells = [self.mixer.packages.cell([self.change.to(label)]) for label in labels]
+        cells = [self._cell(label) for label in labels]
         self.measured.update(zip(labels, self.mixer.measurements.measure(cells, aside), strict=True))
         return [self.verdict(label) for label in labels]
+
+    def _cell(self, label: str) -> Cell:
+        """Beyond the two ends, as in the search for a fix, the other packages may go beyond theirs too."""
+        cell, order = self.mixer.packages.cell([self.change.to(label)]), list(self.builds)
+        ends = [order.index(x) for x in (self.change.good, self.change.bad) if x != SKIP]
+        is_between = min(ends) <= order.index(label) <= max(ends) and not self.is_under_another_python
+        return self.mixer.between_the_ends(cell) if is_between else cell
 
     def verdict(self, label: str) -> Verdict:
         return self.measured[label].verdict(self.mixer.pair.check)
@@ -124,7 +133,7 @@ class AxisSearch:
     def under_python(self, python: str, keep_versions: bool) -> "AxisSearch":
         mixer = copy.copy(self.mixer)
         mixer.packages = mixer.packages.under_python(python, keep_versions, self.horizon)
-        return replace(self, mixer=mixer, measured={})
+        return replace(self, mixer=mixer, measured={}, is_under_another_python=True)
 
     def transitions(self) -> list[Transition]:
         points = [(label, self.measured[label]) for label in self.labels if label in self.measured]

@@ -19,6 +19,10 @@ class OnnxruntimeOptions(Section):
     """onnxruntime's execution providers; one that is missing makes the cell N/A."""
     session: dict[str, Scalar] | None = None
     """Attributes of onnxruntime's SessionOptions. A name with a dot in it is a config entry."""
+    dimensions: dict[str, int] | None = None
+    """By name, the sizes that onnxruntime takes for free dimensions when it optimises."""
+    denotations: dict[str, int] | None = None
+    """The same by denotation, such as DATA_BATCH."""
     provider_options: dict[str, dict[str, str]] | None = None
     """By execution provider, its options."""
     custom_ops: Many[str] | None = None
@@ -101,6 +105,9 @@ def _settings(options: OptionValues) -> list[str]:
             found.append(f"options.{key} = getattr(type(options.{key}), {value!r})")
         else:
             found.append(f"options.{key} = {value!r}")
+    for option, how in (("dimensions", "name"), ("denotations", "denotation")):
+        sizes = options.get(option, {}).items()
+        found += [f"options.add_free_dimension_override_by_{how}({x!r}, {size})" for x, size in sizes]
     for library in options.get("custom_ops", ()):
         path = "onnxruntime_extensions.get_library_path()" if library == EXTENSIONS else repr(library)
         found.append(f"options.register_custom_ops_library({path})")

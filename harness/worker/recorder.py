@@ -5,9 +5,11 @@ announces, so the record outlasts a crash. Nothing that goes wrong here may reac
 """
 
 import contextlib
+import ctypes
 import functools
 import hashlib
 import importlib.util
+import inspect
 import io
 import json
 import mmap
@@ -23,6 +25,18 @@ MOST_EVENTS, MOST_BYTES = 500, 4 * 10**9
 _MODULE = "onnxruntime.capi.onnxruntime_inference_collection"
 _LEVELS = {"DISABLE_ALL": "disabled", "ENABLE_BASIC": "basic", "ENABLE_EXTENDED": "extended"}
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "str"}
+_BY_NUMBER = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8"}
+_SETTINGS = (
+    "intra_op_num_threads", "inter_op_num_threads", "execution_mode", "execution_order", "enable_mem_pattern",
+    "enable_mem_reuse", "enable_cpu_mem_arena", "use_deterministic_compute",
+)  # fmt: skip
+_NOTED = (
+    "add_session_config_entry",
+    "add_free_dimension_override_by_name",
+    "add_free_dimension_override_by_denotation",
+)
+_CALLS: Dict[int, Tuple[Any, Dict[str, Dict[str, Any]]]] = {}
+"""By the id of a SessionOptions, which is kept here so that no other gets it: each method's arguments."""
 
 
 class _Record:
@@ -125,7 +139,82 @@ def _options(given: Any, named: Dict[str, Any]) -> Dict[str, Any]:
     found: Dict[str, Any] = {"optimization": _LEVELS[level]} if level in _LEVELS else {}
     if named.get("disabled_optimizers"):
         found["disabled_optimizers"] = sorted(named["disabled_optimizers"])
-    return found
+    usual, calls = type(given)(), _CALLS.get(id(given), (None, {}))[1]
+    session = {
+        name: value if isinstance(value, int) else str(value).rpartition(".")[2]
+        for name, value in ((name, getattr(given, name, None)) for name in _SETTINGS)
+        if value != getattr(usual, name, None)
+    }
+    session.update(calls.get("add_session_config_entry", {}))
+    found.update(session=session, dimensions=calls.get("add_free_dimension_override_by_name"))
+    found.update(denotations=calls.get("add_free_dimension_override_by_denotation"))
+    return {key: value for key, value in found.items() if value}
+
+
+def _note_calls(kind: Any, name: str) -> None:
+    """These methods' arguments cannot be read back from their object."""
+    method: Any = getattr(kind, name, None)
+
+    def noted(self: Any, *given: Any, **named: Any) -> Any:
+        result = method(self, *given, **named)
+        key, *rest = [*given, *named.values()]
+        _CALLS.setdefault(id(self), (self, {}))[1].setdefault(name, {})[key] = rest[0]
+        return result
+
+    if method:
+        setattr(kind, name, noted)
+
+
+def _patch_binding(module: Any, record: _Record) -> None:
+    """With a binding, the inputs and outputs lie in memory that the script has named before the run."""
+    binding_class, run = module.IOBinding, module.InferenceSession.run_with_iobinding
+
+    def keep(name: str, read: Any) -> None:
+        method: Any = getattr(binding_class, name, None)
+
+        def kept(self: Any, *given: Any, **named: Any) -> Any:
+            with contextlib.suppress(Exception):
+                key, *rest = list(inspect.signature(method).bind(self, *given, **named).arguments.values())[
+                    1:
+                ]
+                vars(self).setdefault("_recorded", {})[key] = functools.partial(read, *rest)
+            return method(self, *given, **named)
+
+        if method:
+            setattr(binding_class, name, kept)
+
+    keep("bind_cpu_input", lambda array: array)
+    keep("bind_ortvalue_input", lambda value: value)
+    keep("bind_input", _in_memory)
+
+    @functools.wraps(run)
+    def recorded_run(self: Any, iobinding: Any, *more: Any, **named: Any) -> Any:
+        def inputs() -> Dict[str, str]:
+            bound = sorted(vars(iobinding).get("_recorded", {}).items())
+            return {"inputs": record.arrays(x for name, read in bound for x in _flat(name, read()))}
+
+        def outputs() -> Dict[str, str]:
+            values = enumerate(iobinding.copy_outputs_to_cpu())
+            return {"outputs": record.arrays(x for at, value in values for x in _flat(str(at), value))}
+
+        session, call = getattr(self, "_recorded_as", ""), uuid.uuid4().hex
+        record.note("run", inputs, session=session, call=call)
+        result = run(self, iobinding, *more, **named)
+        record.note("ended", outputs, session=session, call=call)
+        return result
+
+    module.InferenceSession.run_with_iobinding = recorded_run
+
+
+def _in_memory(device: str, _: int, element_type: Any, shape: Any, address: int) -> Any:
+    import numpy
+
+    if device != "cpu":
+        raise ValueError("an input is bound to the memory of the device " + device)
+    kind = numpy.dtype(_BY_NUMBER[element_type] if isinstance(element_type, int) else element_type)
+    return numpy.frombuffer(ctypes.string_at(address, int(numpy.prod(shape)) * kind.itemsize), kind).reshape(
+        shape
+    )
 
 
 def _patch(session_class: Any, record: _Record) -> None:
@@ -185,6 +274,10 @@ class _AfterImport:
         def execute_and_patch(module: Any) -> None:
             execute(module)
             _patch(module.InferenceSession, self._record)
+            with contextlib.suppress(AttributeError, TypeError):  # An old release lacks some of these.
+                for method in _NOTED:
+                    _note_calls(module.C.SessionOptions, method)
+                _patch_binding(module, self._record)
 
         spec.loader.exec_module = execute_and_patch
         return spec

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -48,8 +50,37 @@ def test_rounding_passes_but_integers_are_exact(check):
 
 
 @pytest.mark.parametrize("empty", [np.zeros((0, 4), "f4"), np.zeros((1, 1, 5), "f4"), np.full(3, np.nan)])
-def test_empty_or_constant_outputs_prove_little(check, empty):
-    assert "proved little" in check({"y": empty}, {"y": empty})[0]
+def test_empty_or_constant_outputs_are_told_apart(tmp_path, empty):
+    compare(task := comparing(tmp_path, {"y": empty}, {"y": empty}))
+    assert task.details["is_constant"]
+
+
+def with_yardsticks(task, **outputs):
+    for name, array in outputs.items():
+        task.inputs[name] = f"{task.work}/{name}"
+        tensors.save(task.inputs[name], {"y": array})
+    return task
+
+
+WAVE = np.sin(np.arange(64, dtype="f4"))
+
+
+@pytest.mark.parametrize(
+    ("ours", "good", "passes"), [(1.08, 1, False), (1.01, 1, True), (1.08, 1.03, True), (1.3, 1.2, False)]
+)
+def test_a_quantised_model_may_be_off_as_far_as_its_good_side_suggests(tmp_path, ours, good, passes):
+    task = comparing(tmp_path, {"y": WAVE * np.float32(ours)}, {"y": WAVE}, precision="int8")
+    with contextlib.nullcontext() if passes else pytest.raises(StageFailed, match="where int8 allows"):
+        compare(with_yardsticks(task, good=WAVE * np.float32(good)))
+
+
+@pytest.mark.parametrize(
+    ("off", "rounding", "passes"), [(2e-3, 2e-4, True), (2e-3, 1e-6, False), (0.05, 0.05, False)]
+)
+def test_a_float32_model_may_be_off_by_what_it_makes_of_rounding(tmp_path, off, rounding, passes):
+    task = comparing(tmp_path, {"y": WAVE + np.float32(off)}, {"y": WAVE})
+    with contextlib.nullcontext() if passes else pytest.raises(StageFailed, match="values changed"):
+        compare(with_yardsticks(task, unrounded=WAVE, rounded2=WAVE + np.float32(rounding)))
 
 
 def detections(order, together):
@@ -73,13 +104,13 @@ def test_only_detections_of_equal_score_may_change_places(check, together):
         check(detections([0, 2, 1, 3], together) | {"labels": reference["labels"]}, reference)
 
 
-def test_a_small_difference_is_ng_with_a_word_on_rounding(tmp_path):
+def test_a_small_difference_is_ng_and_called_small(tmp_path):
     def notes(ours):
         with pytest.raises(StageFailed):
             compare(task := comparing(tmp_path, {"y": ours}, {"y": X}))
         return task.notes
 
-    assert "may be rounding" in notes(X + np.float32(0.01))[0]
+    assert "less than 1%" in notes(X + np.float32(0.01))[0]
     assert notes(X + np.float32(1)) == []
 
 

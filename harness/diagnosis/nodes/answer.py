@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import onnx
 
-from harness.diagnosis.nodes import errors, sides
+from harness.diagnosis.nodes import accounting, errors, sides
+from harness.diagnosis.nodes.accounting import Account
 from harness.diagnosis.nodes.search import NodeSearch, Origin
 from harness.diagnosis.nodes.sides import ModelRun
 from harness.diagnosis.workarounds import Diagnosis
@@ -39,7 +40,9 @@ def first_wrong_node(
     case = next((x.case for x in failed), None) if diagnosis.failure.stage == registry.COMPARE.name else None
     if case is None or not (bad := ModelRun.of(engine, sides.run_of(trace, case))):
         return NodeAnswer()
-    step = diagnosis.good and sides.run_of(engine.trace(diagnosis.good.cell), 0)
+    step = diagnosis.good and sides.run_of(
+        engine.trace(diagnosis.good.cell).deciding(registry.COMPARE.name), 0
+    )
     if step and diagnosis.good:
         step = replace(step, inputs=step.inputs | {"inputs": bad.step.inputs["inputs"]})
         against, precision = diagnosis.good.name, ""
@@ -61,23 +64,24 @@ def first_wrong_node(
     search = NodeSearch(good, bad, bad.inputs, errors.errors(ours(), theirs()), room, rounding, go_on)
     if not any(search.errors.values()):
         return NodeAnswer()
-    origin, flow = search.find(), bad.flow
+    account, flow = accounting.find(search, theirs()), bad.flow
+    origin = account.origin
     measured = [
         TensorError(tensor=x, operator=flow.node_of(x).op_type, place=at, error=search.errors[x])
         for x, at in flow.places.items()
         if x in search.errors
     ]
     if not origin:
-        return NodeAnswer(errors=measured, words=[_without_origin(search, against)])
-    node, trail = _described(flow, origin, search.executions), list(search.trail())
-    words = _about(origin, search, against)
+        return NodeAnswer(errors=measured, words=[_without_origin(account, against)])
+    node = described(flow, origin.tensor, account.search.executions)
+    trail, words = list(account.search.trail()), _about(origin, account, against)
     return NodeAnswer(node, measured, trail[trail.index(origin.tensor) :], words)
 
 
-def _described(flow: Flow, origin: Origin, executions: int) -> WrongNode:
-    node = flow.node_of(origin.tensor)
+def described(flow: Flow, tensor: str, executions: int = 0) -> WrongNode:
+    node = flow.node_of(tensor)
     return WrongNode(
-        name=node.name or origin.tensor,
+        name=node.name or tensor,
         operator=f"{node.domain}.{node.op_type}".lstrip("."),
         attributes={x.name: _shown(x, bool(node.domain)) for x in node.attribute},
         input_types=[flow.type_of(x) or "unknown" for x in node.input if x],
@@ -111,20 +115,38 @@ def in_words(node: WrongNode) -> str:
     return f"{node.operator} {node.name}" + f" ({attributes})" * bool(attributes) + f", from {types}"
 
 
-def _about(origin: Origin, search: NodeSearch, against: str) -> list[str]:
+def _about(origin: Origin, account: Account, against: str) -> list[str]:
     before = f"are off by at most {origin.before:.1g}" if origin.before else "are the same on both sides"
-    error = search.errors[origin.tensor]
-    return [
-        f"Against {against}, the tensor {origin.tensor} "
-        + (f"is off by {error:.2g} of its largest value" if error < 1 else "differs far beyond rounding")
-        + f", and the tensors that it is computed from {before}.",
-        *["It could not be run by itself, so it may only magnify that difference."] * (not origin.is_checked),
-        *[f"The fault goes away if {origin.hidden_by} is an output too, as it does when nodes are fused."]
-        * bool(origin.hidden_by),
+    error = account.search.errors[origin.tensor]
+    size = f"is off by {error:.2g} of its largest value" if error < 1 else "differs far beyond rounding"
+    words = [
+        f"Against {against}, the tensor {origin.tensor} {size}, and the tensors that it is "
+        f"computed from {before}."
     ]
+    if account.lesser:
+        words.append(
+            f"Before it, {listed(account.lesser, 3)} differed too, and that did not account for the outputs."
+        )
+    if account.is_checked:
+        words.append("With the good side's value put in there, the outputs are right.")
+    else:
+        words.append("The good side's value could not be put in there, so another node may have a part.")
+    if not origin.is_checked:
+        words.append("It could not be run by itself, so it may only magnify that difference.")
+    if origin.hidden_by:
+        words.append(
+            f"The fault goes away if {origin.hidden_by} is an output too, as it does when nodes are fused."
+        )
+    return words
 
 
-def _without_origin(search: NodeSearch, against: str) -> str:
+def _without_origin(account: Account, against: str) -> str:
+    search = account.search
+    if account.lesser:
+        return (
+            f"No node is named: {listed(account.lesser, 3)} differ, but their good values do "
+            f"not mend the outputs."
+        )
     if not search.is_finished:
         return "No node is named: the model did not run with further outputs, or the time was up."
     nodes = (f"{(node := search.bad.flow.node_of(x)).op_type} {node.name or x}" for x in search.amplifiers)

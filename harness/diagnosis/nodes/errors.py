@@ -9,6 +9,7 @@ from harness.graph.privacy import Array
 ROUNDING = 1e-4
 """An error up to this is taken for rounding in float32."""
 _COARSE_ROUNDING = 1e-2
+_MASK = 100
 
 
 def error(ours: Array, theirs: Array) -> float:
@@ -25,10 +26,17 @@ def error(ours: Array, theirs: Array) -> float:
     finite = np.isfinite(ours) & np.isfinite(theirs)
     if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
         return 1
-    difference, scale = (
-        float(np.abs(x).max(initial=0)) for x in (ours[finite] - theirs[finite], theirs[finite])
-    )
-    return difference / max(scale, difference) if difference else 0
+    difference, sizes = np.abs(ours[finite] - theirs[finite]), np.abs(theirs[finite])
+    if not difference.any():
+        return 0
+    return float((difference / np.maximum(np.maximum(sizes, difference), _scale(sizes))).max())
+
+
+def _scale(sizes: Array) -> float:
+    """The largest value, but for a mask such as attention's -1e9, which lies far from all the others."""
+    largest = float(sizes.max())
+    rest = float(sizes[sizes < largest / 2].max(initial=0))
+    return max(rest, 1) if largest > _MASK * max(rest, 1) else largest or float(np.finfo("f4").tiny)
 
 
 def errors(ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> dict[str, float]:

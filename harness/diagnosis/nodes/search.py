@@ -9,9 +9,9 @@ from harness.diagnosis.nodes import errors
 from harness.graph.flow import Flow
 from harness.graph.privacy import Array
 
-_JUMP = 10
+JUMP = 10
 """An error begins at a node if it is this many times that of the node's inputs."""
-_MOST_TENSORS, _MOST_EXECUTIONS = 1024, 40
+_MOST_TENSORS, _MOST_EXECUTIONS = 1024, 60
 
 OutputReader = Callable[[], Mapping[str, Array]]
 """Reads an execution's outputs, so that they need not all stay in memory."""
@@ -51,6 +51,8 @@ class NodeSearch:
     executions: int = 0
     amplifiers: list[str] = field(default_factory=list)
     """The tensors whose nodes only make much of a small difference in their inputs."""
+    harmless: list[str] = field(default_factory=list)
+    """The tensors whose errors do not reach the outputs."""
 
     def __post_init__(self) -> None:
         self._flow = self.bad.flow
@@ -64,7 +66,9 @@ class NodeSearch:
     def find(self) -> Origin | None:
         """None if the error only grows along the graph; or, unless `is_finished`, if that is not known."""
         wrong = [x for x, value in self.errors.items() if value]
-        if not wrong or not self._measure([x for x in self._common if x not in self.errors], wrong):
+        self.is_finished = False
+        unknown = [] if self._values else [x for x in self._common if x not in self.errors]
+        if not wrong or not self._measure(unknown, wrong):
             return None
         while name := self._first_jump():
             between, reached = self._flow.upstream(name, self.errors)
@@ -98,8 +102,9 @@ class NodeSearch:
         return dict(sorted(found.items(), key=lambda item: self._common[item[0]]))
 
     def _first_jump(self) -> str | None:
-        jumps = (x for x, before in self.trail().items() if self.errors[x] > _JUMP * before)
-        return next((x for x in jumps if x not in self.amplifiers and self.errors[x] > self._floor(x)), None)
+        jumps = (x for x, before in self.trail().items() if self.errors[x] > JUMP * before)
+        passed = {*self.amplifiers, *self.harmless}
+        return next((x for x in jumps if x not in passed and self.errors[x] > self._floor(x)), None)
 
     def _floor(self, name: str) -> float:
         return max(self.rounding, errors.rounding_in(self._flow.type_of(name)))
@@ -118,16 +123,16 @@ class NodeSearch:
         """Measure some of the tensors, in a way that lets one of the `wrong` ones stay wrong."""
         if not (names := self._sample(names)):
             return True
-        if not (reference := self._run(self.good, self.good.flow.with_outputs([*names, *wrong]))):
+        if not (reference := self.execute(self.good, self.good.flow.with_outputs([*names, *wrong]))):
             return False
         theirs = reference()
         found: dict[int, tuple[dict[str, float], OutputReader]] = {}
 
         def shows(start: int) -> bool:
             """With only the tensors from `start` on as outputs, the nodes before them can be fused."""
-            if values := self._run(self.bad, self._flow.with_outputs([*names[start:], *wrong])):
+            if values := self.execute(self.bad, self._flow.with_outputs([*names[start:], *wrong])):
                 found[start] = errors.errors(values(), theirs), values
-            return bool(values) and any(found[start][0].get(x, 0) > self.errors[x] / _JUMP for x in wrong)
+            return bool(values) and any(found[start][0].get(x, 0) > self.errors[x] / JUMP for x in wrong)
 
         start = 0 if shows(0) else bisect.bisect_left(range(len(names)), True, lo=1, key=shows)
         if 0 not in found:
@@ -147,17 +152,17 @@ class NodeSearch:
         flow = self.good.flow
         needed = [*flow.upstream(name, self.errors)[1], name]
         if missing := [x for x in needed if x not in self._values]:
-            if not (values := self._run(self.bad, self._flow.with_outputs(missing))):
+            if not (values := self.execute(self.bad, self._flow.with_outputs(missing))):
                 return None
             self._values |= dict.fromkeys(missing, values)
         *given, ours = (self._values[x]().get(x) for x in needed)
         if ours is None or any(x is None for x in given):  # It is a sequence or a map.
             return None
         arrays = {x: array for x, array in zip(needed, given, strict=False) if array is not None}
-        theirs = self._run(self.good, *flow.computing(name, {**self.inputs, **arrays}))
+        theirs = self.execute(self.good, *flow.computing(name, {**self.inputs, **arrays}))
         return errors.error(ours, theirs()[name]) < self.errors[name] / 2 if theirs else None
 
-    def _run(
+    def execute(
         self, side: Side, model: bytes, inputs: Mapping[str, Array] | None = None
     ) -> OutputReader | None:
         self.executions += 1

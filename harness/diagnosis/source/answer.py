@@ -10,17 +10,19 @@ from harness.checks.pair import Pair
 from harness.diagnosis.source import history, narrowing, patches
 from harness.diagnosis.source.commits import CommitSearch
 from harness.diagnosis.source.history import End
-from harness.diagnosis.source.narrowing import Elsewhere, Ending, Inconclusive, Narrowed, OutOfTime
+from harness.diagnosis.source.narrowing import Elsewhere, Ending, InAPass, Inconclusive, Narrowed, OutOfTime
 from harness.diagnosis.source.trials import Trials
 from harness.engine.engine import Engine
 from harness.errors import Unavailable
 from harness.index.repository import Repository, is_folder
+from harness.parts import files
 from harness.parts.files import Wheel
 from harness.probing.measurements import LEAST_PAIRS
 from harness.redaction import redact
 from harness.report import beside, owned
-from harness.results.format import FaultSource
+from harness.results.format import Explanation, FaultSource
 from harness.spec.releases import Commit
+from harness.stages import registry
 from harness.words import counted, listed, shortened
 
 _MOST_SUSPECTS = 10
@@ -38,6 +40,22 @@ def trials_for(engine: Engine, pair: Pair, package: str, go_on: Callable[[], boo
     return (
         Trials(engine, pair, wheels[0], wheels[1], go_on) if wheels and all(x.paths for x in wheels) else None
     )
+
+
+def of_a_pass(trials: Trials, explanations: Sequence[Explanation]) -> tuple[FaultSource, Ending] | None:
+    """None unless a pass or a node has been found that lies in compiled code, where no mixture can help."""
+    bad = trials.bad
+    different = files.differing(trials.good, bad)
+    compiled = list(filter(files.is_compiled, different))
+    python = b"".join(bad.read(name) or b"" for name in different if name.endswith(".py"))
+    for found in (x for x in explanations if compiled and (x.culprits or x.node)):
+        is_the_runtime = bad.package in registry.ALL_RUNTIMES and found.stage in (None, registry.LOAD.name)
+        is_a_pass = found.culprits and found.stage == registry.SIMPLIFY.name
+        if is_the_runtime or (is_a_pass and not any(name.encode() in python for name in found.culprits)):
+            what = listed(found.culprits) or (found.node.operator if found.node else "")
+            words = f"No file was tried, since {what} lies in compiled code."
+            return FaultSource(is_compiled=True, words=[words]), InAPass()
+    return None
 
 
 def in_the_wheels(trials: Trials, out: Path, taken: Sequence[str | None]) -> tuple[FaultSource, Ending]:

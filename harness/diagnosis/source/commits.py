@@ -1,6 +1,7 @@
-"""Find the commit that brought the guilty files' fault, by laying their versions over the wheel."""
+"""Find the commit that brought a fault, by laying all of the package's files at each commit over a wheel."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,8 @@ from harness.diagnosis.source.narrowing import Narrowed
 from harness.diagnosis.source.trials import Trials
 from harness.errors import Unavailable
 from harness.index.repository import Repository
+from harness.parts import files
+from harness.parts.files import Wheel
 from harness.plan.cells import Cell
 from harness.search import halving
 from harness.spec.releases import Commit
@@ -62,7 +65,7 @@ class CommitSearch:
         return found
 
     def _halve(self, good: str, bad: str) -> tuple[str, list[Commit]]:
-        paths = sorted({path for own in self._places.values() for path in own})
+        paths = sorted({folder.rstrip("/") or "." for _, folder in self._folders})
         commits = self.repository.log("--first-parent", f"{good}..{bad}", paths=paths)
         if not commits or self._is_good(commits[-1].hash) is not False:
             commits = self.repository.log("--first-parent", f"{good}..{bad}")
@@ -86,22 +89,43 @@ class CommitSearch:
         return hashes[last_good], commits[last_good:first_bad]
 
     def _is_good(self, commit: str) -> bool | None:
-        """The guilty files of a commit may need the other Python files of that time, which are tried next."""
-        for is_whole in (False, True):
-            self._tried[commit] = self._cell(commit, self._neighbours(commit) if is_whole else self._places)
-            if (is_good := self.trials.is_good(self._tried[commit])) is not None:
+        """A commit's Python may fit only the compiled code of the other release, which is tried next."""
+        trials = self.trials
+        has_compiled = any(map(files.is_compiled, trials.bad.paths))
+        for base, end in ((trials.bad, self.bad), (trials.good, self.good))[: 1 + has_compiled]:
+            self._tried[commit] = self._cell(commit, base, end)
+            if (is_good := trials.is_good(self._tried[commit])) is not None:
                 return is_good
         return None
 
-    def _cell(self, commit: str, places: Mapping[str, Sequence[str]]) -> Cell:
-        tree, base = self._tree(commit), self.narrowed.base
-        blobs = {name: next((tree[x] for x in paths if x in tree), None) for name, paths in places.items()}
+    def _cell(self, commit: str, base: Wheel, end: End) -> Cell:
+        """A file stays as the wheel has it if the commit has it as its release did, since a build may
+        change it.
+        """
+        ours, released = self._files_at(commit), self._files_at(end.commit)
         changed = (
-            x
-            for x in blobs
-            if x not in base.paths or blobs[x] not in history.blob_hashes(base.read(x) or b"")
+            x for x in {*ours, *released} if ours.get(x) != released.get(x) or self._is_guilty(x, ours, base)
         )
-        return base.cell({name: self._content(blob) if (blob := blobs[name]) else None for name in changed})
+        return base.cell({name: self._content(ours[name]) if name in ours else None for name in changed})
+
+    def _is_guilty(self, name: str, blobs: Mapping[str, str], base: Wheel) -> bool:
+        """Whether it is a guilty file that the wheel has in another form than the commit."""
+        return name in self._places and blobs.get(name) not in history.blob_hashes(base.read(name) or b"")
+
+    def _files_at(self, commit: str) -> dict[str, str]:
+        """By its path in the wheel, the hash of each of the package's Python and data files."""
+        wheels = self.trials.good.paths.keys() | self.trials.bad.paths.keys()
+        found = {
+            inside + path.removeprefix(folder): blob
+            for inside, folder in reversed(self._folders)
+            for path, blob in self._tree(commit).items()
+            if path.startswith(folder) and (inside.endswith("/") or path == folder)
+        }
+        return {
+            x: blob
+            for x, blob in found.items()
+            if x.endswith(".py") or (x in wheels and not files.is_compiled(x))
+        }
 
     @functools.cached_property
     def _places(self) -> dict[str, list[str]]:
@@ -116,18 +140,21 @@ class CommitSearch:
             for name in self.narrowed.files
         }
 
-    def _neighbours(self, commit: str) -> dict[str, list[str]]:
-        """The guilty files, and all the commit's Python in the folders that the wheel took them from."""
-        found: dict[str, list[str]] = {}
-        for name, path in ((name, path) for name, paths in self._places.items() for path in paths):
+    @functools.cached_property
+    def _folders(self) -> list[tuple[str, str]]:
+        """Each folder or single file of the wheel with its place in the repository, at either release."""
+        places = [(name, path) for name, paths in self._places.items() for path in paths]
+        for wheel, end in ((self.trials.bad, self.bad), (self.trials.good, self.good)):
+            tree = self._tree(end.commit)
+            tops = (x for x in wheel.paths if re.fullmatch(r"\w+(/__init__)?\.py", x))
+            located = ((name, history.place_of(name, wheel, tree)) for name in tops)
+            places += [(name, path) for name, path in located if path and f"/{path}".endswith(f"/{name}")]
+        found: dict[tuple[str, str], None] = {}
+        for name, path in places:
             ours, theirs = name.split("/")[:-1], path.split("/")[:-1]
             while ours[1:] and theirs and ours[-1] == theirs[-1]:
                 del ours[-1], theirs[-1]
-            inside, folder = ("".join(f"{part}/" for part in parts) for parts in (ours, theirs))
-            sources = (
-                x
-                for x in self._tree(commit)
-                if ours and folder and x.startswith(folder) and x.endswith(".py")
-            )
-            found |= {inside + x.removeprefix(folder): [x] for x in sources}
-        return found | self._places
+            if ours and theirs:
+                found["/".join(ours) + "/", "/".join(theirs) + "/"] = None
+            found[name, path] = None
+        return list(found)

@@ -9,7 +9,7 @@ from harness.diagnosis.source.trials import Trials
 from harness.parts import files
 from harness.parts.base import Part, Parts
 from harness.parts.files import Contents, Files, Wheel
-from harness.parts.hunks import Hunk, HunkGroup, Hunks, hunks_of
+from harness.parts.hunks import Hunk, HunkGroup, Hunks, definitions_of, hunks_of
 from harness.plan.cells import Cell
 from harness.search.minimising import minimise, minimise_by_weight
 from harness.words import listed
@@ -50,10 +50,15 @@ class Inconclusive:
     reason: str
 
 
-Ending = Narrowed | Elsewhere | OutOfTime | Inconclusive
+@dataclass(frozen=True)
+class InAPass:
+    """No mixture was tried, since the cause is known to lie in compiled code."""
 
 
-def narrow(trials: Trials) -> Ending:
+Ending = Narrowed | Elsewhere | OutOfTime | Inconclusive | InAPass
+
+
+def narrow(trials: Trials) -> Narrowed | Elsewhere | OutOfTime | Inconclusive:
     different = files.differing(trials.good, trials.bad)
     names = [name for name in different if not files.is_compiled(name)]
     compiled = [name for name in different if files.is_compiled(name)]
@@ -61,7 +66,9 @@ def narrow(trials: Trials) -> Ending:
         return Elsewhere(compiled)
     weighed = suspects.trace(trials, names)
     trials.engine.say(f"searching the files of {trials.bad.package}")
-    if not (found := _files(trials, weighed)):
+    found = _files(trials, weighed)
+    single = None if found and found.base is trials.bad else _definitions(trials, weighed)
+    if not found and not single:
         wholes = (Files(x, y, names) for x, y in ((trials.bad, trials.good), (trials.good, trials.bad)))
         if any(trials.turns(whole.base, whole.cell(names)) is False for whole in wholes):
             return Elsewhere(compiled)
@@ -69,13 +76,17 @@ def narrow(trials: Trials) -> Ending:
             return OutOfTime()
         return Inconclusive("the mixtures of the two wheels fail for reasons of their own")
     runs = trials.runs
-    trials.engine.say(f"searching the changes in {listed(found.items, 3)}")
-    parts, hunks = _hunks(trials, weighed, found)
+    if single:
+        parts, hunks = single
+        names = list(dict.fromkeys(hunk.file for hunk in hunks))
+    elif found:
+        trials.engine.say(f"searching the changes in {listed(found.items, 3)}")
+        (parts, hunks), names = _hunks(trials, weighed, found), list(found.items)
     functions = list(dict.fromkeys(name for hunk in hunks for name in weighed.functions_of(hunk)))
     contents, is_finished = parts.contents(hunks), not trials.was_cut_short
-    if not trials.is_steady(found.base.cell(contents)):
+    if not trials.is_steady(parts.base.cell(contents)):
         return Inconclusive("a mixture of the two wheels did not end in the same way each time")
-    return Narrowed(found.base, list(found.items), hunks, functions, contents, runs, is_finished)
+    return Narrowed(parts.base, names, hunks, functions, contents, runs, is_finished)
 
 
 def _turning(trials: Trials, base: Wheel, most_runs: float = float("inf")) -> Callable[[Cell], bool | None]:
@@ -104,6 +115,22 @@ def _files(trials: Trials, weighed: Suspects) -> Files | None:
             is_a_cure_too = parts is forth and trials.turns(bad, reverse.cell(found.items))
             return _without_needless(trials, reverse, found.items) if is_a_cure_too else found
     return None
+
+
+def _definitions(trials: Trials, weighed: Suspects) -> tuple[Hunks, list[Hunk]] | None:
+    """Put back single functions that ran. An old file as a whole may not fit the new library."""
+    good, bad = trials.good, trials.bad
+    groups: list[HunkGroup] = [
+        (hunk,)
+        for name in weighed.changed
+        if weighed.was_used(name)
+        for hunk in definitions_of(name, bad.read(name), good.read(name))
+        if weighed.ran(name, hunk.functions)
+    ]
+    weights = weighed.groups(groups)
+    parts = Hunks(bad, good, list(weights))
+    chosen = minimise_by_weight(parts, weights, _turning(trials, bad, 2 * _RUNS_FOR_ONE_PART))
+    return (parts, [hunk for group in chosen for hunk in group]) if chosen else None
 
 
 def _without_needless(trials: Trials, parts: Files, chosen: Sequence[str]) -> Files:

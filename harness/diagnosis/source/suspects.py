@@ -1,6 +1,9 @@
 """Weigh the changed files and functions by one traced run. That only orders the search."""
 
 import array
+import functools
+import math
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,20 +33,29 @@ class Suspects:
         """When the file was last imported or opened, or 0."""
         return max(self.times.get((name, x), 0) for x in (_IMPORTED, last_calls.OPENED))
 
-    def _ran(self, name: str, functions: Sequence[str] | set[str]) -> float:
-        own = (x for x in functions if x in self.changed.get(name, ()))
+    def ran(self, name: str, functions: Sequence[str] | set[str]) -> float:
+        """When the last of these changed functions ran. One that the error names comes after all others."""
+        own = [x for x in functions if x in self.changed.get(name, ())]
+        if any(x.rpartition(".")[2] in self._named for x in own):
+            return math.inf
         return max((self.times.get((name, x), 0) for x in own), default=0)
+
+    @functools.cached_property
+    def _named(self) -> set[str]:
+        """The words of the message that are in quotes, or are called, or can only be names."""
+        found = re.findall(r"'(\w+)'|(\w+)\(|\b([a-z0-9]+(?:_[a-z0-9]+)+)\b", self.message)
+        return {word for words in found for word in words if not word.startswith("__")}
 
     def functions_of(self, hunk: Hunk) -> Sequence[str]:
         """Of several that one hunk has, as when it adds a whole class, the one that ran last."""
-        last = max(hunk.functions, key=lambda x: self._ran(hunk.file, [x]), default="")
-        return [last] if self._ran(hunk.file, [last]) else hunk.functions
+        last = max(hunk.functions, key=lambda x: self.ran(hunk.file, [x]), default="")
+        return [last] if self.ran(hunk.file, [last]) else hunk.functions
 
     def files(self, added: set[str]) -> dict[str, float]:
         """Taking away a file that the bad build has `added` seldom works while its importer stays."""
 
         def place(name: str) -> tuple[int, float]:
-            ran, used = self._ran(name, self.changed[name]), self.was_used(name)
+            ran, used = self.ran(name, self.changed[name]), self.was_used(name)
             is_named = Path(name).stem in self.message and Path(name).stem != "__init__"
             return (
                 (0, -ran)
@@ -57,7 +69,7 @@ class Suspects:
 
     def groups(self, groups: Sequence[HunkGroup]) -> dict[HunkGroup, float]:
         def place(group: HunkGroup) -> tuple[int, float]:
-            ran = max(self._ran(hunk.file, hunk.functions) for hunk in group)
+            ran = max(self.ran(hunk.file, hunk.functions) for hunk in group)
             return (0, -ran) if ran else (2 if group[0].functions else 1, 0)
 
         return _weights({group: place(group) for group in groups})

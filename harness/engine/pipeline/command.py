@@ -84,6 +84,8 @@ def _output(run: CellRun, done: FinishedStep, is_compared: bool) -> CommandOutpu
         failed_programs=details.get("failed_programs", ()),
         of_test_runner=of_runner,
         model_outputs=model_outputs,
+        imported=details.get("imported", ()),
+        tracebacks=details.get("frames", {}),
         seconds=details.get("seconds", 0),
         durations=outcome.tests.get("durations", {}),
     )

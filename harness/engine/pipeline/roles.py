@@ -5,7 +5,7 @@ from collections.abc import Callable
 from harness.engine.cell_run import CellRun
 from harness.engine.control_runs import ControlRuns
 from harness.engine.pipeline import command, custom_operators, running, source, transforming
-from harness.engine.pipeline.comparing import outputs
+from harness.engine.pipeline.comparing import constant_outputs
 from harness.engine.pipeline.timing import sampling
 from harness.errors import Unavailable
 from harness.plan import needs
@@ -18,7 +18,7 @@ _BY_ROLE: dict[Role, Callable[[CellRun, Stage], None]] = {
     Role.CHECK: transforming.check,
     Role.LOAD: running.load,
     Role.RUN: running.run_model,
-    Role.COMPARE: outputs.compare,
+    Role.COMPARE: constant_outputs.compare,
     Role.TEST: command.test,
     Role.BENCHMARK: sampling.note,
 }

@@ -67,6 +67,12 @@ def _export(run: CellRun, stage: Stage) -> None:
 
 def _begin_with(run: CellRun, file: Artefact, has_cases: bool) -> None:
     cell = run.cell
+    if run.stand_in:
+        run.trace.original = run.trace.model = run.stand_in.model
+        if not has_cases:
+            cases.prepare(run)
+        run.trace.cases = run.stand_in.cases
+        return
     if cell.model.between and file.size:  # In a dry run, an export has no file to cut yet.
         file = run.sources.part(file, cell.model)
     run.trace.original = run.trace.model = file

@@ -5,25 +5,26 @@ import os
 from harness.assembly import session
 from harness.assembly.matrix_run import MatrixRun, plan_matrix
 from harness.assembly.session import JobSession
+from harness.diagnosis import causes
 from harness.errors import InputError
-from harness.jobs.bisect import sources
 from harness.jobs.bisect.matrix import bisect_matrix
 from harness.jobs.bisect.states import bisect_states
 from harness.jobs.bisect.stepping_back import earlier_cells
 from harness.probing.measurements import Measurements
 from harness.regressions.effort import Effort
 from harness.report.conclusions import Concluded
-from harness.request import requests, states, subjects
+from harness.request import idle, npm, requests, states, subjects
 from harness.request.subjects import Subject
 from harness.results.format import Results
 from harness.spec import pins
+from harness.spec.matrix import Matrix
 from harness.spec.states import State
 
 
 def bisect(request: requests.BisectRequest) -> Results:
     if bool(request.good) != bool(request.bad):
         raise InputError("--good and --bad go together", "as in --good onnxsim==0.4.33 --bad onnxsim==0.4.36")
-    sources.check_repo(request)
+    causes.check_repo(request)
     return (
         _between_states(request, request.good, request.bad)
         if request.good and request.bad
@@ -32,6 +33,7 @@ def bisect(request: requests.BisectRequest) -> Results:
 
 
 def _between_states(request: requests.BisectRequest, good_state: str, bad_state: str) -> Results:
+    npm.refuse("bisect", request.target, {"--good": good_state, "--bad": bad_state})
     subject = subjects.read_subject(request).comparing("everything")
     is_auto = good_state == "auto" and not os.path.isfile("auto")
     ends = [
@@ -39,18 +41,18 @@ def _between_states(request: requests.BisectRequest, good_state: str, bad_state:
         subjects.read_state(request, bad_state, "--bad"),
     ]
     _check_ends(subject, *ends)
-    effort, images = Effort(every_release=request.all, horizon=subject.matrix.as_of), _images(request, *ends)
+    subject = subject.under_runtime_of(*ends)
+    images = _images(request, *ends)
     with session.opened(request, session.out_folder(request, f"bisect-{subject.model.name}")) as job:
         (good, notes), (bad, more) = (
             states.single_cell(job.engine, subject, x) for x in (ends[is_auto], ends[1])
         )
+        idle.refuse(job.engine, [good, bad])
         bad = bad.with_setup(environment="bad")
         goods = earlier_cells(job.engine, subject, bad) if is_auto else [good.with_setup(environment="good")]
-        return _finished(
-            job,
-            request,
-            bisect_states(job.engine, goods, bad, effort, [*dict.fromkeys(notes + more)], images),
-        )
+        effort = _effort(job, request, subject.matrix)
+        found = bisect_states(job.engine, goods, bad, effort, [*dict.fromkeys(notes + more)], images)
+        return _finished(job, request, found, effort)
 
 
 def _check_ends(subject: Subject, good: State, bad: State) -> None:
@@ -79,7 +81,8 @@ def _of_matrix(request: requests.BisectRequest) -> Results:
         plan = plan_matrix(job.engine, matrix)
         run = MatrixRun(Measurements(job.engine), plan, flags=request.flags_of_a_cell, done=job.progress.done)
         job.progress.expect([cell.model.name for cell in run.cells])
-        return _finished(job, request, bisect_matrix(job.engine, run, request.all))
+        effort = _effort(job, request, matrix)
+        return _finished(job, request, bisect_matrix(job.engine, run, effort), effort)
 
 
 def exit_code(results: Results) -> int:
@@ -89,11 +92,12 @@ def exit_code(results: Results) -> int:
     return int(not kinds or bool(kinds & {"flaky", "ambiguous"}))
 
 
-def _finished(job: JobSession, request: requests.BisectRequest, found: Concluded) -> Results:
-    if request.explain:
-        from harness.jobs.bisect import explanation  # It imports onnx, which a search does without.
+def _effort(job: JobSession, request: requests.BisectRequest, matrix: Matrix) -> Effort:
+    return causes.with_cures_last(
+        request, Effort(every_release=request.all, horizon=matrix.as_of, budget=job.budget)
+    )
 
-        explanation.add_explanation(job, found, request.budget)
-    if request.explain or request.repo:
-        sources.add_sources(job, request, found)
+
+def _finished(job: JobSession, request: requests.BisectRequest, found: Concluded, effort: Effort) -> Results:
+    causes.add(job, request, found, effort)
     return job.save(found.results, exit_code(found.results))

@@ -8,9 +8,8 @@ from harness.regressions.recommend import recommend
 from harness.report.conclusions import Concluded, conclude
 
 
-def bisect_matrix(engine: Engine, job: MatrixRun, every_release: bool = False) -> Concluded:
+def bisect_matrix(engine: Engine, job: MatrixRun, effort: Effort) -> Concluded:
     engine.check_files(job.cells)
-    effort = Effort(every_release=every_release, horizon=job.plan.matrix.as_of)
     with interruption.keeping(lambda: job.cut_short(engine, "bisect")):
         advice = recommend(job.measurements, job.findings(effort), job.columns(), effort)
     return conclude(job.results(engine, "bisect"), advice)

@@ -36,6 +36,8 @@ def measure(
     first = last = gate.judge(investigation, baselines, cells, known, effort, _EXECUTIONS_OF_THE_UPGRADE)
     findings, tried = list(first.findings), [Labels()]
     while last.is_broken and (kept_back := tried[-1] | ways_back(last.findings)) not in tried:
+        if not effort.budget.allows("further culprits"):
+            break
         tried.append(kept_back)
         measurements.prober.say("testing the upgrade with the culprits kept back")
         cells = with_labels(measurements, news, kept_back)

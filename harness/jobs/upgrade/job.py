@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from harness.assembly import interruption, measured, session
 from harness.checks.measured import Measured
+from harness.diagnosis import causes
 from harness.engine.engine import Engine
 from harness.index.catalogue import today
 from harness.jobs.upgrade import holding_back
@@ -16,7 +17,8 @@ from harness.regressions.effort import WITHIN_GRID, Effort
 from harness.regressions.investigate import Investigation
 from harness.regressions.recommend import Advice, recommend
 from harness.report import conclusions, refusal
-from harness.request import old_setuptools, requests, states, subjects
+from harness.report.conclusions import Concluded
+from harness.request import idle, npm, old_setuptools, requests, states, subjects
 from harness.request.subjects import Subject
 from harness.results.format import Gate, GateCheck, Results
 from harness.spec.matrix import Known
@@ -35,6 +37,8 @@ _NOTES = {
 
 
 def upgrade(request: requests.UpgradeRequest) -> Results:
+    causes.check_repo(request)
+    npm.refuse("upgrade", request.target, {"--from": request.from_, "--to": request.to})
     old = subjects.read_state(request, request.from_, "--from")
     new = subjects.read_state(request, request.to, "--to") if request.to else None
     python = request.to_python and python_version(request.to_python, "--to-python")
@@ -42,10 +46,10 @@ def upgrade(request: requests.UpgradeRequest) -> Results:
     asked = subjects.subjects_of(matrix, request) if matrix else [subjects.read_subject(request)]
     with session.opened(request, session.out_folder(request, "upgrade")) as job:
         ends, notes = _ends(job.engine, [x.comparing("results") for x in asked], old, new, python)
-        results = between(
-            job.engine, ends, matrix.known if matrix else (), Effort(horizon=asked[0].matrix.as_of), notes
-        )
-        return job.save(results, results.exit_code)
+        effort = causes.with_cures_last(request, Effort(horizon=asked[0].matrix.as_of, budget=job.budget))
+        found = between(job.engine, ends, matrix.known if matrix else (), effort, notes)
+        causes.add(job, request, found, effort)
+        return job.save(found.results, found.results.exit_code)
 
 
 def between(
@@ -54,7 +58,7 @@ def between(
     known: Sequence[Known],
     effort: Effort,
     notes: list[str],
-) -> Results:
+) -> Concluded:
     """`ends` has each model's cell before and after the upgrade."""
     engine.check_files([cell for cell, _ in ends])
     engine.use_references(
@@ -65,7 +69,7 @@ def between(
 
     def results(
         code: int | None, verdict: str, advice: Advice | None = None, gate: Gate | None = None
-    ) -> Results:
+    ) -> Concluded:
         advice = advice or recommend(measurements, investigation.so_far, None, WITHIN_GRID)
         blamed = {name for finding in advice.findings for name in finding.named}
         found = measured.of_search(engine, measurements, "upgrade", "upgrade", blamed)
@@ -74,9 +78,9 @@ def between(
             model=ends[0][0].model.name, name="the upgrade", state="not measured", message=verdict
         )
         found.gate = gate or Gate(checks=[whole])
-        return conclusions.conclude(found, advice).results
+        return conclusions.conclude(found, advice)
 
-    with interruption.keeping(lambda: results(None, "The upgrade was not measured to its end.")):
+    with interruption.keeping(lambda: results(None, "The upgrade was not measured to its end.").results):
         olds = measurements.measure([cell for cell, _ in ends])
         if (mended := _with_setuptools(engine, measurements, ends, notes)) != list(ends):
             return between(engine, mended, known, effort, notes)
@@ -107,7 +111,7 @@ def _ends(
 ) -> tuple[list[tuple[Cell, Cell]], list[str]]:
     """Without `new`, each package goes to its newest release. `python` is the new end's."""
     ends, notes = [], list[str]()
-    for subject in asked:
+    for subject in (x.under_runtime_of(old, new or State()) for x in asked):
         before, said = states.single_cell(engine, subject, old)
         target = new or old
         after, more = states.single_cell(engine, subject, replace(target, python=python or target.python))
@@ -115,6 +119,7 @@ def _ends(
         before = before.with_setup(environment="from")
         ends.append((before, as_bad_end(after.with_setup(environment="to"), before)))
         notes += [*said, *more]
+    idle.refuse(engine, [cell for pair in ends for cell in pair])
     return ends, notes
 
 

@@ -4,11 +4,12 @@ It catches a Python of another environment, and watches unittest and uncaught ex
 out, so it imports nothing of ours.
 """
 
+import io
 import os
 import sys
 from typing import Any
 
-PACKAGES, REFUSED, DENIED = "packages.txt", "refused.txt", "denied.txt"
+PACKAGES, REFUSED, DENIED, IMPORTED = "packages.txt", "refused.txt", "denied.txt", "imported.txt"
 FOLDER, UNPROTECTED = "ONNX_MATRIX_PLUGINS", "ONNX_MATRIX_UNPROTECTED"
 HOOK = "onnx_matrix.pth"
 HOOK_LINE = f"import os, sys; {FOLDER!r} in os.environ and sys.path.insert(0, os.environ[{FOLDER!r}])\n"
@@ -26,6 +27,18 @@ class _Watch:
         if name in self._packages and _runs_the_users_code():
             with open(os.path.join(self._folder, REFUSED), "a", encoding="utf-8") as file:
                 file.write(sys.executable + "\n")
+
+
+class _NotesImports:
+    """It finds no module itself."""
+
+    def __init__(self, folder: str, packages: Any) -> None:
+        self._path, self._packages = os.path.join(folder, IMPORTED), packages
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name in self._packages:
+            with io.FileIO(self._path, "a") as file:  # A test may have patched `open`.
+                file.write(name.encode() + b"\n")
 
 
 def _plugin(name: str) -> Any:
@@ -88,7 +101,7 @@ def _start() -> None:
     if not os.path.samefile(prefix, sys.prefix):
         sys.meta_path.insert(0, _Watch(folder, set(packages)))
     else:
-        sys.meta_path.insert(0, _AfterUnittest())
+        sys.meta_path[:0] = [_NotesImports(folder, set(packages)), _AfterUnittest()]
         sys.excepthook = _note_uncaught
     if UNPROTECTED in os.environ:
         sys.meta_path.insert(0, _NoInstalling(folder))

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from typing import Dict
+from typing import Dict, List
 
 from ..protocol import BadInput, Task, Untestable
 from . import events, isolation, programs, pytest_plugin, start_up, unittest_plugin
@@ -68,6 +68,10 @@ class Surroundings:
                 "ones in every cell; have it call plain `python`, and name what it needs with --with"
             )
 
+    def imported(self) -> List[str]:
+        with open(os.path.join(self._plugins, start_up.IMPORTED), encoding="utf-8") as file:
+            return sorted(set(file.read().split()))
+
     def _write_plugins(self) -> None:
         os.mkdir(self._plugins)
         for module in (events, pytest_plugin, unittest_plugin):
@@ -76,6 +80,7 @@ class Surroundings:
         _write(
             os.path.join(self._plugins, events.ONLY), "".join(x + "\0" for x in self._task.options["only"])
         )
+        _write(os.path.join(self._plugins, start_up.IMPORTED), "")
         packages = () if self._task.options["is_image"] else programs.under_test()
         _write(os.path.join(self._plugins, start_up.PACKAGES), "\n".join([sys.prefix, *packages]))
 

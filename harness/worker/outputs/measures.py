@@ -1,6 +1,6 @@
 """The ways in which an output's values can be judged. Each says how they fail, or gives None."""
 
-from typing import Any, Dict, NamedTuple, Optional
+from typing import Any, Dict, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ RTOL, ATOL = 1e-3, 1e-4
 
 
 class Noise(NamedTuple):
-    """What rounding may do to an output at one precision. Each figure is a share."""
+    """The most that rounding may do to an output at one precision. Each figure is a share."""
 
     overall: float
     """The length of the difference, against the length of the reference."""
@@ -27,6 +27,61 @@ NOISE = {
     "int8": Noise(0.25, 0.25, 0.1, 0.5, 1 / 255),
 }
 _WITHOUT_OFFSET = 0.5
+_LEAST_STEPS, _TIMES_HEALTHY = 4, 4
+"""Below float32, an output may always be off by this many steps, or this many times a healthy run's error."""
+_MOST_IN_FLOAT32, _TIMES_ROUNDING = 0.01, 16
+"""In float32, an element may be off by this many times what rounding does, up to this share of the
+largest.
+"""
+
+Pairs = Sequence[Tuple[Any, Any]]
+"""Each has two healthy results for one output, whose distance shows what is usual for the model."""
+
+
+def usual_noise(precision: str, healthy: Pairs) -> Noise:
+    """The limits for a model whose healthy runs lie so far apart. None is above the precision's own."""
+    most = NOISE[precision]
+    if any(ours.shape != theirs.shape for ours, theirs in healthy):
+        return most
+    least = _LEAST_STEPS * most.step
+    seen = [_shares(*pair) for pair in healthy]
+    overall = max([least, *(_TIMES_HEALTHY * shares[0] for shares in seen)])
+    single = max([2 * least, *(_TIMES_HEALTHY * shares[1] for shares in seen)])
+    return most._replace(overall=min(overall, most.overall), single=min(single, most.single))
+
+
+def may_be_rounding(ours: Any, theirs: Any) -> bool:
+    """Whether a difference in float32 is small enough for that."""
+    return theirs.dtype.kind == "f" and _shares(ours, theirs)[1] < _MOST_IN_FLOAT32
+
+
+def is_rounding(ours: Any, theirs: Any, rounded: Pairs) -> bool:
+    """Whether rounding the model's own weights moves this output about as far."""
+    seen = [_shares(*pair)[1] for pair in rounded if pair[0].shape == pair[1].shape]
+    return may_be_rounding(ours, theirs) and _shares(ours, theirs)[1] <= _TIMES_ROUNDING * max(
+        seen, default=0
+    )
+
+
+def _is_quantised(array: Any) -> bool:
+    return bool(array.dtype.kind in "iu" and array.dtype.itemsize <= 2)
+
+
+def _shares(ours: Any, theirs: Any) -> Tuple[float, float]:
+    """The two figures that `Noise.overall` and `Noise.single` limit."""
+    is_quantised = _is_quantised(theirs)
+    ours, theirs = _finite(ours, theirs)
+    difference = np.abs(ours - theirs)
+    if is_quantised:  # The zero point is no part of the signal, and one step is always rounding.
+        theirs, difference = theirs - theirs.mean(), np.maximum(difference - 1, 0)
+
+    def share(error: Any, scale: Any) -> float:
+        return 0.0 if not error else float(error / scale) if scale and np.isfinite(error) else float("inf")
+
+    return (
+        share(np.linalg.norm(difference), np.linalg.norm(theirs)),
+        share(difference.max(initial=0), np.abs(theirs).max(initial=0)),
+    )
 
 
 def close(ours: Any, theirs: Any, stated: Dict[str, Any]) -> Any:
@@ -47,29 +102,22 @@ def by_element(ours: Any, theirs: Any, stated: Dict[str, Any]) -> Optional[str]:
     return f"{words} (max abs diff {largest:.3g})"
 
 
-def within_noise(ours: Any, theirs: Any, precision: str) -> Optional[str]:
+def within_noise(ours: Any, theirs: Any, precision: str, noise: Optional[Noise] = None) -> Optional[str]:
     """Unlike a cosine, this notices a wrong scale, and a single element that is far off."""
-    noise, exact = NOISE[precision], by_element(ours, theirs, {})
+    noise, exact = noise or NOISE[precision], by_element(ours, theirs, {})
     if not exact or theirs.dtype.kind in "Uc":
         return exact
-    quantised = theirs.dtype.kind in "iu" and theirs.dtype.itemsize <= 2
+    quantised = _is_quantised(theirs)
     if theirs.dtype.kind != "f" and not quantised:
         share = float(np.mean(ours != theirs))
         words = f"{exact}: that is {share:.1%}, where {precision} allows {noise.labels:.0%}"
         return words if share > noise.labels else None
     within_rows = _within_rows(ours, theirs, noise.step)
-    ours, theirs = _finite(ours, theirs)
-    difference = np.abs(ours - theirs)
-    if quantised:  # The zero point is no part of the signal, and one step is always rounding.
-        theirs, difference = theirs - theirs.mean(), np.maximum(difference - 1, 0)
-    figures = (
-        ("the relative error is", np.linalg.norm(difference), np.linalg.norm(theirs), noise.overall),
-        ("against the largest value, one is off by", difference.max(), np.abs(theirs).max(), noise.single),
-    )
-    for words, error, scale, most in figures:
-        if error > most * scale:
-            figure = f"{error / scale:.1%}" if scale else "infinite"
-            return f"{exact}: {words} {figure}, where {precision} allows {most:.0%}"
+    figures = "the relative error is", "against the largest value, one is off by"
+    for words, share, most in zip(figures, _shares(ours, theirs), (noise.overall, noise.single)):
+        if share > most:
+            figure = f"{share:.1%}" if np.isfinite(share) else "infinite"
+            return f"{exact}: {words} {figure}, where {precision} allows {100 * most:.2g}%"
     if within_rows > _WITHOUT_OFFSET and not quantised:
         figure = f"without each row's mean, the error is {within_rows:.1%}"
         return f"{exact}: {figure}, where {precision} allows {_WITHOUT_OFFSET:.0%}"
@@ -132,3 +180,13 @@ def _finite(ours: Any, theirs: Any) -> Any:
     """Both in float64, with zeros where the reference is not finite. Those places are compared apart."""
     finite = np.isfinite(theirs)
     return [np.where(finite, array, 0).astype("f8") for array in (ours, theirs)]
+
+
+def is_informative(array: Any, atol: float = ATOL) -> bool:
+    """Whether it is more than empty or constant."""
+    if array.dtype.kind in "fc":
+        array = array[np.isfinite(array)]
+        if array.size > 1:
+            return bool(np.abs(array - array[0]).max() > atol)
+        return bool(array.size and np.abs(array[0]) > atol)
+    return bool((array != array.flat[0]).any() if array.size > 1 else array.size and array.flat[0])

@@ -15,6 +15,7 @@ from ..protocol import StageFailed, Task
 
 # These end before their input does, which fails the program before them.
 _READS_ONLY_THE_START = re.compile(r"\|\s*(head\b|grep\s+-\w*[qm])")
+_MOST_FRAMES = 40
 _LAG = 0.005
 """A file's time lags behind the clock by up to this many seconds."""
 
@@ -27,7 +28,7 @@ def test(task: Task) -> Tuple[float, str]:
     command = _command(task, surroundings)
     code, printed, seconds = streams.run(command, surroundings.variables, confinement.on_start)
     (output, after_tests), report = streams.ends(printed), RunnerReport(surroundings.events)
-    task.details["seconds"] = seconds
+    task.details.update(seconds=seconds, imported=surroundings.imported())
     if any(not os.path.samefile(prefix, sys.prefix) for prefix in report.prefixes):
         raise programs.outside("pytest")
     surroundings.refuse_other_environments()
@@ -45,6 +46,8 @@ def test(task: Task) -> Tuple[float, str]:
         task.details["lines"] = {
             test: tracebacks.line_within(text, task.folder) for test, text in texts.items()
         }
+        frames = {test: re.findall(r"site-packages\S+\.py", text) for test, text in texts.items()}
+        task.details["frames"] = {test: " ".join(found[-_MOST_FRAMES:]) for test, found in frames.items()}
         raise StageFailed(*ending)
     return seconds, output
 

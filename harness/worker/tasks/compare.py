@@ -54,6 +54,10 @@ def _refuse_damage(task: Task, actual: Arrays, original: Arrays) -> None:
 def _against_reference(task: Task) -> None:
     """Inputs named `seed…` are the reference's outputs under other seeds, and `nudged` are those on inputs
     that differ by rounding. What varies there is not judged.
+
+    The detail `depends_on_limit` asks for the inputs that show what is usual for the model: `good` has
+    the good
+    side's outputs, and each `rounded…` those of `unrounded` with the weights rounded in another way.
     """
     stored = tensors.load(task.inputs["reference"])
     actual, expected = _arrays(tensors.load(task.inputs["outputs"])), _arrays(stored)
@@ -83,13 +87,10 @@ def _against_reference(task: Task) -> None:
             "noise off, or leave out compare"
         )
     if not any(
-        _informative(x, judge.stated(name).get("atol", measures.ATOL)) for name, x in expected.items()
+        measures.is_informative(x, judge.stated(name).get("atol", measures.ATOL))
+        for name, x in expected.items()
     ):
-        task.details["weak"] = True
-        task.notes.append(
-            "the comparison proved little: every output is empty or constant within the "
-            "tolerance; give the model `inputs` that produce real results"
-        )
+        task.details["is_constant"] = True
 
 
 class _Judge:
@@ -99,6 +100,15 @@ class _Judge:
         self._task = task
         self._types = types
         self._own: Dict[str, Dict[str, Any]] = task.options.get("outputs", {})
+        self._yardsticks = {
+            name: _widen(_arrays(tensors.load(path)))
+            for name, path in task.inputs.items()
+            if name.startswith(("unrounded", "rounded", "good"))
+        }
+
+    def _rounded(self, name: str) -> measures.Pairs:
+        runs = {key: outputs[name] for key, outputs in self._yardsticks.items() if name in outputs}
+        return [(runs[key], runs["unrounded"]) for key in runs if key.startswith("rounded")]
 
     def stated(self, name: str) -> Dict[str, Any]:
         for_all = {key: self._task.options[key] for key in _MEASURES if key in self._task.options}
@@ -216,26 +226,30 @@ class _Judge:
 
     def _by_element(self, name: str, ours: Any, theirs: Any, stated: Dict[str, Any]) -> None:
         problem = measures.by_element(ours, theirs, stated)
-        if problem and theirs.dtype.kind in "fc":
-            finite = np.isfinite(theirs)
-            if (
-                np.abs(ours[finite] - theirs[finite]).max(initial=0)
-                < np.abs(theirs[finite]).max(initial=0) / 100
-            ):
-                self._note(
-                    "an output differs by less than 1% of its largest value, which may be rounding, as in "
-                    "float16; the options compare.rtol and compare.atol set what is tolerated"
-                )
+        if problem and measures.may_be_rounding(ours, theirs):
+            self._task.details["depends_on_limit"] = not stated
+            if not stated and measures.is_rounding(ours, theirs, self._rounded(name)):
+                self._note(f"{_whole(name)} differs, but rounding the model's weights moves it about as far")
+                return
+            self._note(
+                "an output differs by less than 1% of its largest value; the options compare.rtol and "
+                "compare.atol set what is tolerated"
+            )
         self._raise_if("OutputValues", name, problem)
 
     def _within_noise(self, name: str, ours: Any, theirs: Any) -> None:
         low = self._precision(name)
-        noise = measures.NOISE[low]
-        self._note(
-            f"the model computes in {low}, so an output may differ by {noise.overall:.0%} overall, and an "
-            f"element by {noise.single:.0%} of the largest value; options.compare sets another measure"
-        )
-        self._raise_if("OutputValues", name, measures.within_noise(ours, theirs, low))
+        noise, good = measures.NOISE[low], self._yardsticks.get("good", {})
+        if name in good and theirs.dtype.kind in "fiu":
+            noise = measures.usual_noise(low, [(good[name], theirs), *self._rounded(name)])
+        self._raise_if("OutputValues", name, measures.within_noise(ours, theirs, low, noise))
+        if measures.within_noise(ours, theirs, low, measures.usual_noise(low, [])):
+            self._task.details["depends_on_limit"] = True
+        if measures.by_element(ours, theirs, {}):
+            self._note(
+                f"the model computes in {low}, so its outputs may differ a little; options.compare sets "
+                "another measure"
+            )
 
     def _raise_if(self, kind: str, name: str, problem: Optional[str]) -> None:
         if problem:
@@ -328,12 +342,3 @@ def _widen(arrays: Dict[str, Any]) -> Dict[str, Any]:
 def _failure(task: Task, kind: str, name: str, words: str) -> StageFailed:
     task.details["output"] = name
     return StageFailed(kind, f"output '{name}': {words}")
-
-
-def _informative(array: Any, atol: float) -> bool:
-    if array.dtype.kind in "fc":
-        array = array[np.isfinite(array)]
-        if array.size > 1:
-            return bool(np.abs(array - array[0]).max() > atol)
-        return bool(array.size and np.abs(array[0]) > atol)
-    return bool((array != array.flat[0]).any() if array.size > 1 else array.size and array.flat[0])

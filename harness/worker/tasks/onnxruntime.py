@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import re
+import tempfile
 from typing import Any, Callable, Dict, List, Optional
 
 import numpy as np
@@ -10,11 +12,13 @@ from onnxruntime import GraphOptimizationLevel
 
 from .. import tensors
 from ..inputs import interface
+from ..outputs import measures
 from ..protocol import BadInput, Task, Untestable
 from ..tools import binaries, keywords
 
 _CPU = "CPUExecutionProvider"
 _FLOATS = {"tensor(float16)": "float16", "tensor(float)": "float32", "tensor(double)": "float64"}
+_WITH_VALUES = (*_FLOATS, "tensor(int8)", "tensor(uint8)")
 _LEVELS = {
     "disabled": GraphOptimizationLevel.ORT_DISABLE_ALL,
     "basic": GraphOptimizationLevel.ORT_ENABLE_BASIC,
@@ -81,6 +85,16 @@ def capture(task: Task) -> None:
     tensors.save(task.output("outputs", tensors.FILENAME), small)
 
 
+def survey(task: Task) -> None:
+    """Give the type and the rank of each output that has real values. Indices and masks do not count."""
+    session = open_session(task)
+    names = [x.name for x in session.get_outputs() if x.type in _WITH_VALUES]
+    results = session.run(names, _feed(task, session)) if names else []
+    task.details["tensors"] = {
+        name: [x.dtype.name, x.ndim] for name, x in zip(names, results) if measures.is_informative(x)
+    }
+
+
 def optimized(task: Task) -> None:
     """Write the graph as the runtime has rewritten it."""
     open_session(task, task.output("model", "model.onnx"))
@@ -93,11 +107,25 @@ def passes(task: Task) -> None:
     names = binaries.find(folder, rb"\x00([A-Z][A-Za-z0-9_]{1,50}" + ending + rb")(?=\x00)")
     classes = binaries.find(folder, rb"N11onnxruntime\d+([A-Z][A-Za-z0-9]+" + ending + rb")E\x00")
     rules = binaries.find(folder, rb"\x00((?:Eliminate|Fuse)[A-Z][A-Za-z]+)(?=\x00)")
-    found = {name for name in names + classes + rules if not name.startswith("N11")}
+    found = {name for name in names + classes + rules + _logged_passes() if not name.startswith("N11")}
     # Short names are inlined by the compiler, so only their class is found: PadFusion is Pad_Fusion.
     task.details["passes"] = {
         name: sorted({name, name.replace("Fusion", "_Fusion")}) for name in sorted(found)
     }
+
+
+def _logged_passes() -> List[str]:
+    """Recent releases log each transformer that they apply, whatever its name, but not its rules."""
+    options, usual = onnxruntime.SessionOptions(), os.dup(2)
+    options.log_severity_level = 1
+    with tempfile.TemporaryFile() as log:
+        os.dup2(log.fileno(), 2)
+        try:
+            onnxruntime.InferenceSession(TRIVIAL_MODEL, options, providers=[_CPU])
+        finally:
+            os.dup2(usual, 2)
+        log.seek(0)
+        return re.findall(r"GraphTransformer (?!Level\d)(\w+) modified", log.read().decode(errors="replace"))
 
 
 def active_passes(task: Task) -> None:
@@ -171,6 +199,9 @@ def _configure(task: Task, options: Any) -> None:
                 )
         except (AttributeError, TypeError):
             raise keywords.lacks("onnxruntime", f"session option {key} that takes {value!r}") from None
+    for option, how in (("dimensions", "name"), ("denotations", "denotation")):
+        for key, size in task.options.get(option, {}).items():
+            getattr(options, "add_free_dimension_override_by_" + how)(key, size)
     # A library may look for others beside itself, so its copy serves only where it is out of reach.
     given = enumerate(task.options.get("custom_ops", ()))
     libraries = [path if os.path.exists(path) else task.inputs[f"custom_ops{at}"] for at, path in given]

@@ -18,6 +18,7 @@ from ..protocol import StageFailed, Task, Untestable  # noqa: E402
 if not hasattr(openvino, "Core"):  # Before 2023.1.
     import openvino.runtime as openvino
 
+_PLACE = re.compile(r"Exception from|Check '.*' failed at \S+$|FrontEnd API failed with \w+:?$")
 _LACKS = re.compile(
     r"(?:No conversion rule found for operations|does not support the following ONNX operations): ([^\n]+)"
 )
@@ -80,6 +81,8 @@ def _core() -> Any:
 
 
 def _cause(error: BaseException) -> str:
-    """OpenVINO's messages begin with the places in its source that they passed through."""
-    lines = [x.strip() for x in str(error).splitlines() if x.strip() and not x.startswith("Exception from")]
-    return "RuntimeError: " + " ".join(lines[:3])
+    """OpenVINO's messages begin with the places in its source that they passed through, and end with the
+    cause.
+    """
+    lines = [x.strip() for x in str(error).splitlines() if x.strip() and not _PLACE.match(x.strip())]
+    return "RuntimeError: " + " ".join(dict.fromkeys(lines[:2] + lines[2:][-3:]))

@@ -12,8 +12,11 @@ from .. import tensors
 from ..inputs import cases
 from ..outputs import precision
 from ..protocol import Task
+from ..tools import model_files
 
-_FLOAT_TYPES = (1, 10, 11, 16)
+_NUMPY_FLOATS = (1, 10, 11)
+_FLOAT_TYPES = (*_NUMPY_FLOATS, 16)
+_MOST_SETTINGS = 8
 
 
 def prepare(task: Task) -> None:
@@ -39,6 +42,26 @@ def nudge(task: Task) -> None:
             step = max(2.0**-12, float(np.finfo(array.dtype).eps))
             values[name] = np.asarray(array * random.uniform(1 - step, 1 + step, array.shape), array.dtype)
     tensors.save(task.output("inputs", tensors.FILENAME), values)
+
+
+def round_anew(task: Task) -> None:
+    """Change each weight, and each float of the inputs, by about what rounding does to it."""
+    random, model = np.random.RandomState(task.options["seed"]), model_files.read(task)
+
+    def rounded(array: Any) -> Any:
+        """A few numbers, and whole ones, are settings such as a scale or an exponent."""
+        is_float = isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.size > _MOST_SETTINGS
+        if not is_float or (array == np.round(array)).all():
+            return array
+        step = max(task.options["least"], float(np.finfo(array.dtype).eps))
+        return np.asarray(array * random.uniform(1 - step, 1 + step, array.shape), array.dtype)
+
+    constants = (attribute.t for node in model.graph.node for attribute in node.attribute)
+    for tensor in (x for x in (*model.graph.initializer, *constants) if x.data_type in _NUMPY_FLOATS):
+        tensor.CopyFrom(numpy_helper.from_array(rounded(numpy_helper.to_array(tensor)), tensor.name))
+    model_files.write(task, model)
+    values = tensors.load(task.inputs["inputs"])
+    tensors.save(task.output("inputs", tensors.FILENAME), {name: rounded(x) for name, x in values.items()})
 
 
 def weights(task: Task) -> None:

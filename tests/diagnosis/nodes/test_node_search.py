@@ -8,7 +8,7 @@ import pytest
 from graphs import build, node, value
 from onnx.reference import ReferenceEvaluator
 
-from harness.diagnosis.nodes import errors
+from harness.diagnosis.nodes import accounting, errors
 from harness.diagnosis.nodes.search import NodeSearch
 from harness.graph.flow import Flow
 
@@ -29,11 +29,14 @@ class Planted:
         outputs, nodes = [x.name for x in model.graph.output], []
         for original in model.graph.node:
             nodes.append(own := onnx.NodeProto.FromString(original.SerializeToString()))
-            if (name := own.output[0]) in self.faults and not (
-                name in self.fused and own.input[0] in outputs
+            if (
+                own.op_type != "Identity"
+                and (name := own.output[0]) in self.faults
+                and not (name in self.fused and own.input[0] in outputs)
             ):
                 own.output[0] = f"{name} before"
-                nodes.append(node("Constant", [], [f"{name} factor"], value_float=self.faults[name]))
+                factor = onnx.numpy_helper.from_array(np.array(self.faults[name], "f4"))
+                nodes.append(node("Constant", [], [f"{name} factor"], value=factor))
                 nodes.append(node("Mul", [f"{name} before", f"{name} factor"], [name]))
         del model.graph.node[:]
         model.graph.node.extend(nodes)
@@ -95,6 +98,33 @@ def test_a_fault_behind_rounding_is_checked_on_the_same_inputs():
 def test_an_earlier_difference_that_reaches_no_output_is_not_blamed():
     nodes = [node("Abs", ["x"], ["size"]), node("Sign", ["size"], ["one"]), node("Mul", ["one", "x"], ["y"])]
     assert search_in(model_of(nodes, "y"), {"size": 2.0, "y": 1.5}).find().tensor == "y"
+
+
+def account_of(model, faults, fused=()):
+    search = search_in(model, faults, fused)
+    return accounting.find(search, search.good.run(model.SerializeToString())())
+
+
+@pytest.mark.parametrize("harmless", [1.00014, 1.05])
+def test_a_harmless_change_before_the_fault_is_not_blamed(harmless):
+    account = account_of(model_of(chain(12), "t11"), {"t2": harmless, "t7": -1.0})
+    assert account.origin.tensor == "t7"
+    assert account.is_checked
+    assert account.lesser == ("t2",)
+
+
+def test_a_harmless_change_that_feeds_a_wrong_fusion_is_not_blamed():
+    assert account_of(model_of(chain(12), "t11"), {"t6": 1.001, "t7": -1.0}, ["t7"]).origin.tensor == "t7"
+
+
+def test_a_fault_behind_an_attention_mask_is_not_called_rounding():
+    nodes = [node("Add", ["x", "mask"], ["masked"]), node("Softmax", ["masked"], ["weights"])]
+    model = model_of([*nodes, node("Neg", ["weights"], ["y"])], "y", mask=np.float32([0] * 12 + [-1e9] * 4))
+    search = search_in(model, {"masked": 1.0})
+    right = search.good.run(model.SerializeToString())()
+    search.bad.faults = {"masked": [3.0] * 12 + [1.0] * 4}
+    search.errors = errors.errors(search.bad.run(model.SerializeToString())(), right)
+    assert accounting.find(search, right).origin.tensor == "masked"
 
 
 @pytest.mark.parametrize(

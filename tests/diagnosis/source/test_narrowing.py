@@ -178,3 +178,16 @@ def test_a_mixture_that_lacks_another_key_fails_for_a_reason_of_its_own():
         for x in ("KeyError: 'transA'", "KeyError: 'transA'", "KeyError: 'alpha'")
     )
     assert (is_the_very_same(first, again), is_the_very_same(first, other)) == (True, False)
+
+
+def test_a_single_function_is_put_back_where_the_old_file_does_not_fit_the_new_library(tmp_path):
+    source = "ABI = {0}\n\n\ndef load():\n    return {0}\n\n\ndef predict():\n    return -{0}\n"
+    good, bad = ({"lib/basic.py": source.format(n).encode(), "lib/core.so": b"%d" % n} for n in (1, 2))
+
+    def is_good(files):
+        fits = b"ABI = " + files["lib/core.so"] in files["lib/basic.py"]
+        return b"return -1" in files["lib/basic.py"] if fits else None
+
+    found = narrowing.narrow(Planted(tmp_path, good, bad, is_good))
+    assert found.functions == ["predict"]
+    assert found.base.label == "2"

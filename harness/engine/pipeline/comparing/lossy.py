@@ -1,4 +1,4 @@
-"""The reference for a chain that is meant to change the outputs: the same chain under the oldest versions."""
+"""What a cell's own chain gives under the oldest versions. For a lossy chain, that is the reference."""
 
 from collections.abc import Iterator
 
@@ -31,6 +31,12 @@ def reference(run: CellRun, inputs: Artefact) -> tuple[Artefact, str]:
             named = (f"{name} {info.packages.get(name, '')}" for name, info in tools.items())
             return outputs, f"the same chain under {' and '.join(named)}"
     raise NoReference("no versions run this chain to give a reference")
+
+
+def good_side(run: CellRun, inputs: Artefact) -> dict[str, Artefact]:
+    """What the cell's own runtime gives at the good end, or else under the oldest versions that run."""
+    peers = run.loaded_peers(x for x in _same_chains(run) if x.runtime is run.cell.runtime)
+    return next(({"good": outputs} for peer in peers if (outputs := peer.outputs_for(inputs))), {})
 
 
 def _same_chains(run: CellRun) -> Iterator[Cell]:

@@ -32,7 +32,14 @@ def _without_loss(run: CellRun, number: int, inputs: dict[str, Artefact], refere
         options["precision"] = lowest
     if made_by and made_by.inputs["model"] != trace.original:
         options["by_position"] = True  # Exporters number the outputs that a recipe does not name.
-    if _passes(run, number, inputs, options) or not made_by:
+    passes = _passes(run, number, inputs, options)
+    if trace.stage_runs[-1].outcome.details.get("depends_on_limit"):
+        given = trace.cases[number].inputs
+        inputs = inputs | reference_outputs.rounded_anew(run, given, in_float32=not passes)
+        inputs |= lossy.good_side(run, given) if passes else {}
+        trace.stage_runs.pop()
+        passes = _passes(run, number, inputs, options)
+    if passes or not made_by:
         return
     others = reference_outputs.under_other_seeds(run, made_by, reference.outputs)
     if others := others or (reference_outputs.on_nudged_inputs(run, made_by) if lowest else {}):

@@ -7,10 +7,14 @@ from harness.engine.cell_run import CellRun
 from harness.engine.pipeline.comparing.exporters import OlderExport
 from harness.engine.references import runtime_in
 from harness.engine.step import Step
-from harness.engine.store import TENSORS, Artefact
+from harness.engine.store import MODEL, TENSORS, Artefact
 from harness.engine.trace import Case
 
 _OTHER_SEEDS = (2, 3, 4, 5)
+_OF_A_LONG_SUM = 2.0**-19
+"""About what another order of adding does to a few thousand numbers in float32. In a quantised model so much
+already moves some values by a step, and the limit would then be a matter of chance.
+"""
 _NO_REFERENCE = (
     "there is no reference: no onnxruntime here runs the unsimplified model; give `inputs` and `expected`"
 )
@@ -65,6 +69,24 @@ def on_nudged_inputs(run: CellRun, made_by: Step) -> dict[str, Artefact]:
     return {"nudged": outputs} if outputs else {}
 
 
+def rounded_anew(run: CellRun, inputs: Artefact, in_float32: bool) -> dict[str, Artefact]:
+    """The untouched model's outputs as it is, and with its weights rounded in other ways."""
+    model, file = run.cell.model, run.original
+    steps = (stage_steps.reference_run(model, x, file, inputs) for x in run.references.candidates(model.name))
+    running = next((step for step in steps if run.outcome(step).status == "OK"), None)
+    if not running or file.entry != MODEL:
+        return {}
+    found, title = {"unrounded": _made(run, running, "outputs")}, f"round the weights of {model.name} anew"
+    for seed in _OTHER_SEEDS[:2]:
+        options = {"seed": seed, "least": _OF_A_LONG_SUM if in_float32 else 0}
+        step = Step("prepare", "round_anew", run.own, running.inputs, options, title, {}, 6 * file.size)
+        other, feed = _made(run, step, "model", MODEL), _made(run, step, "inputs")
+        if other and feed:
+            again = replace(running, inputs={"model": other, "inputs": feed})
+            found[f"rounded{seed}"] = _made(run, again, "outputs")
+    return {name: outputs for name, outputs in found.items() if outputs}
+
+
 def _run(run: CellRun, file: Artefact, words: str, case: Case) -> Reference:
     """Under the oldest runtime that can run the file."""
     trace, model = run.trace, run.cell.model
@@ -81,5 +103,5 @@ def _run(run: CellRun, file: Artefact, words: str, case: Case) -> Reference:
     raise NoReference(_NO_REFERENCE)
 
 
-def _made(run: CellRun, step: Step, name: str) -> Artefact | None:
-    return run.steps.artefact(step, run.outcome(step), name, TENSORS)
+def _made(run: CellRun, step: Step, name: str, entry: str = TENSORS) -> Artefact | None:
+    return run.steps.artefact(step, run.outcome(step), name, entry)

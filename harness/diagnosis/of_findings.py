@@ -1,11 +1,11 @@
-"""Go on from a bisection's first finding to its explanation."""
+"""Go on from a job's findings to their explanations."""
 
 from harness.assembly import measured
 from harness.assembly.interruption import Interrupted
 from harness.assembly.session import JobSession
-from harness.diagnosis import explaining
+from harness.diagnosis import bug_folder, explaining, recorded
+from harness.diagnosis.bug_folder import BugFolder
 from harness.diagnosis.workarounds import GoodSide
-from harness.jobs.bisect import recorded
 from harness.plan.cells import Cell
 from harness.regressions.findings import Finding
 from harness.report import conclusions
@@ -15,14 +15,21 @@ from harness.search.lines import Boundary
 from harness.spec import pins
 
 
-def add_explanation(job: JobSession, found: Concluded, budget: float) -> None:
-    """Go on from the first finding to the pass, a workaround and a reproducer."""
-    results, steady = found.results, [finding for finding in found.findings if finding.is_steady]
+def add_explanations(job: JobSession, found: Concluded) -> None:
+    """Go on to the pass, a workaround and a reproducer, for as many findings as the budget allows."""
+    assert job.out is not None
+    results, steady = found.results, [x for x in found.findings if x.is_steady and (x.lost or not x.is_fix)]
     if not steady:
         results.notes.append("--explain needs a steady failure")
-    finding = next((finding for finding in steady if not finding.failure.at_import), None)
+    bug_folder.clear(job.out)
     try:
-        _add(job, found, _explanation(job, finding, budget) if finding else None)
+        for finding in (x for x in steady if not x.failure.at_import):
+            if results.explanations and not (
+                finding.lost and job.budget.allows("the other findings' causes")
+            ):
+                continue
+            number = 1 + sum(bool(x.bug_folder) for x in results.explanations)
+            _add(job, found, _explanation(job, finding, BugFolder(job.out, number)))
     except KeyboardInterrupt as interruption:
         _add(job, found, interruption.results if isinstance(interruption, Interrupted) else None)
         results.partial = True
@@ -36,16 +43,15 @@ def _add(job: JobSession, found: Concluded, explained: Results | None) -> None:
     measured.note_cost(found.results, job.engine)
 
 
-def _explanation(job: JobSession, finding: Finding, budget: float) -> Results | None:
-    assert job.out is not None
+def _explanation(job: JobSession, finding: Finding, out: BugFolder) -> Results | None:
     failure, cell = finding.failure, _users_cell(job, finding)
     if cell.model.is_only_a_test and failure.is_of_command:
         is_boundary = isinstance(finding.cause, Boundary) and not finding.is_fix
-        return recorded.explain(job.engine, finding.pair, budget, job.out) if is_boundary else None
+        return recorded.explain(job.engine, finding.pair, job.budget, out) if is_boundary else None
     if failure.is_relative:
         return None
     return explaining.explain(
-        job.engine, cell, budget, job.out, [], about=failure, good=_good_side(finding, cell)
+        job.engine, cell, job.budget, out, [], about=failure, good=_good_side(finding, cell)
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from harness.checks.check import OK
 from harness.checks.pair import Pair
 from harness.diagnosis import explaining, recording
+from harness.diagnosis.bug_folder import BugFolder
 from harness.diagnosis.recording import Call
 from harness.diagnosis.workarounds import GoodSide
 from harness.engine.engine import Engine
@@ -13,6 +14,7 @@ from harness.errors import InputError
 from harness.graph import difference
 from harness.judges.printed import documents
 from harness.judges.printed.lines import Tolerance
+from harness.probing.budget import Budget
 from harness.probing.measurements import Measurements
 from harness.regressions import compare
 from harness.results.format import Explanation, GraphDifference, Results
@@ -22,7 +24,7 @@ _MODEL = "your script's model"
 _MOST_REPLAYS = 8
 
 
-def explain(engine: Engine, pair: Pair, budget: float, out: Path) -> Results | None:
+def explain(engine: Engine, pair: Pair, budget: Budget, out: BugFolder) -> Results | None:
     """None if the command does not use onnxruntime. The explanation is of the pair's failure."""
     if not all(map(recording.runtime_of, (pair.good, pair.bad))):
         return None
@@ -85,7 +87,7 @@ def _differs(pair: Pair, before: Path | None, now: Path | None) -> bool:
     return bool(documents.of_whole_file(before, now) if arrays is None else arrays)
 
 
-def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: float, out: Path) -> Results | None:
+def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: Budget, out: BugFolder) -> Results | None:
     """The explanation, if the two runtimes differ on the bad side's own model and inputs."""
     if recording.runtime_of(pair.good) == recording.runtime_of(pair.bad):
         return None

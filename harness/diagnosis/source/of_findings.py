@@ -1,36 +1,25 @@
 """Go on from each blamed release to its files, its functions and its commit."""
 
-import os
-import time
+import functools
 from dataclasses import replace
 
 from harness.assembly import interruption, measured
 from harness.assembly.session import JobSession
 from harness.checks import signatures
 from harness.diagnosis.source import answer
-from harness.errors import InputError
-from harness.index.repository import is_folder
 from harness.regressions.findings import Finding
 from harness.report import beside, conclusions, owned
 from harness.report.conclusions import Concluded
 from harness.request import requests
-from harness.results.format import Links, Results
+from harness.results.format import Explanation, Links, Results
 from harness.search.lines import Boundary
-from harness.spec.pins import local_path
 
 
-def check_repo(request: requests.BisectRequest) -> None:
-    location = request.repo or "auto"
-    if location != "auto" and is_folder(location) and not os.path.isdir(local_path(location)):
-        raise InputError(
-            f"--repo {location}: no such folder", "give a clone's folder, a repository's URL, or auto"
-        )
-
-
-def add_sources(job: JobSession, request: requests.BisectRequest, found: Concluded) -> None:
-    """The findings share one budget. Each needs a boundary whose sides one execution can tell apart."""
+def add_sources(job: JobSession, request: requests.WithExplanation, found: Concluded) -> None:
+    """Each finding needs a boundary whose sides one execution can tell apart."""
     assert job.out is not None
-    results, findings, deadline = found.results, found.findings, time.monotonic() + request.budget
+    results, findings = found.results, found.findings
+    go_on = functools.partial(job.budget.allows, "the file")
     owned.clear(job.out, beside.PATCHES)
 
     def so_far() -> Results:
@@ -48,14 +37,13 @@ def add_sources(job: JobSession, request: requests.BisectRequest, found: Conclud
                 or finding.failure.is_timing
             ):
                 continue
-            trials = answer.trials_for(
-                job.engine, finding.pair, boundary.package, lambda: time.monotonic() < deadline
-            )
+            trials = answer.trials_for(job.engine, finding.pair, boundary.package, go_on)
             if not trials:
                 continue
-            source, ending = answer.in_the_wheels(
-                trials, job.out, [x.source.patch for x in findings if x.source]
-            )
+            taken = [x.source.patch for x in findings if x.source]
+            source, ending = answer.of_a_pass(
+                trials, _explanations(finding, results)
+            ) or answer.in_the_wheels(trials, job.out, taken)
             findings[at] = replace(finding, source=source)
             location = (
                 results.links.get(boundary.package, Links()).repository
@@ -73,10 +61,11 @@ def add_sources(job: JobSession, request: requests.BisectRequest, found: Conclud
     so_far()
 
 
+def _explanations(finding: Finding, results: Results) -> list[Explanation]:
+    return [x for x in results.explanations if finding.failure.signature in (x.signature, x.of_signature)]
+
+
 def _clues(finding: Finding, results: Results) -> list[str]:
     """The words that the message of a guilty commit may have."""
-    explained = (
-        x for x in results.explanations if finding.failure.signature in (x.signature, x.of_signature)
-    )
-    passes = (name for explanation in explained for name in explanation.culprits)
+    passes = (name for explanation in _explanations(finding, results) for name in explanation.culprits)
     return list(dict.fromkeys(filter(None, [*passes, signatures.operator_in(finding.failure.message)])))
