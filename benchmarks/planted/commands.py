@@ -64,7 +64,7 @@ def run(prober: FakeProber, matrix: Matrix, selection: CellFilter | None = None)
 
 
 def bisect(prober: FakeProber, matrix: Matrix) -> Conclusion:
-    results = bisect_matrix(prober.as_engine, job_of(prober, matrix), Effort()).results
+    results = bisect_matrix(prober.as_engine, job_of(prober, matrix), Effort(horizon=matrix.as_of)).results
     return Conclusion.of(prober, results, results.cells)
 
 
@@ -81,7 +81,7 @@ def frozen(prober: FakeProber, matrix: Matrix, ends: Mapping[str, Installed]) ->
 
 
 def between(prober: FakeProber, good: Cell, bad: Cell) -> Conclusion:
-    results = bisect_states(prober.as_engine, [good], bad, Effort(), []).results
+    results = bisect_states(prober.as_engine, [[good]], [bad], Effort(), []).results
     return Conclusion.of(prober, results, results.cells[:2])
 
 

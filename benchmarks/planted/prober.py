@@ -68,6 +68,8 @@ class FakeProber:
     def use_references(self, *cells: object) -> None:
         """A planted world compares no outputs."""
 
+    use_ends = use_references
+
     def check_files(self, cells: Sequence[Cell]) -> None:
         """Its models have no files."""
 
@@ -110,6 +112,9 @@ class FakeProber:
 
     def related(self, failing: Measured, failure: Failure, package: str) -> list[str]:
         return [name for name in self.world.packages if name != package]
+
+    def dependents(self, measured: Measured, package: str) -> list[str]:
+        return [name for name, found in self.world.packages.items() if package in found.needs]
 
     def links(self, cell: Cell, package: str) -> Links | None:
         return None

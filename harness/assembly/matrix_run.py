@@ -37,7 +37,7 @@ class CellFilter:
 def plan_matrix(engine: Engine, matrix: Matrix, float_newest: bool = False) -> Plan:
     if matrix.newest_runtimes:
         matrix = newest_runtimes.under_newest_runtimes(matrix, engine.index)
-    plan = grid.expand(projects.for_test(engine, matrix), engine.index, engine.installed, float_newest)
+    plan = grid.expand(projects.built(engine, matrix), engine.index, engine.installed, float_newest)
     idle.refuse(engine, plan.cells, in_matrix=True)
     engine.use_references(plan.cells)
     return plan

@@ -4,11 +4,13 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import process
+import filelock
+
+from harness import files, process
 from harness.assembly import keeping
 from harness.assembly.interruption import Interrupted
 from harness.cache import Cache
@@ -19,6 +21,7 @@ from harness.report import beside, folder
 from harness.report.progress import Progress
 from harness.request import requests
 from harness.results.format import Results
+from harness.spec.freeze import Freeze
 from harness.words import listed
 
 
@@ -34,8 +37,21 @@ class JobSession:
     engine: Engine
     progress: Progress
     budget: Budget
+    _stack: contextlib.ExitStack
     out: Path | None = None
     """Where the results go. A job may know that only when it has planned."""
+
+    def claim(self, out: Path) -> Path:
+        """Take the folder for this job's results. Of two jobs, the last would replace the other's."""
+        lock = filelock.FileLock(self.engine.settings.cache.folder("outs") / files.digest(out.resolve())[:32])
+        try:
+            self._stack.enter_context(lock.acquire(blocking=False))
+        except filelock.Timeout:
+            raise InputError(
+                f"another job is writing to {out}", "wait for it, or give this one its own --out"
+            ) from None
+        self.out = out
+        return out
 
     def finish(self, results: Results, out: Path) -> None:
         results.command, results.folder = self.request.typed, str(out)
@@ -57,7 +73,9 @@ class JobSession:
 
 
 @contextlib.contextmanager
-def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> Iterator[JobSession]:
+def opened(
+    request: requests.Measuring, out: Path | None, freezes: Iterable[Freeze] = (), dry: bool = False
+) -> Iterator[JobSession]:
     """If the job is stopped, what it has so far is saved."""
     cache, is_nightly = Cache.at(request.cache_dir), isinstance(request, requests.NightlyRequest)
     if cache.root.is_file():
@@ -73,6 +91,7 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
         scheduler=request.scheduler if isinstance(request, requests.RunRequest) else None,
         dry=dry,
         build=request.build,
+        indexes=tuple(index for freeze in freezes for index in freeze.indexes),
         job="" if is_nightly or dry else f"{os.getcwd()} {asked}",  # Each night is a job of its own.
         budget=budget.seconds,
         own_files=beside.own_files,
@@ -81,8 +100,11 @@ def opened(request: requests.Measuring, out: Path | None, dry: bool = False) -> 
     with (
         Progress(quiet).shown(request.verbose) as progress,
         open_engine(settings, progress.say, progress.line) as engine,
+        contextlib.ExitStack() as stack,
     ):
-        session = JobSession(request, engine, progress, budget, out)
+        session = JobSession(request, engine, progress, budget, stack)
+        if out:
+            session.claim(out)
         try:
             yield session
         except Interrupted as interruption:

@@ -93,7 +93,7 @@ def _as_a_model(engine: Engine, pair: Pair, call: Call, budget: Budget, out: Bug
         return None
     good, bad = (recording.as_cell(call, _MODEL, x) for x in (pair.good, pair.bad))
     measurements = Measurements(engine)
-    engine.use_references([good, bad], {_MODEL: good})
+    engine.use_ends([(good, bad)])
     try:
         lost = compare.compare(measurements, measurements.one(good), measurements.one(bad))
     except InputError:  # A stage cannot take such inputs.

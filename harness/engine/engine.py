@@ -30,7 +30,7 @@ from harness.engine.survey import OwnFiles
 from harness.engine.trace import Trace
 from harness.engine.user_files import UserFiles
 from harness.engine.workplace import Snapshot
-from harness.envs import installed, projects, relations, workers
+from harness.envs import installed, lock_file, projects, relations, workers
 from harness.envs.base import Environment, Say
 from harness.envs.compiler import Compiler
 from harness.envs.links import links_of
@@ -69,6 +69,8 @@ class Settings:
     """Ignore stored outcomes."""
     build: tuple[str, ...] = ()
     """The packages that may be built from their sdists although they have compiled wheels."""
+    indexes: tuple[tuple[str, bool], ...] = ()
+    """Those that the job's requirements files add."""
     job: str = ""
     """Names what was asked for, so that the same job goes on after a stop. Empty if it must not."""
     budget: float = math.inf
@@ -111,7 +113,10 @@ class Engine:
         self.scratch = scratch
         self._say, self._announce, self._journal = say, announce, kept
         self.width = settings.jobs
-        cache, uv = settings.cache, Uv(index_config.discover(settings.build), settings.offline)
+        cache, uv = (
+            settings.cache,
+            Uv(index_config.discover(settings.build, settings.indexes), settings.offline),
+        )
         self._uv = uv
         self._projects: Once[Pin] = Once()
         self._repositories: Once[Repository] = Once()
@@ -135,6 +140,10 @@ class Engine:
     ) -> None:
         """Take reference outputs from the oldest runtime among these cells'."""
         self._references = References(self._provider, cells, preferred, earlier)
+
+    def use_ends(self, ends: Sequence[tuple[Cell, Cell]]) -> None:
+        """Take each model's reference outputs from the first of its two cells."""
+        self.use_references([cell for pair in ends for cell in pair], {x.model.name: x for x, _ in ends})
 
     def check_files(self, cells: Sequence[Cell]) -> None:
         """Refuse a bad model or inputs file before any environment is built, and look at a command's
@@ -353,12 +362,27 @@ class Engine:
                 return [found.commit_of(ref) or ref for ref in refs], commits
         return [], []
 
-    def build_project(self, folder: Path, where: str) -> Pin:
+    def build_project(self, folder: Path, where: str, admitted: Mapping[str, str]) -> Pin:
+        """Its requirements are widened to the `admitted` versions."""
+
         def build() -> Pin:
             self.say(f"building {folder.name}")
-            return projects.build(self._uv, folder, self.scratch, where)
+            return projects.build(self._uv, folder, self.scratch, where, admitted)
 
         return self._projects.get(folder, build)
+
+    def hashes(self, releases: Mapping[str, str], python: str) -> dict[str, list[str]]:
+        """By package, the hashes of all of the release's files."""
+        interpreter = self._provider.interpreters.obtain(python, download=True)
+        return lock_file.hashes_of(self._uv, releases, str(interpreter.path), self.scratch)
+
+    def dependents(self, measured: Measured, package: str) -> list[str]:
+        folders = map(self._built, self._environments_with(measured.cell, package))
+        return list(
+            dict.fromkeys(
+                x for folder in folders if folder for x in relations.users_of(folder, package, None)
+            )
+        )
 
     def pass_names(self, cell: Cell, stage: Stage, pass_list: PassList) -> dict[str, list[str]]:
         """The names that an option of the stage's tool takes, each with the spellings that it may have."""

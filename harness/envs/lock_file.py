@@ -1,6 +1,8 @@
 """Read the pylock.toml in which uv gives a resolution, and write one that states preferences."""
 
-from collections.abc import Iterable
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness import toml
+from harness.envs.uv import Uv
 from harness.spec import git
 
 
@@ -44,3 +47,15 @@ def _direct_url(package: dict[str, Any], folder: Path) -> str | None:
         return git.address(vcs["url"], vcs["commit-id"], vcs.get("subdirectory", ""))
     place = package.get("archive") or package.get("directory")
     return (place.get("url") or (folder / place["path"]).resolve().as_uri()) if place else None
+
+
+def hashes_of(uv: Uv, releases: Mapping[str, str], python: str, scratch: Path) -> dict[str, list[str]]:
+    """By package, the hashes that pip is to accept. One that the index does not give has none."""
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        Path(folder, "pins.in").write_text(
+            "".join(f"{x}=={releases[x]}\n" for x in releases), encoding="utf-8"
+        )
+        how = "--no-deps", "--generate-hashes", "--no-annotate", "--no-header", f"--python={python}"
+        reply = uv.run("pip", "compile", "pins.in", *how, cwd=Path(folder))
+    lines = reply.output.replace("\\\n", " ").splitlines() if reply.succeeded else []
+    return {line.partition("==")[0]: re.findall(r"--hash=(\S+)", line) for line in lines}

@@ -97,7 +97,8 @@ def split_credentials(url: str) -> tuple[str, str, str]:
     return url.replace(f"{userinfo}@", "", 1) if at else url, unquote(user), unquote(password)
 
 
-def discover(build: Iterable[str] = ()) -> IndexConfig:
+def discover(build: Iterable[str] = (), of_files: Iterable[tuple[str, bool]] = ()) -> IndexConfig:
+    """`of_files` are the indexes that requirements files add, each with whether it is flat."""
     uv, pip = settings.of_uv(), settings.of_pip()
     default, extra = _uv_sources(uv)
     uv |= uv.get("pip", {})  # We run `uv pip`, for which that table wins.
@@ -105,6 +106,14 @@ def discover(build: Iterable[str] = ()) -> IndexConfig:
     if not default and not extra:
         default = PackageIndex(pip["index-url"]) if pip.get("index-url") else None
         extra, strategy = [PackageIndex(url) for url in pip.get("extra-index-url", "").split()], _BEST_MATCH
+    known = {split_credentials(x.url)[0].rstrip("/") for x in (*extra, default or PackageIndex(PYPI))}
+    added = [
+        PackageIndex(*x)
+        for x in dict.fromkeys(of_files)
+        if split_credentials(x[0])[0].rstrip("/") not in known
+    ]
+    if added:  # As for pip, which such a file is written for, all indexes count alike.
+        extra, strategy = [*added, *extra], _BEST_MATCH
     sources = [replace(x, url=_as_url(x.url).rstrip("/")) for x in (*extra, default or PackageIndex(PYPI))]
     for source in sources:
         redaction.remember(source.url)

@@ -14,7 +14,7 @@ from harness.stages.base import Role
 def explain(request: requests.ExplainRequest) -> Results:
     matrix = _matrix(request) if request.cell else None
     subject = None if matrix else subjects.read_subject(request)
-    with session.opened(request, None) as job:
+    with session.opened(request, None, matrix.freezes if matrix else ()) as job:
         engine = job.engine
         if subject:
             cell, notes = states.single_cell(engine, subject, State())
@@ -34,10 +34,10 @@ def explain(request: requests.ExplainRequest) -> Results:
             cell = cell.against(
                 states.single_cell(engine, subject, subjects.read_state(request, request.good, "--good"))[0]
             )
-        job.out = session.out_folder(request, f"explain-{cell.model.name}")
-        bug_folder.clear(job.out)
+        out = job.claim(session.out_folder(request, f"explain-{cell.model.name}"))
+        bug_folder.clear(out)
         results = explaining.explain(
-            engine, cell, job.budget, BugFolder(job.out), list(notes), matrix.known if matrix else ()
+            engine, cell, job.budget, BugFolder(out), list(notes), matrix.known if matrix else ()
         )
         is_explained = any(x.stage or x.node for x in results.explanations)
         return job.save(results, 3 if results.cells[0].status == "N/A" else int(not is_explained))

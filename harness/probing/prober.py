@@ -43,6 +43,9 @@ class Prober(Protocol):
         """The packages whose upgrade might cure what this one causes, with the likeliest first."""
         return []
 
+    def dependents(self, measured: Measured, package: str) -> list[str]:
+        return []
+
     def has_python(self, python: str) -> bool:
         return False
 

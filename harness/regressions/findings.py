@@ -117,6 +117,8 @@ class OtherPackages:
     """Those that both sides of the boundary have in another version than the user's good side."""
     no_cures: Mapping[str, str] = field(default_factory=dict)
     """The upgrades under which the failure stayed."""
+    dropped_by: tuple[Change, ...] = ()
+    """For a package that the bad side lacks: the upgrades of those that used to need it."""
 
 
 @dataclass(frozen=True)

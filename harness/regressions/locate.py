@@ -7,7 +7,7 @@ from dataclasses import replace
 from harness.checks.check import OK
 from harness.checks.measured import Measured
 from harness.checks.pair import Pair
-from harness.plan.versions import INTERPRETER, MODEL
+from harness.plan.versions import ABSENT, INTERPRETER, MODEL
 from harness.probing.measurements import Measurements
 from harness.regressions import merging
 from harness.regressions.compare import Lost
@@ -120,7 +120,8 @@ def _bisect(
         found += search.follow(mixer, cause, None, _MOST_LINES_IN_A_ROW)
         tell(found)
     found = [
-        _of_search(finding, log) for finding in merging.across_models(found or [Finding.ambiguous(pair)])
+        _of_search(measurements, finding, log)
+        for finding in merging.across_models(found or [Finding.ambiguous(pair)])
     ]
     log.suspects = culprits.suspects([x.pair.bad for x in found if x.failure.same_as(pair.failure)])
     cleared = tuple(suspect.package for suspect in log.suspects if suspect.verdict == "cleared")
@@ -133,7 +134,10 @@ def _bisect(
     ]
 
 
-def _of_search(finding: Finding, log: SearchLog) -> Finding:
+def _of_search(measurements: Measurements, finding: Finding, log: SearchLog) -> Finding:
+    ends, gone = log.lost.pair, [x.package for x in finding.boundaries if x.bad == ABSENT]
+    needers = {name for package in gone for name in measurements.prober.dependents(ends.good, package)}
+    dropped_by = tuple(change for change in ends.changes if change.name in needers)
     good, bad = finding.pair.good.versions, finding.pair.bad.versions
     beside = {
         change.name: change.bad
@@ -143,7 +147,7 @@ def _of_search(finding: Finding, log: SearchLog) -> Finding:
     return replace(
         finding,
         evidence=replace(finding.evidence, searches=(log,), searched_on=finding.pair.bad.model),
-        others=replace(finding.others, measured_with=beside),
+        others=replace(finding.others, measured_with=beside, dropped_by=dropped_by),
     )
 
 
@@ -186,7 +190,10 @@ def with_later_releases(finding: Finding, effort: Effort) -> tuple[Finding, list
     transitions = search.of_interest(line)
     window = next(x.window for x in transitions if (x.good, x.bad) == (boundary.good, boundary.bad))
     new = [x for x in transitions if (x.good, x.bad) not in seen]
-    met = [_of_search(x, log) for x in search.at_transitions(line, new, _MOST_LINES_IN_A_ROW)]
+    met = [
+        _of_search(line.mixer.measurements, x, log)
+        for x in search.at_transitions(line, new, _MOST_LINES_IN_A_ROW)
+    ]
     return replace(finding, cause=replace(boundary, window=window), later=later), met
 
 

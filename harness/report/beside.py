@@ -12,6 +12,7 @@ from harness.results.format import Results
 from harness.results.nights import NIGHTS, UNFINISHED
 from harness.words import without_escapes
 
+UPGRADED = "upgraded"
 BUG_FOLDER = r"bug-report(-private)?(-\d+)?"
 PAGE, LOGS, MODELS, PATCHES = "index.html", "logs", "models", "patches"
 # Results may come from elsewhere, so a name in them must not lead out of the folder.

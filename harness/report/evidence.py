@@ -119,8 +119,17 @@ def _other_packages(finding: Finding) -> Iterator[str]:
     if isinstance(cause, Ambiguous) and cause.unstated:
         unstated = [change for change in cause.suspects if change.name in cause.unstated]
         yield f"These packages changed too: {_moves(by_package(unstated))}."
+    if others.dropped_by:
+        yield about_dropping(finding)
     if others.brought:
         yield f"The bad release also installs {_versions(others.brought)}, which the good one does not."
+
+
+def about_dropping(finding: Finding) -> str:
+    name, moves = finding.boundaries[0].package, _moves(by_package(finding.others.dropped_by))
+    return (
+        f"{name} used to come with another package, and went with this upgrade: {moves}. Declare it yourself."
+    )
 
 
 def _executions(finding: Finding) -> Iterator[str]:

@@ -58,6 +58,7 @@ def render(results: Results) -> str:
         *(block for x in found.apart(_MOST_ITEMS) for block in _explanation(x, results.verdict)),
         "\n".join(_wrap(f"Hint: {hint.model}: {hint.words}") for hint in results.hints),
         _wrap(results.recommendation.words) if results.recommendation else "",
+        _wrap(results.applied.words) if results.applied else "",
         *(_line_of_releases(bisection, results.cells) for bisection in results.bisections),
         _wrap(results.verdict) if is_a_tally else "",
         "" if has_table else _wrap(legend.in_a_line(None if results.bisections else results.cells), rest=""),

@@ -5,10 +5,13 @@ Every virtual environment used to have setuptools, and `pip freeze` leaves it ou
 
 import datetime
 import re
+from collections.abc import Sequence
 
 from harness.checks.measured import Measured
 from harness.engine.engine import Engine
+from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
+from harness.probing.measurements import Measurements
 from harness.results.format import StageResult
 from harness.spec.pins import required_name
 
@@ -48,3 +51,16 @@ def added(engine: Engine, good: Measured, bad: Measured) -> tuple[Cell, Cell, st
     sides = "the earlier side" if has_own else "both sides"
     note = f"setuptools {fitting[-1]} was added on {sides}, since the earlier one imports pkg_resources"
     return with_it(good.cell), bad.cell if has_own else with_it(bad.cell), note
+
+
+def for_all(
+    engine: Engine, measurements: Measurements, ends: Sequence[tuple[Cell, Cell]], notes: list[str]
+) -> list[tuple[Cell, Cell]]:
+    """The ends of every model. It adds to the notes."""
+    mended = list(ends)
+    for at, pair in enumerate(ends):
+        is_lacking = lacking(measurements.one(pair[0]))
+        if is_lacking and (found := added(engine, *measurements.measure(pair))):
+            mended[at] = found[0], as_bad_end(found[1], found[0])
+            notes.append(found[2])
+    return mended

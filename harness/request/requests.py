@@ -143,7 +143,7 @@ class NightlyRequest(Measuring):
 
 class OfSubject(Measuring):
     target: Word | None = flag(
-        "MODEL|MATRIX", "a recipe's name, an .onnx file or a matrix; none for a test alone"
+        "MODEL|MATRIX", "a recipe's name, an .onnx file, a folder of them or a matrix; none for a test alone"
     )
     command: Words = ()
     """The user's own test."""
@@ -188,8 +188,9 @@ class ExplainRequest(WithBudget):
 
 class UpgradeRequest(WithExplanation):
     from_: Word = flag("STATE", "a freeze or lock file, pins, or a date", ...)
-    to: Word | None = flag("STATE", "default: the newest releases that install")
+    to: Word | None = flag("STATE", "default: the upgrade that the file's own tool would make")
     to_python: str | None = flag("X.Y", "move to this Python too")
+    write: bool = flag("", "replace the --from file with the upgraded one", False)
     budget: Annotated[int, Field(ge=0)] | None = flag(
         "SECONDS", "for all that follows the verdict; default: no limit"
     )

@@ -1,6 +1,7 @@
 """The one cell that a model and a state on the command line come to."""
 
 import datetime
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from harness.engine.engine import Engine
@@ -9,7 +10,7 @@ from harness.plan.cells import Cell
 from harness.request import projects
 from harness.request.subjects import Subject
 from harness.spec.matrix import NamedEnvironment
-from harness.spec.pins import ImagePin, LocatedPin, Pin, ReleasePin, required_name
+from harness.spec.pins import ImagePin, LocatedPin, Pin, ReleasePin, WorkingTree, required_name
 from harness.spec.reader import python_version
 from harness.spec.states import State
 from harness.stages import registry
@@ -26,7 +27,7 @@ def single_cell(engine: Engine, subject: Subject, state: State) -> tuple[Cell, t
         axes={name: (value,) for name, value in values.items()},
         environments=(NamedEnvironment(pythons=pythons, freeze=state.freeze),),
     )
-    plan = grid.expand(projects.for_test(engine, matrix), engine.index, engine.installed)
+    plan = grid.expand(projects.built(engine, matrix), engine.index, engine.installed)
     # Of several runtimes or simplifiers, the one that the state names is meant, or else the one not
     # onnxruntime.
     cell = max(
@@ -50,11 +51,24 @@ def single_cell(engine: Engine, subject: Subject, state: State) -> tuple[Cell, t
     return cell if cell.model.test else _installing(cell, subject.common), plan.notes
 
 
+def cells_of(engine: Engine, subjects: Sequence[Subject], state: State) -> tuple[list[Cell], list[str]]:
+    """Each subject's cell. Models that differ only in their files have one setup, which is planned once."""
+    planned: dict[Hashable, tuple[Cell, tuple[str, ...]]] = {}
+    cells = []
+    for subject in subjects:
+        model, matrix = subject.model, subject.matrix
+        key = matrix.stages, matrix.runtimes, model.recipe and model.recipe.requirements, bool(model.path)
+        if key not in planned:
+            planned[key] = single_cell(engine, subject, state)
+        cells.append(replace(planned[key][0], model=model))
+    return cells, list(dict.fromkeys(note for _, notes in planned.values() for note in notes))
+
+
 def _installing(cell: Cell, given: State) -> Cell:
     """A package of `--with` that no stage asks for is installed for all. A name alone does not pin it."""
     named = {*given.values, *map(required_name, given.unpinned)}
     added = named - needs.own_packages(cell) - {x.package for x in cell.setup.pins if isinstance(x, ImagePin)}
-    free = added - {name for name, value in given.values.items() if isinstance(value, Pin)}
+    free = added - {name for name, value in given.values.items() if isinstance(value, Pin | WorkingTree)}
     pins = tuple(x for x in cell.setup.pins if x.package not in free & given.values.keys())
     return cell.with_setup(pins=pins, install=(*cell.setup.install, *sorted(added)))
 

@@ -1,16 +1,18 @@
 """Read what a request is about: a model or a command under given states, or a matrix."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import InputError, nearest
 from harness.request.requests import Measuring, OfSubject, flag_name
-from harness.spec import chains, models, options, reader, schema, shipped, states
+from harness.spec import chains, model_files, models, options, reader, schema, shipped, states
 from harness.spec.lock_selection import ExtrasAndGroups
-from harness.spec.matrix import Matrix, Model
+from harness.spec.matrix import Known, Matrix, Model
 from harness.spec.options import Options
 from harness.spec.pins import AxisValue, Pin, ReleasePin
+from harness.spec.samples import is_pattern
 from harness.spec.states import State
 from harness.spec.user_test import Compared
 from harness.stages import registry
@@ -47,7 +49,13 @@ class Subject:
     def model(self) -> Model:
         return self.matrix.models[0]
 
-    def under_runtime_of(self, *ends: State) -> "Subject":
+    def between(self, earlier: State, later: State) -> "Subject":
+        """The subject as two states need it."""
+        pinned = (x.pin for x in earlier.freeze.entries if isinstance(x.pin, ReleasePin))
+        admitted = {pin.package: pin.version for pin in pinned} if later != State() else {}
+        return replace(self, matrix=replace(self.matrix, admitted=admitted))._under_runtime_of(earlier, later)
+
+    def _under_runtime_of(self, *ends: State) -> "Subject":
         """A runtime that a state names is the runtime, unless one was asked for.
 
         Of several, it is one whose version differs. A freeze file may have OpenCV for another purpose, so
@@ -80,15 +88,31 @@ def names_a_matrix(request: OfSubject) -> bool:
     return target.lower().endswith(_MATRIX_SUFFIXES) or (shipped.MATRICES / f"{target}.yaml").is_file()
 
 
-def read_subject(request: OfSubject) -> Subject:
+def read_subjects(request: OfSubject) -> tuple[list[Subject], tuple[Known, ...]]:
+    """Those of a matrix, a folder or a glob, or the one model or command; and the matrix's `known`
+    entries.
+    """
+    target = request.target or ""
+    if names_a_matrix(request):
+        matrix = read_matrix(target, request)
+        return subjects_of(matrix, request), matrix.known
+    if not names_many_models(target):
+        return [read_subject(request)], ()
+    if request.inputs or request.expected:
+        raise InputError("--inputs and --expected are for one model", "give each its own in a matrix file")
+    found = reader.matrix_of_files(target, options.from_arguments(request.option)).models
+    return [read_subject(request, model) for model in found], ()
+
+
+def names_many_models(target: str) -> bool:
+    is_many = bool(target) and reader.names_models(target) and (os.path.isdir(target) or is_pattern(target))
+    return is_many and not os.path.isfile(target) and not model_files.is_recipe(target, Path.cwd())
+
+
+def read_subject(request: OfSubject, model: Model | None = None) -> Subject:
     _require_a_subject(request)
     forced = options.from_arguments(request.option)
-    if request.target:
-        model = _read_model(request.target, request, forced)
-    elif request.inputs or request.expected:
-        raise InputError("--inputs and --expected are for a model, and none is named")
-    else:
-        model = models.test_alone(forced, "COMMAND")
+    model = model or _the_model(request, forced)
     if request.command:
         model = models.with_test(model, request.command, Path.cwd(), "--option test")
     listed = ",".join(request.stages)
@@ -167,8 +191,8 @@ def matrix_in_place_of_model(request: OfSubject, otherwise: str, takes_models: b
         raise InputError(
             "a command after -- does not go with a matrix", f"{otherwise}; a matrix has the key `test`"
         )
-    if takes_models and reader.names_models(request.target):
-        return read_matrix(request.target, request, takes_models)
+    if (takes_models and reader.names_models(request.target)) or names_many_models(request.target):
+        return read_matrix(request.target, request, takes_models=True)
     if request.target.lower().endswith((".onnx", ".ort", ".py")):
         raise InputError(f"{request.target} is not a matrix", otherwise)
     try:
@@ -197,12 +221,19 @@ def _runtimes(request: Measuring) -> tuple[Runtime, ...]:
     return tuple(dict.fromkeys(registry.RUNTIME_NAMES[name.lower()] for name in request.runtime))
 
 
+def _the_model(request: OfSubject, forced: Options) -> Model:
+    if request.target:
+        return _read_model(request.target, request, forced)
+    if request.inputs or request.expected:
+        raise InputError("--inputs and --expected are for a model, and none is named")
+    return models.test_alone(forced, "COMMAND")
+
+
 def _read_model(name: str, request: OfSubject, forced: Options) -> Model:
     if name.lower().endswith(_MATRIX_SUFFIXES):
         raise InputError(
             f"{name} is a matrix, not a model",
-            "`explain` takes one with --cell ID, which `run --dry-run --verbose` lists; `bisect` "
-            "without --good and --bad",
+            "`explain` takes one with --cell ID, which `run --dry-run --verbose` lists",
         )
     is_file = name.lower().endswith(schema.MODEL_SUFFIXES) or (Path(name).is_file() and name[-3:] != ".py")
     samples = {"inputs": list(request.inputs), "expected": list(request.expected)}

@@ -548,6 +548,19 @@ class Gate(Record):
     """All the others."""
 
 
+class Applied(Record):
+    """How an upgrade's newest set gets into the user's file."""
+
+    file: str = ""
+    """The --from file with that set, in the report's folder."""
+    is_written: bool = False
+    """Whether that has replaced the original."""
+    command: str = ""
+    caps: list[str] = []
+    """The requirements to declare, so that the next upgrade does not bring a culprit back."""
+    words: str = ""
+
+
 class StepCounts(Record):
     executed: int = 0
     cached: int = 0
@@ -585,6 +598,7 @@ class Results(Record):
     exit_code: int | None = None
     """That of the job which wrote the results."""
     gate: Gate | None = _absent_if_empty()
+    applied: Applied | None = _absent_if_empty()
     folder: str = Field(default="", exclude=True)
     """Where a job has just written the results. It is not stored."""
     notes: list[str] = []

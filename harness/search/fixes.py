@@ -48,7 +48,7 @@ def look_for_fix(line: AxisSearch) -> LaterReleases | None:
     """None for an axis that has no releases, such as that of Pythons."""
     bad = line.change.bad
     released = {label for label, build in line.builds.items() if build.pythons is not None}
-    if not released:
+    if not released or released.isdisjoint(line.labels[line.labels.index(bad) :]):  # As after a local build.
         return None
     later = [label for label in line.labels[line.labels.index(bad) :] if label in released or label == bad]
     usable = [label for label in later if line.installable(label) or label == bad]

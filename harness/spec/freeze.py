@@ -34,6 +34,10 @@ _NOISE = re.compile(
 _COLUMNS = re.compile(r"([\w.-]+)(?:\s+|=)([A-Za-z]{0,2}\d[^\s=]*|main)(?:(?:\s+|=)(\S.*))?")
 _COLLECTED = re.compile(r"[>\s]*\[(pip3?|conda)\]\s+(?!Could not|No relevant)(\S.*)")
 _HASH = re.compile(r"\s--hash[=\s](\S+)")
+_VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+_PATH = re.compile(
+    r"[\w+]+://|file:|[./\\]|[A-Za-z]:\\|[^\s@;=<>]*(?:[/\\]|\.(?:whl|zip|tar\.gz|tar\.bz2|tgz)\b)"
+)
 # `pip freeze` shows conda's packages with the folder in which conda built them.
 _BUILT_BY_CONDA = re.compile(r"(conda|croot|/build|/ci|/b/abs).*/work(/|$)")
 
@@ -76,16 +80,26 @@ class Freeze:
     python_hints: list[PythonHint] = field(default_factory=list)
     not_python: list[str] = field(default_factory=list)
     """The names of conda's programs and C libraries."""
+    indexes: list[tuple[str, bool]] = field(default_factory=list)
+    """Those of `--extra-index-url` and `--find-links`, each with whether it is the latter."""
+    path: Path | None = None
+    tool: str = ""
+    """For a lock file, the program that writes it."""
 
     def for_python(self, python: str) -> dict[str, FreezeEntry]:
         """The entries whose markers are true on this platform under `python`."""
-        full = python if python != minor(python) else f"{python}.99"
-        setting = {"python_version": minor(python), "python_full_version": full, "extra": ""}
         found: dict[str, FreezeEntry] = {}
         for entry in self.entries:
-            if not entry.marker or Marker(entry.marker).evaluate(setting):
+            if holds(entry.marker, python):
                 found[entry.package] = _merged(found.get(entry.package), entry)
         return found
+
+
+def holds(marker: str, python: str) -> bool:
+    """Whether the marker is true on this platform under `python`."""
+    full = python if python != minor(python) else f"{python}.99"
+    setting = {"python_version": minor(python), "python_full_version": full, "extra": ""}
+    return not marker or Marker(marker).evaluate(setting)
 
 
 def _merged(earlier: FreezeEntry | None, later: FreezeEntry) -> FreezeEntry:
@@ -101,7 +115,10 @@ def read_freeze(path: Path, named_at: str = "", added: ExtrasAndGroups | None = 
     """`added` has the extras and groups that a lock file installs beside those of its own tool's default."""
     reader = _Reader(added or ExtrasAndGroups())
     reader.read(path, named_at, installs=True)
-    found = reader.found
+    if reader.index or reader.found.indexes:  # A local version may then be a private package's.
+        reader = _Reader(reader.added, keeps_local_versions=True)
+        reader.read(path, named_at, installs=True)
+    found = replace(reader.found, path=path)
     if not found.entries and not found.projects:
         hint = "save the output of `pip freeze` or `pip list` in it"
         raise InputError(f"{shown(path)}:1: the file names no package", hint)
@@ -125,6 +142,7 @@ class _Place:
 class _Reader:
     added: ExtrasAndGroups
     found: Freeze = field(default_factory=Freeze)
+    keeps_local_versions: bool = False
     index: str = ""
     seen: set[tuple[Path, bool]] = field(default_factory=set)
     pinned: dict[tuple[str, str, bool], InstalledPin] = field(default_factory=dict)
@@ -154,7 +172,7 @@ class _Reader:
             for number, item, for_pip in conda.items(text, name):
                 (self._line if for_pip else self._conda)(item, place(number))
         elif lock := lock_files.read(text, path, self.added):
-            self.found.default_python = lock.python
+            self.found.default_python, self.found.tool = lock.python, lock.tool
             self.found.python_hints.append(PythonHint(lock.pythons, name, f"it is for Python {lock.pythons}"))
             for package in lock.packages:
                 self._locked(package, place(package.line))
@@ -166,27 +184,34 @@ class _Reader:
                 self._line(line, place(number))
 
     def _line(self, line: str, at: _Place) -> None:
+        line = _VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], line)
         hashes = frozenset(x.removeprefix("sha256:") for x in _HASH.findall(line) if x.startswith("sha256:"))
         line, at = _HASH.sub("", line).strip(), replace(at, hashes=hashes)
         editable = re.match(r"(-e|--editable)[\s=]*", line)
         line = line[editable.end() :] if editable else line
         if not editable and _NOISE.fullmatch(line):
             return
+        if not line.startswith("-") and (option := re.search(r"\s(--[a-z-]+|-C)[\s=].*", line)):
+            self.found.notes.append(f"{at.where}: left out the option {option[1]}")
+            line = line[: option.start()].strip()
         if included := re.fullmatch(r"(?:(-r|--requirement)|-c|--constraint)[\s=]*(.+)", line):
             self.read(locate(included[2], at.folder), at.where, installs=bool(included[1]))
         elif index := re.fullmatch(r"(?:-i|--index-url)[\s=]*(\S+)", line):
             self.index = os.path.expandvars(index[1])
+        elif other := re.fullmatch(r"(?:--extra-index-url|(-f|--find-links))[\s=]*(\S+)", line):
+            self.found.indexes.append(
+                (other[2] if ":" in other[2] else str(_found(other[2], at)), bool(other[1]))
+            )
         elif re.match(r"--?[a-z]", line):
             self.found.notes.append(f"{at.where}: left out the option {re.split('[ =]', line)[0]}")
         elif columns := _COLUMNS.fullmatch(line):
             self._row(columns[1], columns[2], columns[3] or "", at)
-        elif re.match(r"[\w+]+://|file:|[./\\]|[A-Za-z]:\\|\S+\.whl$", line) or (
-            editable and " @ " not in line
-        ):
-            location, _, marker = line.partition(" ;")
+        elif _PATH.match(line) or (editable and " @ " not in line):
+            # As for pip, a URL may have a semicolon in it.
+            location, marker, *_ = *re.split(r"\s;|;\s" if "://" in line else ";", line, maxsplit=1), ""
             egg = re.search(r"[#&]egg=([\w.-]+)", line)
             name = egg[1] if egg else _name_in(location)
-            must_exist = bool(editable) or line.startswith(".")
+            must_exist = bool(editable) or not re.match(r"/|\w+:", line)
             self._located(name, location.strip(), replace(at, marker=marker.strip()), must_exist)
         else:
             self._requirement(line, at)
@@ -261,7 +286,7 @@ class _Reader:
                 self._leave_out(name, at.where, "its entry has no version")
 
     def _release(self, name: str, version: str, at: _Place) -> None:
-        if "+" in version and not at.hashes:
+        if "+" in version and not at.hashes and not self.keeps_local_versions:
             public = version.partition("+")[0]
             self.found.notes.append(f"{at.where}: replaced {name} {version} by the index's {public}")
             version = public
@@ -272,14 +297,15 @@ class _Reader:
     ) -> None:
         """A package from a URL or a path. The index's package of its name never takes its place."""
         name, filename = canonicalize_name(name), pins.wheel_filename(location)
-        path, version = locate(pins.local_path(location), at.folder), pins.version_in(filename)
+        path, version = _found(pins.local_path(location), at), pins.version_in(filename)
         if not at.marker and (built := re.search(r"-cp3(\d+)-cp3\d+\w*-[^-]+\.whl$", filename)):
             words = f"{filename} is for Python 3.{built[1]}"
             self.found.python_hints.append(PythonHint(f"==3.{built[1]}.*", at.where, words))
         if location.startswith("git+") or pins.is_url(location) or os.path.isfile(path):
+            folder = at.folder if locate(pins.local_path(location), at.folder) == path else Path.cwd()
             if not name:
                 raise InputError(f"{at.where}: this line does not name its package", "write it as NAME @ URL")
-            self._add(pins.located_pin(name, location, at.folder, at.where), at, is_locked=is_locked)
+            self._add(pins.located_pin(name, location, folder, at.where), at, is_locked=is_locked)
         elif _BUILT_BY_CONDA.search(path.as_posix()) and not must_exist and not path.exists():
             if version:
                 self._release(name, str(version), at)
@@ -295,7 +321,7 @@ class _Reader:
                 location if ":" in location else os.path.join(".", location), at.where, at.folder
             )
             if project and at.installs and (must_exist or is_project(path)):
-                self.found.projects.append(project)
+                self.found.projects.append(replace(project, marker=at.marker))
             if at.installs:
                 self._leave_out(name or location, at.where, "it is a source tree")
             if name:
@@ -326,6 +352,14 @@ class _Reader:
         self.found.entries.append(
             FreezeEntry(pin.package, pin, "", at.marker, at.installs, files, at.from_conda)
         )
+
+
+def _found(location: str, at: _Place) -> Path:
+    """Beside the file. For a copy of that file elsewhere, and for pip, the path begins in the current
+    folder.
+    """
+    beside, here = locate(location, at.folder), locate(location, Path.cwd())
+    return here if os.path.exists(here) and not os.path.exists(beside) else beside
 
 
 def _name_in(location: str) -> str:

@@ -44,6 +44,7 @@ class Lock:
     pythons: str = ""
     """The Pythons that it was made for, as a range."""
     python: str | None = None
+    tool: str = "pipenv"
 
 
 def read(text: str, path: Path, added: ExtrasAndGroups) -> Lock | None:
@@ -73,21 +74,29 @@ def _toml_lock(text: str, path: Path, added: ExtrasAndGroups) -> Lock:
         raise InputError(f"{shown(path)}:{line}: this package's entry has no name")
     installed, possible = _markers(lock, path, added)
     found = [
-        replace(_locked(package, line), installed=ours, possible=anyones)
+        replace(_locked(package, line, path.parent), installed=ours, possible=anyones)
         for package, line, ours, anyones in zip(packages, lines, installed, possible, strict=True)
         if "virtual" not in package.get("source", ())  # Such a project is only a list of dependencies.
     ]
     stated = lock.get("requires-python") or lock.get("metadata", {}).get("python-versions", "")
-    return Lock(found, str(lock_selection.poetry_range(stated)))
+    return Lock(found, str(lock_selection.poetry_range(stated)), tool=_tool(lock))
+
+
+def _tool(lock: TomlTable) -> str:
+    if "packages" in lock:
+        return "pylock"
+    if "version" in lock or not lock.get("metadata"):
+        return "uv"
+    return "pdm" if "lock_version" in lock["metadata"] else "poetry"
 
 
 def _markers(lock: TomlTable, path: Path, added: ExtrasAndGroups) -> tuple[Markers, Markers]:
     """Under the selection, and under any selection."""
     tools, packages = _tool_tables(path), lock.get("package") or lock["packages"]
-    if "packages" in lock:  # pylock.toml
+    if _tool(lock) == "pylock":
         groups = lock.get("default-groups", ["default"])
         chosen = _select(added, lock.get("extras", ()), lock.get("dependency-groups", ()), groups, path)
-    elif "version" in lock or not lock.get("metadata"):  # uv.lock
+    elif _tool(lock) == "uv":
         roots = [packages[at] for at in lock_selection.uv_roots(lock)]
         extras = [name for x in roots for name in x.get("optional-dependencies", ())]
         groups = [name for x in roots for name in x.get("dev-dependencies", ())]
@@ -136,7 +145,7 @@ def _select(
     return ExtrasAndGroups(added.extras, added.groups | set(map(canonicalize_name, usual)))
 
 
-def _locked(package: TomlTable, line: int) -> Locked:
+def _locked(package: TomlTable, line: int, folder: Path) -> Locked:
     source = package.get("source", {})
     listed = [*package.get("wheels", ()), *package.get("files", ()), *filter(None, [package.get("sdist")])]
     files = tuple((x.get("url") or x.get("path") or "", _sha256(x)) for x in listed)
@@ -145,7 +154,7 @@ def _locked(package: TomlTable, line: int) -> Locked:
         or package.get("index")
         or (source["url"] if source.get("type") == "legacy" else "")
     )
-    location = "" if index else _location(package, source)
+    location = "" if index else _location(package, source, folder)
     if sha256 := location and (_sha256(package.get("archive", {})) or next((x for _, x in files), "")):
         location += f"{'&' if '#' in location else '#'}sha256={sha256}"
     names = (x.get("name") or pins.wheel_filename(url) for x, (url, _) in zip(listed, files, strict=True))
@@ -153,9 +162,10 @@ def _locked(package: TomlTable, line: int) -> Locked:
     return Locked(package["name"], line, version, location, index, files)
 
 
-def _location(package: TomlTable, source: TomlTable) -> str:
+def _location(package: TomlTable, source: TomlTable, folder: Path) -> str:
     if vcs := package.get("vcs"):  # pylock.toml
-        return git.address(vcs["url"], vcs["commit-id"], vcs.get("subdirectory", ""))
+        repository = vcs.get("url") or (folder / vcs["path"]).resolve().as_uri()
+        return git.address(repository, vcs["commit-id"], vcs.get("subdirectory", ""))
     if "git" in source:  # uv.lock
         url = urlsplit(source["git"])
         inside = parse_qs(url.query).get("subdirectory", [""])[0]
@@ -190,7 +200,7 @@ def _pipfile_lock(text: str, path: Path, added: ExtrasAndGroups) -> Lock:
             line = text.count("\n", 0, max(text.find(f'"{name}": {{'), 0)) + 1
             files = tuple(("", _sha256({"hash": x})) for x in about.get("hashes", ()))
             version, marker = about.get("version", "").strip("=*"), about.get("markers", "")
-            location = _location({key: x for key, x in about.items() if isinstance(x, str)}, {})
+            location = _location({key: x for key, x in about.items() if isinstance(x, str)}, {}, path.parent)
             index, installed = indexes.get(about.get("index"), ""), marker if group in chosen.groups else None
             found.append(Locked(name, line, version, location, index, files, installed, marker))
     requires = meta.get("requires", {})

@@ -118,3 +118,9 @@ class Matrix:
     for_test: tuple[str, ...] = ()
     """Requirements that only the test's environment gets."""
     projects: tuple[Project, ...] = ()
+    admitted: Mapping[str, str] = field(default_factory=dict)
+    """The versions of the earlier state, which a project's present requirements must not exclude."""
+
+    @property
+    def freezes(self) -> list[Freeze]:
+        return [environment.freeze for environment in self.environments]

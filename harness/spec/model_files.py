@@ -58,7 +58,7 @@ def _files(entry: ModelEntry, folder: Path, where: str) -> list[Path] | None:
     text = entry.path or entry.recipe
     if not text or (entry.path and entry.recipe) or os.path.isfile(path := locate(text, folder)):
         return None
-    if not (os.path.isdir(path) or samples.is_pattern(text)) or (entry.recipe and _is_recipe(text, folder)):
+    if not (os.path.isdir(path) or samples.is_pattern(text)) or (entry.recipe and is_recipe(text, folder)):
         return None
     places = [path] if os.path.isdir(path) else samples.matches(text, folder, where)
     found = [x for place in places for x in (_under(place) if place.is_dir() else [place]) if is_model(x)]
@@ -71,7 +71,7 @@ def is_model(path: Path) -> bool:
     return path.suffix.lower() in MODEL_SUFFIXES and not path.name.startswith("._")
 
 
-def _is_recipe(name: str, folder: Path) -> bool:
+def is_recipe(name: str, folder: Path) -> bool:
     try:
         return bool(find_recipe(name, folder, ""))
     except InputError as error:

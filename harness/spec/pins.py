@@ -19,7 +19,7 @@ from harness import files, redaction
 from harness.errors import InputError
 from harness.spec import git
 from harness.spec.releases import PYPI
-from harness.spec.text import existing_file
+from harness.spec.text import existing_file, locate
 from harness.stages import registry
 
 SKIP = "skip"
@@ -118,6 +118,11 @@ class Choice:
     where: str = field(default="", compare=False)
 
 
+@dataclass(frozen=True)
+class WorkingTree(Choice):
+    """A folder, which is its `expression`. It is built as it is, once for the job."""
+
+
 AxisValue = Pin | Choice
 
 
@@ -175,6 +180,10 @@ def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
         'give a version, a range such as ">=1.16,<1.20", latest, git+URL@REF, or a wheel\'s URL or path; '
         "several go in a list: [1.16.0, 1.17.0]",
     )
+
+
+def working_tree(package: str, text: str, folder: Path, where: str) -> WorkingTree:
+    return WorkingTree(package, str(locate(local_path(text.strip()), folder)), where)
 
 
 def image_pin(package: str, image: str, where: str) -> ImagePin:

@@ -18,6 +18,7 @@ class Project:
     named_in: Path | None = None
     """The folder of the freeze file that names it."""
     where: str = field(default="", compare=False)
+    marker: str = ""
 
     def folder(self, base: Path) -> Path:
         """As for pip, a relative path begins where the command runs. Beside its freeze file will also do."""

@@ -182,12 +182,18 @@ class _Reader:
             if not values:
                 raise InputError(f"{where()}: {package} has no version")
             axes[package] = tuple(
-                pins.image_pin(package, value.image, where(n))
-                if isinstance(value, schema.Image)
-                else pins.axis_value(package, value, self._folder, where(n))
-                for n, value in enumerate(values)
+                self._axis_value(package, value, where(n)) for n, value in enumerate(values)
             )
         return axes
+
+    def _axis_value(
+        self, package: str, value: str | schema.Image | schema.Folder, where: str
+    ) -> pins.AxisValue:
+        if isinstance(value, schema.Image):
+            return pins.image_pin(package, value.image, where)
+        if isinstance(value, schema.Folder):
+            return pins.working_tree(package, value.folder, self._folder, where)
+        return pins.axis_value(package, value, self._folder, where)
 
     def _environment(self, name: str) -> NamedEnvironment:
         entry = self._file.environments[name]

@@ -114,7 +114,12 @@ class Image(Section):
     """A container image that holds the package."""
 
 
-PackageAxes = dict[str, Many[str | Image]]
+class Folder(Section):
+    folder: str
+    """A source tree of the package, which is built as it is."""
+
+
+PackageAxes = dict[str, Many[str | Image | Folder]]
 
 
 class EnvironmentEntry(Section):
@@ -153,7 +158,7 @@ class MatrixFile(Section):
     test: str | list[str] | None = None
     """Your own command, as text or as a list of words. No shell runs it. Exit code 0 is OK."""
     packages: PackageAxes = {}
-    """The axes: versions, ranges, latest, skip, wheels or images."""
+    """The axes: versions, ranges, latest, skip, wheels, folders or images."""
     environments: dict[str, EnvironmentEntry] = {}
     """Whole sets of versions; the axes vary on top of each."""
     cross: bool = False
@@ -180,7 +185,7 @@ def validate(kind: type[M], document: Document) -> M:
         errors = failure.errors()
     # A misspelt key is also a missing one, and the spelling is the cause.
     error = min(errors, key=lambda error: error["type"] != "extra_forbidden")
-    keys = [key for key in error["loc"] if key not in ("str", "Image") and "[" not in str(key)]
+    keys = [key for key in error["loc"] if key not in ("str", "Image", "Folder") and "[" not in str(key)]
     where, path = document.where(*keys), ".".join(key for key in keys if isinstance(key, str))
     if error["type"] == "extra_forbidden":
         raise InputError(

@@ -13,6 +13,7 @@ from harness.spec.freeze import Freeze, read_freeze
 from harness.spec.lock_selection import ExtrasAndGroups
 from harness.spec.pins import AxisValue
 from harness.spec.projects import Project, project_in
+from harness.spec.text import locate
 from harness.stages import registry
 
 
@@ -81,6 +82,8 @@ def read_pins(texts: Iterable[str], flag: str) -> State:
             continue
         if named[2] == "=image:":
             value: AxisValue = pins.image_pin(package, named[3], where)
+        elif named[2] == "@" and os.path.isdir(locate(pins.local_path(named[3].strip()), Path.cwd())):
+            value = pins.working_tree(package, named[3], Path.cwd(), where)
         else:
             value = pins.axis_value(package, named[3], Path.cwd(), where)
         if values.setdefault(package, value) != value:

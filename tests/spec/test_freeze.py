@@ -281,3 +281,27 @@ def test_a_lock_file_keeps_its_curly_quotes(tmp_path):
 )
 def test_pasted_characters_are_mended_only_around_a_yaml_value(typed, meant):
     assert yaml_without_pasting(typed) == meant
+
+
+def test_lines_that_pip_accepts(tmp_path, monkeypatch):
+    for folder in ("libs/inner", "elsewhere", "vendor"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "pyproject.toml").touch()
+    for name in ("vendor/foo-1.0.tar.gz", "x-1-py3-none-any.whl", "y-1-py3-none-any.whl"):
+        (tmp_path / name).touch()
+    monkeypatch.setenv("SIX", "1.16.0")
+    monkeypatch.setenv("PWD", str(tmp_path))
+    lines = "libs/inner", "vendor/foo-1.0.tar.gz", "six==${SIX}", "file://${PWD}/x-1-py3-none-any.whl"
+    lines += "./y-1-py3-none-any.whl; python_version < '3'", "./elsewhere; sys_platform == 'none'"
+    (path := tmp_path / "requirements.txt").write_text("\n".join([*lines, "z==2 --config-settings a=b"]))
+    found = read_freeze(path)
+    assert {name: x.pin.version for name, x in found.for_python("3.11").items()} == {
+        "foo": "1.0",
+        "six": "1.16.0",
+        "x": "1",
+        "z": "2",
+    }
+    assert [(Path(x.location).name, x.marker) for x in found.projects] == [
+        ("inner", ""),
+        ("elsewhere", "sys_platform == 'none'"),
+    ]

@@ -135,7 +135,11 @@ def _as_step(step: Step, run: CellRun, test: UserTest) -> Step:
     )
     pins = ", ".join(f"{x.package} {x.label}" for x in (cell.loading.searched or cell.loading.pins)[:3])
     tests = counted(len(test.only), "test") if test.only[1:] else "".join(test.only) or "the test"
-    title = f"run {tests}" + f" on {cell.model.name}" * bool(step.inputs) + f" with {pins}" * bool(pins)
+    title = f"run {tests}" + f" on {cell.model.name}" * bool(step.inputs)
+    if pins and (cell.loading.searched or not cell.setup.as_of):
+        title += f" with {pins}"
+    elif cell.setup.as_of:
+        title += f" as of {cell.setup.as_of}"
     return replace(step, options=options, command=command, title=title)
 
 

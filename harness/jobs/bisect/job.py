@@ -1,6 +1,8 @@
 """The job `bisect`."""
 
 import os
+from collections.abc import Iterable
+from pathlib import Path
 
 from harness.assembly import session
 from harness.assembly.matrix_run import MatrixRun, plan_matrix
@@ -10,6 +12,7 @@ from harness.errors import InputError
 from harness.jobs.bisect.matrix import bisect_matrix
 from harness.jobs.bisect.states import bisect_states
 from harness.jobs.bisect.stepping_back import earlier_cells
+from harness.plan.cells import Cell
 from harness.probing.measurements import Measurements
 from harness.regressions.effort import Effort
 from harness.report.conclusions import Concluded
@@ -34,24 +37,31 @@ def bisect(request: requests.BisectRequest) -> Results:
 
 def _between_states(request: requests.BisectRequest, good_state: str, bad_state: str) -> Results:
     npm.refuse("bisect", request.target, {"--good": good_state, "--bad": bad_state})
-    subject = subjects.read_subject(request).comparing("everything")
+    asked = [subject.comparing("everything") for subject in subjects.read_subjects(request)[0]]
     is_auto = good_state == "auto" and not os.path.isfile("auto")
     ends = [
         State() if is_auto else subjects.read_state(request, good_state, "--good"),
         subjects.read_state(request, bad_state, "--bad"),
     ]
-    _check_ends(subject, *ends)
-    subject = subject.under_runtime_of(*ends)
-    images = _images(request, *ends)
-    with session.opened(request, session.out_folder(request, f"bisect-{subject.model.name}")) as job:
-        (good, notes), (bad, more) = (
-            states.single_cell(job.engine, subject, x) for x in (ends[is_auto], ends[1])
+    _check_ends(asked[0], *ends)
+    if is_auto and asked[1:]:
+        raise InputError("--good auto is for one model or command", "give a date, or name one model")
+    asked, images = [subject.between(*ends) for subject in asked], _images(request, *ends)
+    subject = asked[0]
+    name = Path(os.path.abspath(request.target or "")).stem if asked[1:] else subject.model.name
+    with session.opened(
+        request, session.out_folder(request, f"bisect-{name}"), [x.freeze for x in ends]
+    ) as job:
+        (goods, notes), (bads, more) = (
+            states.cells_of(job.engine, asked, x) for x in (ends[is_auto], ends[1])
         )
-        idle.refuse(job.engine, [good, bad])
-        bad = bad.with_setup(environment="bad")
-        goods = earlier_cells(job.engine, subject, bad) if is_auto else [good.with_setup(environment="good")]
+        idle.refuse(job.engine, [*goods, *bads])
+        bads = [cell.with_setup(environment="bad") for cell in bads]
+        candidates: Iterable[list[Cell]] = [[cell.with_setup(environment="good") for cell in goods]]
+        if is_auto:
+            candidates = ([cell] for cell in earlier_cells(job.engine, subject, bads[0]))
         effort = _effort(job, request, subject.matrix)
-        found = bisect_states(job.engine, goods, bad, effort, [*dict.fromkeys(notes + more)], images)
+        found = bisect_states(job.engine, candidates, bads, effort, [*dict.fromkeys(notes + more)], images)
         return _finished(job, request, found, effort)
 
 
@@ -77,7 +87,7 @@ def _images(request: requests.BisectRequest, good: State, bad: State) -> list[pi
 
 def _of_matrix(request: requests.BisectRequest) -> Results:
     matrix = subjects.matrix_in_place_of_model(request, "a model needs --good and --bad")
-    with session.opened(request, session.out_folder(request, f"bisect-{matrix.name}")) as job:
+    with session.opened(request, session.out_folder(request, f"bisect-{matrix.name}"), matrix.freezes) as job:
         plan = plan_matrix(job.engine, matrix)
         run = MatrixRun(Measurements(job.engine), plan, flags=request.flags_of_a_cell, done=job.progress.done)
         job.progress.expect([cell.model.name for cell in run.cells])

@@ -23,20 +23,23 @@ from harness.words import counted
 
 def bisect_states(
     engine: Engine,
-    goods: Iterable[Cell],
-    given: Cell,
+    candidates: Iterable[Sequence[Cell]],
+    given: Sequence[Cell],
     effort: Effort,
     notes: list[str],
     images: Sequence[Pin] = (),
 ) -> Concluded:
-    """The good end is the first of `goods` that passes a check which the bad end, `given`, does not."""
-    engine.check_files([given])
+    """An end has a cell for each model. The good one is the first candidate that passes a check which
+    `given` does not.
+    """
+    engine.check_files(given)
+    name = given[0].model.name if len(given) == 1 else counted(len(given), "model")
     investigation = Investigation(Measurements(engine, images))
 
     def concluded(advice: Advice, verdict: str = "") -> Concluded:
         measurements, blamed = investigation.measurements, {name for x in advice.findings for name in x.named}
         sets = len({str(cell.result.environments) for cell in measurements if not cell.cell.repeat})
-        results = measured.of_search(engine, measurements, "bisect", f"bisect {given.model.name}", blamed)
+        results = measured.of_search(engine, measurements, "bisect", f"bisect {name}", blamed)
         results.notes, results.verdict = notes, verdict or f"Measured {counted(sets, 'set')} of versions."
         return conclude(results, advice)
 
@@ -44,38 +47,42 @@ def bisect_states(
         return recommend(investigation.measurements, investigation.so_far, None, WITHIN_GRID)
 
     with interruption.keeping(lambda: concluded(so_far()).results):
-        for good in goods:
-            bad = as_bad_end(given, good)
-            engine.use_references([good, bad], {good.model.name: good})
-            if registry.COMPARE in bad.stages:  # The reference is the good end's, so all is judged anew.
+        for goods in candidates:
+            ends = [(good, as_bad_end(bad, good)) for good, bad in zip(goods, given, strict=True)]
+            if registry.COMPARE in given[0].stages:  # The reference is the good end's, so all is judged anew.
                 investigation = Investigation(Measurements(engine, images))
             engine.say("testing the good and the bad versions")
-            if mended := old_setuptools.added(engine, *investigation.measurements.measure([good, bad])):
-                good, bad, notes = mended[0], as_bad_end(mended[1], mended[0]), [*notes, mended[2]]
-                engine.use_references([good, bad], {good.model.name: good})
+            engine.use_ends(ends)
+            investigation.measurements.measure([cell for pair in ends for cell in pair])
+            if (mended := old_setuptools.for_all(engine, investigation.measurements, ends, notes)) != ends:
+                engine.use_ends(ends := mended)
                 investigation = Investigation(Measurements(engine, images))
-            findings = _between(investigation, good, bad, effort)
-            old, new = investigation.measurements.measure([good, bad])
-            if findings or not (bad.baselines or new.faults or is_compared(new)):
+            findings = _between(investigation, ends, effort)
+            olds, news = (investigation.measurements.measure(side) for side in zip(*ends, strict=True))
+            if findings or not any(new.cell.baselines or new.faults or is_compared(new) for new in news):
                 break
-        measurements = investigation.measurements
+        measurements, good = investigation.measurements, olds[0].cell
         start = TwoStates(
-            [old], [new], ways_back(findings), lambda tried: compare.keeps_all(measurements, [old], tried)
+            olds, news, ways_back(findings), lambda tried: compare.keeps_all(measurements, olds, tried)
         )
         advice = recommend(
             measurements, findings, start if any(x.is_blame and x.lost for x in findings) else None, effort
         )
     if good.setup.as_of and good.setup.environment != "good":
         notes = [*notes, f"the {'good' if findings else 'oldest'} date that was tried is {good.setup.as_of}"]
-    return concluded(advice, "" if findings else refusal(old, new))
+    shown = next((pair for pair in zip(olds, news, strict=True) if pair[1].faults), (olds[0], news[0]))
+    return concluded(advice, "" if findings else refusal(*shown))
 
 
-def _between(investigation: Investigation, good: Cell, bad: Cell, effort: Effort) -> list[Finding]:
-    """There is none if the bad cell passes every check that the good one does."""
+def _between(
+    investigation: Investigation, ends: Sequence[tuple[Cell, Cell]], effort: Effort
+) -> list[Finding]:
+    """There is none if each bad cell passes every check that its good one does."""
     measurements = investigation.measurements
 
     def work() -> list[Finding]:
-        before, after = measurements.measure([good, bad])
-        return investigation.investigate(compare.compare(measurements, before, after), effort)
+        sides = (measurements.measure(side) for side in zip(*ends, strict=True))
+        lost = (x for old, new in zip(*sides, strict=True) for x in compare.compare(measurements, old, new))
+        return investigation.investigate(list(lost), effort)
 
     return investigation.conclude(work)

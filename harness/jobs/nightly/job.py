@@ -24,7 +24,7 @@ def nightly(request: requests.NightlyRequest, announce: Callable[[Results, str],
     matrix = subjects.read_matrix(request.matrix, request, keep_missing=True)
     out = session.out_folder(request, matrix.name if matrix.name == "nightly" else f"nightly-{matrix.name}")
     archive = Archive(out)
-    with archive.exclusive(), session.opened(request, archive.unfinished) as job:
+    with archive.exclusive(), session.opened(request, archive.unfinished, matrix.freezes) as job:
         earlier, name, keep = archive.past(), archive.new_name(), request.keep_nights
         tonight = run_night(job.engine, matrix, earlier or Past(), name, keep, request.flags_of_a_cell)
         results = tonight.results

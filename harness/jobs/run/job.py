@@ -23,7 +23,7 @@ def run(request: requests.RunRequest, measured: Callable[[Results], None] = lamb
     matrix = _matrix(request)
     # A repeated cell or a shard must not replace the whole matrix's report.
     part = f"-shard{request.shard[0]}" if request.shard else "-cell" if request.cell else ""
-    with session.opened(request, session.out_folder(request, matrix.name + part)) as job:
+    with session.opened(request, session.out_folder(request, matrix.name + part), matrix.freezes) as job:
         grid = _planned(job, request, matrix)
         job.progress.expect([cell.model.name for cell in grid.cells])
 
@@ -65,7 +65,7 @@ def require_a_tested_cell(results: Results) -> None:
 
 def forecast(request: requests.RunRequest) -> dry_run.Forecast:
     matrix = _matrix(request)
-    with session.opened(request, None, dry=True) as job:
+    with session.opened(request, None, matrix.freezes, dry=True) as job:
         grid = _planned(job, request, matrix)
         return dry_run.forecast(job.engine, grid.cells, grid.plan.notes)
 

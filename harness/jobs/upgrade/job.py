@@ -7,22 +7,22 @@ from harness.assembly import interruption, measured, session
 from harness.checks.measured import Measured
 from harness.diagnosis import causes
 from harness.engine.engine import Engine
-from harness.index.catalogue import today
-from harness.jobs.upgrade import holding_back
+from harness.jobs.upgrade import applying, holding_back, moves, target
 from harness.judges.printed import judge as printed
 from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
+from harness.plan.versions import installed_in
 from harness.probing.measurements import Measurements
 from harness.regressions.effort import WITHIN_GRID, Effort
 from harness.regressions.investigate import Investigation
 from harness.regressions.recommend import Advice, recommend
-from harness.report import conclusions, refusal
+from harness.report import beside, conclusions, owned, refusal
 from harness.report.conclusions import Concluded
 from harness.request import idle, npm, old_setuptools, requests, states, subjects
 from harness.request.subjects import Subject
 from harness.results.format import Gate, GateCheck, Results
+from harness.spec import declared
 from harness.spec.matrix import Known
-from harness.spec.pins import installed_pins
 from harness.spec.reader import python_version
 from harness.spec.states import State
 from harness.stages import registry
@@ -42,14 +42,32 @@ def upgrade(request: requests.UpgradeRequest) -> Results:
     old = subjects.read_state(request, request.from_, "--from")
     new = subjects.read_state(request, request.to, "--to") if request.to else None
     python = request.to_python and python_version(request.to_python, "--to-python")
-    matrix = subjects.read_matrix(request.target or "", request) if subjects.names_a_matrix(request) else None
-    asked = subjects.subjects_of(matrix, request) if matrix else [subjects.read_subject(request)]
-    with session.opened(request, session.out_folder(request, "upgrade")) as job:
-        ends, notes = _ends(job.engine, [x.comparing("results") for x in asked], old, new, python)
-        effort = causes.with_cures_last(request, Effort(horizon=asked[0].matrix.as_of, budget=job.budget))
-        found = between(job.engine, ends, matrix.known if matrix else (), effort, notes)
+    asked, known = subjects.read_subjects(request)
+    asked = [subject.comparing("results").between(old, new or State()) for subject in asked]
+    file, wanted = applying.UsersFile.of(request, old.freeze), declared.requirements(old.freeze)
+    out, as_of = session.out_folder(request, "upgrade"), asked[0].matrix.as_of
+    with session.opened(request, out, [state.freeze for state in (old, new) if state]) as job:
+        ends, notes = _ends(
+            job.engine, asked, old, new or target.by_uv(job.engine, request, old.freeze), python, wanted
+        )
+        effort = causes.with_cures_last(request, Effort(horizon=as_of, budget=job.budget))
+        found = between(job.engine, ends, known, effort, notes)
+        results = found.results
+        owned.clear(out, beside.UPGRADED)
+        if found.news:
+            before, after = (_installed(job.engine, side) for side in zip(*ends, strict=True))
+            ranges = [x.package + x.specifier for x in old.freeze.entries]
+            held = () if new else moves.held_back(job.engine, [*(wanted or ()), *ranges], after, as_of)
+            results.notes += [*moves.notes(before, after), *held]
+            if file and results.recommendation and results.recommendation.sets[0].pins != before:
+                results.applied = applying.apply(job.engine, request, file, results, before, out)
         causes.add(job, request, found, effort)
-        return job.save(found.results, found.results.exit_code)
+        return job.save(results, results.exit_code)
+
+
+def _installed(engine: Engine, cells: Sequence[Cell]) -> dict[str, str]:
+    measured = filter(None, (engine.measured(cell.id) for cell in cells))
+    return installed_in((cell.versions for cell in measured), with_export=True)
 
 
 def between(
@@ -61,9 +79,7 @@ def between(
 ) -> Concluded:
     """`ends` has each model's cell before and after the upgrade."""
     engine.check_files([cell for cell, _ in ends])
-    engine.use_references(
-        [cell for pair in ends for cell in pair], {cell.model.name: cell for cell, _ in ends}
-    )
+    engine.use_ends(ends)
     measurements = Measurements(engine)
     investigation = Investigation(measurements)
 
@@ -82,7 +98,7 @@ def between(
 
     with interruption.keeping(lambda: results(None, "The upgrade was not measured to its end.").results):
         olds = measurements.measure([cell for cell, _ in ends])
-        if (mended := _with_setuptools(engine, measurements, ends, notes)) != list(ends):
+        if (mended := old_setuptools.for_all(engine, measurements, ends, notes)) != list(ends):
             return between(engine, mended, known, effort, notes)
         if not any(map(_has_something_ok, olds)):
             words = (
@@ -107,40 +123,26 @@ def between(
 
 
 def _ends(
-    engine: Engine, asked: Sequence[Subject], old: State, new: State | None, python: str | None
+    engine: Engine,
+    asked: Sequence[Subject],
+    old: State,
+    new: State | None,
+    python: str | None,
+    wanted: list[str] | None,
 ) -> tuple[list[tuple[Cell, Cell]], list[str]]:
     """Without `new`, each package goes to its newest release. `python` is the new end's."""
-    ends, notes = [], list[str]()
-    for subject in (x.under_runtime_of(old, new or State()) for x in asked):
-        before, said = states.single_cell(engine, subject, old)
-        target = new or old
-        after, more = states.single_cell(engine, subject, replace(target, python=python or target.python))
-        after = after if new else _newest(after, subject)
-        before = before.with_setup(environment="from")
-        ends.append((before, as_bad_end(after.with_setup(environment="to"), before)))
-        notes += [*said, *more]
+    later = new or old
+    befores, notes = states.cells_of(engine, asked, old)
+    afters, more = states.cells_of(engine, asked, replace(later, python=python or later.python))
+    ends = []
+    for subject, before, after in zip(asked, befores, afters, strict=True):
+        first, last = (
+            before.with_setup(environment="from"),
+            after if new else target.newest(after, subject, wanted),
+        )
+        ends.append((first, as_bad_end(last.with_setup(environment="to"), first)))
     idle.refuse(engine, [cell for pair in ends for cell in pair])
-    return ends, notes
-
-
-def _newest(cell: Cell, subject: Subject) -> Cell:
-    """The lower limits keep the resolver from making room for one package by taking another back."""
-    free = states.unpinned(cell, subject, subject.matrix.as_of or today())
-    pins = installed_pins([*cell.setup.pins, *cell.setup.frozen])
-    floors = [f"{pin.package}>={pin.version}" for pin in pins if pin.label == pin.version]
-    return free.with_setup(constraints=(*free.setup.constraints, *(x for x in floors if "+" not in x)))
-
-
-def _with_setuptools(
-    engine: Engine, measurements: Measurements, ends: Sequence[tuple[Cell, Cell]], notes: list[str]
-) -> list[tuple[Cell, Cell]]:
-    mended = list(ends)
-    for at, pair in enumerate(ends):
-        is_lacking = old_setuptools.lacking(measurements.one(pair[0]))
-        if is_lacking and (found := old_setuptools.added(engine, *measurements.measure(pair))):
-            mended[at] = found[0], as_bad_end(found[1], found[0])
-            notes.append(found[2])
-    return mended
+    return ends, [*notes, *more]
 
 
 def _has_something_ok(cell: Measured) -> bool:

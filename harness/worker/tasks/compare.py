@@ -90,7 +90,11 @@ def _against_reference(task: Task) -> None:
         measures.is_informative(x, judge.stated(name).get("atol", measures.ATOL))
         for name, x in expected.items()
     ):
-        task.details["is_constant"] = True
+        floats = (x[np.isfinite(x)] for x in expected.values() if x.dtype.kind == "f")
+        # A saturated or a padded output has only whole numbers.
+        task.details.update(
+            is_constant=True, is_blank=all(np.allclose(x, np.round(x), 0, measures.ATOL) for x in floats)
+        )
 
 
 class _Judge:

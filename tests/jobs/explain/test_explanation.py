@@ -87,7 +87,8 @@ def test_where_nothing_helps_it_says_so_and_keeps_the_users_weights_out(tool):
         tool.folder, "bad", graphs.build(nodes, [value("x", [1, 7])], [value("y", [1, 300])], w=secret)
     )
     done = tool("explain", "bad.onnx", *with_flags())
-    assert (done.code, done.results["workarounds"]) == (1, [])
+    assert done.results["explanations"][0]["node"]["name"] == "Product"
+    assert done.results["workarounds"] == []
     assert "No workaround was found" in done.words
     assert "turn off the runtime's optimisations: NG" in done.words
     assert (done.folder / done.results["reduced"]).stat().st_size < 100_000

@@ -43,7 +43,8 @@ def workers_of_a_benchmark(tool, index, address):
         "print(1)"
     )
     matrix = {"packages": {"lib": ">=1"}, "stages": "benchmark", "options": {"benchmark": {"figure": ".+"}}}
-    flags = "--scheduler", address
+    tool.folder.with_suffix(".pids").touch()
+    flags = "--scheduler", address, f"--option=test.share={tool.folder.with_suffix('.pids')}"
     done = tool("run", tool.write("timed.yaml", test=script(tool, source), **matrix), *flags, out="timed")
     assert [x.get("ratio") for x in done.cells] == [None, 1]
     return set(map(int, tool.folder.with_suffix(".pids").read_text().split()))

@@ -32,7 +32,9 @@ def compare(run: CellRun, stage: Stage) -> None:
     try:
         if run.stand_in:
             raise NoReference("so is all that feeds them")
-        if not (stand_in := _with_feeders(run, trace.cases[own[0].case or 0])):
+        if not (
+            stand_in := _with_feeders(run, trace.cases[own[0].case or 0], own[0].outcome.details["is_blank"])
+        ):
             return
         trace.with_feeders = twin = run.peer(run.cell.up_to(stage.name), stand_in).trace
         for failed in (x for x in twin.stage_runs if x.outcome.status != "OK"):
@@ -46,8 +48,10 @@ def compare(run: CellRun, stage: Stage) -> None:
     trace.stage_runs = [*(x for x in trace.stage_runs if x.stage is not stage), *compared]
 
 
-def _with_feeders(run: CellRun, case: Case) -> StandIn | None:
-    """None if the outputs are the whole of what the model computes, and are meant to be constant."""
+def _with_feeders(run: CellRun, case: Case, is_blank: bool) -> StandIn | None:
+    """None if the outputs are the whole of what the model computes, and are computed or meant to be
+    constant.
+    """
     seen: dict[str, Any] = {}
     for count in (_AT_FIRST * 8**number for number in itertools.count()):
         model, details = _exposing(run, seen, count)
@@ -57,7 +61,7 @@ def _with_feeders(run: CellRun, case: Case) -> StandIn | None:
     if model:
         cases = [replace(x, expected=None, framework=None, guessed=False) for x in run.trace.cases]
         return StandIn(model, cases, details["feeders"])
-    if details["takes_values"] and not case.expected:
+    if details["takes_values"] and is_blank and not case.expected:
         raise NoReference("so is all that feeds them")
     return None
 
