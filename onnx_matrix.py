@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
     from harness.results.format import Results, StoredFinding
 
-__all__ = ["Result", "bisect", "explain", "read_results", "run", "upgrade"]
+__all__ = ["Result", "bisect", "explain", "read_results", "run", "support", "upgrade"]
 
 
 class Result:
-    """What `bisect`, `upgrade` or `explain` found."""
+    """What `bisect`, `upgrade`, `support` or `explain` found."""
 
     def __init__(self, results: "Results") -> None:
         self.results = results
@@ -37,9 +37,9 @@ class Result:
         return tables.as_frame(self.results)
 
     def __repr__(self) -> str:
-        from harness.report import terminal
+        from harness.report import brief
 
-        return terminal.render(self.results)
+        return brief.render(self.results)
 
 
 def run(
@@ -79,6 +79,15 @@ def upgrade(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Res
 
     with _job({"target": target, **flags}) as values:
         return Result(job.upgrade(requests.UpgradeRequest.of(values)))
+
+
+def support(target: "str | os.PathLike[str] | None" = None, *, of: Any = (), **flags: Any) -> Result:
+    """Do what `onnx-matrix support` does. The answer is in the result's `results.support`."""
+    from harness.jobs.support import job
+    from harness.request import requests
+
+    with _job({"target": target, "of_": of, **flags}) as values:
+        return Result(job.support(requests.SupportRequest.of(values)))
 
 
 def explain(target: "str | os.PathLike[str] | None" = None, **flags: Any) -> Result:

@@ -37,3 +37,17 @@ def headline(message: str) -> str:
     """A message's first line, or its first two lines if the first only introduces the second."""
     lines = [line.strip() for line in message.splitlines() if line.strip()] or [""]
     return " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
+
+
+def clipped(text: str, most: int) -> str:
+    """As `shortened`, but for a sentence: it is cut between words."""
+    text = " ".join(text.split())
+    if len(text) <= most:
+        return text
+    start, end = text[: 2 * most // 3], text[-(most // 3 - 3) :]
+    return f"{start.rpartition(' ')[0] or start} … {end.partition(' ')[2] or end}"
+
+
+def night_in_words(name: str) -> str:
+    """A night is named by when it began, as in 2026-01-31T031500."""
+    return f"{name[:10]} {name[11:13]}:{name[13:15]}" if name[10:11] == "T" else name

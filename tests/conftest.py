@@ -14,6 +14,8 @@ from local_index import LocalIndex
 from mirror import Mirror
 
 from harness.probing.measurements import LEAST_PAIRS
+from harness.report import markdown, terminal
+from harness.report.loading import load_results
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -44,8 +46,12 @@ class Finished:
 
     @property
     def words(self):
-        """Standard output with its wrapped lines joined."""
-        return " ".join(self.out.split())
+        """Standard output, and what --verbose would add to it, with the wrapped lines joined."""
+        more = ""
+        if "index.html" in self.out and (self.folder / "results.json").exists():
+            results = load_results(self.folder)
+            more = f"{terminal.render(results)} For an upstream issue: {markdown.upstream_block(results)}"
+        return " ".join(f"{self.out} {more}".split())
 
     def statuses(self, package=None):
         if package:
@@ -70,9 +76,9 @@ class Tool:
         words = [str(word) for word in words]
         at = words.index("--") if "--" in words else len(words)
         words, after = words[:at], words[at:]
-        if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "report"):
+        if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "support", "report"):
             words += ["--out", out]
-        if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "cache", "init"):
+        if words[0] in ("run", "bisect", "explain", "nightly", "upgrade", "support", "cache", "init"):
             words += ["--cache-dir", str(self.cache)]
         return [*words, *after]
 

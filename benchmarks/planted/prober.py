@@ -25,6 +25,7 @@ from harness.plan import needs
 from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.results.format import EnvironmentInfo, Links, StepCounts
+from harness.spec.matrix import Model
 from harness.spec.pins import ReleasePin
 from harness.spec.releases import Commit, Release
 from harness.spec.setup import Needs
@@ -69,6 +70,9 @@ class FakeProber:
         """A planted world compares no outputs."""
 
     use_ends = use_references
+
+    def models_of(self, model: Model, python: str) -> list[Model]:
+        return [model]
 
     def check_files(self, cells: Sequence[Cell]) -> None:
         """Its models have no files."""

@@ -25,6 +25,7 @@ from harness.request import idle, newest_runtimes, projects
 from harness.results.format import CellResult, Results, Shard
 from harness.spec.matrix import Matrix
 from harness.spec.pins import SKIP
+from harness.spec.releases import OWN_PYTHON
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class CellFilter:
 def plan_matrix(engine: Engine, matrix: Matrix, float_newest: bool = False) -> Plan:
     if matrix.newest_runtimes:
         matrix = newest_runtimes.under_newest_runtimes(matrix, engine.index)
+    python = next(iter(matrix.pythons), OWN_PYTHON)
+    matrix = replace(
+        matrix, models=tuple(x for model in matrix.models for x in engine.models_of(model, python))
+    )
     plan = grid.expand(projects.built(engine, matrix), engine.index, engine.installed, float_newest)
     idle.refuse(engine, plan.cells, in_matrix=True)
     engine.use_references(plan.cells)

@@ -85,7 +85,10 @@ def _as_probe(measured: Measured, position: int) -> CellResult:
     cell, result = measured.cell, measured.result.model_copy()
     if cell.slot:  # It is a cell of the matrix that another shard shows.
         return result
-    result.command, result.options = commands.explain_command(cell, result), commands.options(cell)
+    result.command, result.options = (
+        commands.explain_command(cell, result, measured.versions),
+        commands.options(cell),
+    )
     result.position = position
     if cell.setup.exact:  # Its packages are those of another cell, and not those of a day.
         result.stages = [stage.model_copy() for stage in result.stages]

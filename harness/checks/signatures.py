@@ -30,7 +30,7 @@ _NODES = (
     r"\bnode with name '([^']*)'",
     r"\b[Nn]ame: (\S*) OpType",
 )
-_VARIABLE = (
+_PLACES = (
     # What only says where the model or the source code lay.
     (r"Load model from .*? failed:", ""),
     (r"\S+\.(?:cc|cpp|h|hpp|cu):\d+ .*? was false\.", ""),
@@ -40,6 +40,14 @@ _VARIABLE = (
         "",
     ),
     (r" in function '[^']*'", ""),
+    (
+        r"(?:Exception from |Check '.*?' failed at |, file |(?<!\S))"
+        r"\S+\.(?:cc|cpp|h|hpp|cu)(?::\d+|, line \d+):*",
+        "",
+    ),
+)
+_VARIABLE = (
+    *_PLACES,
     # Names of nodes and tensors.
     (r"\bNode \(.*?\) Op", "Node Op"),
     (r"\bNode \[(\w+)(?:@[\w.]*)?\]:\([^)]*\)", r"Node \1"),
@@ -71,6 +79,14 @@ def node_in(message: str) -> str | None:
 
 def operator_in(message: str) -> str | None:
     return _first(_OPERATORS, message)
+
+
+def readable(message: str) -> str:
+    """The root cause, without the places in a package's source and without onnxruntime's error code."""
+    words = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", headline(message))
+    for pattern, _ in _PLACES:
+        words = re.sub(pattern, " ", words)
+    return " ".join(words.split())
 
 
 def signature(stage: str, kind: str, message: str, operator: str | None = None) -> str:

@@ -28,6 +28,9 @@ class BisectFlags(requests.BisectRequest, Printing): ...
 class UpgradeFlags(requests.UpgradeRequest, Printing): ...
 
 
+class SupportFlags(requests.SupportRequest, Printing): ...
+
+
 class ExplainFlags(requests.ExplainRequest, Printing): ...
 
 
@@ -60,6 +63,7 @@ _REQUESTS: dict[str, type[requests.Request]] = {
         RunFlags,
         BisectFlags,
         UpgradeFlags,
+        SupportFlags,
         ExplainFlags,
         NightlyFlags,
         ReportFlags,

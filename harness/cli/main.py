@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "Run a matrix: an OK/NG table, and the release that broke it.",
     "bisect": "Find the package and the release between a good state and a bad one.",
     "upgrade": "Say whether an upgrade breaks anything, which releases do, and how far it can go.",
+    "support": "Say which releases of a runtime or a dependency a model or a project works with.",
     "explain": "Say why a model fails, reduce it, and try workarounds.",
     "nightly": "Run a matrix from cron: speak only when something changed, and bisect what broke.",
     "inspect": "Describe a model file and give hints, or show what differs between two.",

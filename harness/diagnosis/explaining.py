@@ -145,7 +145,11 @@ def _named_node(
 def _reduced_fields(reduced: Reduced | None, out: BugFolder) -> dict[str, Any]:
     if not reduced:
         return {}
-    sizes = {"reduced_nodes": reduced.node_count, "reduced_bytes": reduced.size}
+    sizes = {
+        "reduced_nodes": reduced.node_count,
+        "reduced_bytes": reduced.size,
+        "reduced_operators": reduced.operators,
+    }
     return {"bug_folder": out.name(reduced.is_private), **sizes}
 
 

@@ -55,6 +55,7 @@ class Reduced:
     cure: Remedy | None
     """A remedy with which the reduced model was seen to be OK."""
     finished: bool
+    operators: list[str]
 
 
 def reduce_model(
@@ -123,8 +124,11 @@ class _Reducer:
         assert cell is not None
         assert cell.model.path is not None
         names = [nodes[at].name or nodes[at].output[0] for at in kept]
+        operators = sorted({nodes[at].op_type for at in kept} - {"Constant"})
         count, size = len(onnx.load(cell.model.path).graph.node), cell.model.path.stat().st_size
-        return Reduced(cell, names, count, size, is_private, self._on_good_side(cell), self._cure, finished)
+        return Reduced(
+            cell, names, count, size, is_private, self._on_good_side(cell), self._cure, finished, operators
+        )
 
     def _on_good_side(self, cell: Cell) -> GoodSide | None:
         return self._good and replace(self._good, cell=replace(self._good.cell, model=cell.model, slot=""))

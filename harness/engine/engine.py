@@ -7,7 +7,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import process
@@ -47,7 +47,8 @@ from harness.plan.cells import Cell
 from harness.plan.versions import Versions
 from harness.redaction import redact
 from harness.results.format import EnvironmentInfo, Links, StepCounts, StepInfo
-from harness.spec.pins import ImagePin, Pin, as_version
+from harness.spec.matrix import Model
+from harness.spec.pins import ImagePin, LocatedPin, as_version
 from harness.spec.releases import Commit, Release
 from harness.spec.setup import Needs
 from harness.spec.user_test import UserTest
@@ -118,7 +119,7 @@ class Engine:
             Uv(index_config.discover(settings.build, settings.indexes), settings.offline),
         )
         self._uv = uv
-        self._projects: Once[Pin] = Once()
+        self._projects: Once[LocatedPin] = Once()
         self._repositories: Once[Repository] = Once()
         self._shadowed: dict[str, str] = {}
         self._snapshots: Once[Snapshot] = Once()
@@ -362,14 +363,14 @@ class Engine:
                 return [found.commit_of(ref) or ref for ref in refs], commits
         return [], []
 
-    def build_project(self, folder: Path, where: str, admitted: Mapping[str, str]) -> Pin:
+    def build_project(self, folder: Path, where: str, admitted: Mapping[str, str]) -> LocatedPin:
         """Its requirements are widened to the `admitted` versions."""
 
-        def build() -> Pin:
+        def build() -> LocatedPin:
             self.say(f"building {folder.name}")
             return projects.build(self._uv, folder, self.scratch, where, admitted)
 
-        return self._projects.get(folder, build)
+        return self._projects.get((folder, *admitted.items()), build)
 
     def hashes(self, releases: Mapping[str, str], python: str) -> dict[str, list[str]]:
         """By package, the hashes of all of the release's files."""
@@ -383,6 +384,37 @@ class Engine:
                 x for folder in folders if folder for x in relations.users_of(folder, package, None)
             )
         )
+
+    def models_of(self, model: Model, python: str) -> list[Model]:
+        """The models that a recipe with WRITES_MANY writes. It is no part of a cell, so no pin applies to
+        it.
+        """
+        if not model.recipe or not model.recipe.writes_many or self.settings.dry:
+            return [model]
+        recipe, title = model.recipe, f"write the models of {model.name}"
+        try:
+            environment = self.environment(
+                Needs(python, (*recipe.requirements, "onnx", "numpy"), as_of=recipe.as_of)
+            )
+        except Unavailable as error:
+            raise MachineError(f"{model.where}: {model.name} cannot write its models: {error}") from None
+        given = stage_steps.recipe_call(model, self._sources)
+        step = Step(
+            "export", "export_many", environment, *given, title, stage_steps.limits(model, registry.EXPORT)
+        )
+        if not (made := self.made_by(step, "models", "")):
+            raise InputError(f"{model.where}: {model.name} wrote no models: {self.outcome(step).message}")
+        plain = replace(model, recipe=None, source="", options={**model.options, registry.EXPORT.name: {}})
+        return [
+            replace(
+                plain,
+                name=folder.name,
+                path=folder / MODEL,
+                inputs=tuple(folder.glob("inputs.npz")),
+                expected=tuple(folder.glob("expected.npz")),
+            )
+            for folder in sorted(self.path(made).iterdir())
+        ]
 
     def pass_names(self, cell: Cell, stage: Stage, pass_list: PassList) -> dict[str, list[str]]:
         """The names that an option of the stage's tool takes, each with the spellings that it may have."""

@@ -122,7 +122,9 @@ def _attempt(order: Order, work: Path) -> Outcome:
         outcome.details["of_test_runner"] = _written_during(sessions, work / "out" / WRITTEN)
     outputs = {folder.name: store.put(folder) for folder in made}
     outcome = replace(outcome, loaded=loaded, asked=_read(work / "asked").splitlines())
-    return replace(outcome, log=log_excerpt.of(log), outputs=outputs, system=host.system_state())
+    return replace(
+        outcome, log=log_excerpt.of(log, outcome.message), outputs=outputs, system=host.system_state()
+    )
 
 
 def _run(order: Order, call: WorkerCall) -> Exit:

@@ -1,4 +1,4 @@
-"""The part of a step's log that the results hold: its last traceback and its end."""
+"""The part of a step's log that the results hold: its error's traceback, its last one, and its end."""
 
 import re
 
@@ -9,14 +9,24 @@ TROUBLE = re.compile(
 _PART = 4000
 
 
-def of(log: str) -> str:
-    """Each cut is marked."""
-    end = max(len(log) - _PART, 0)
-    start = min([end, *[x.start() for x in TROUBLE.finditer(log)][-1:]])
-    # A long traceback is kept whole, since its error stands last.
-    if end - start <= 3 * _PART:
-        return _cut(start) + log[start:]
-    return f"{_cut(start)}{log[start : start + 3 * _PART]}\n{_cut(end - start - 3 * _PART)}{log[end:]}"
+def of(log: str, message: str = "") -> str:
+    """`message` begins with the error that is reported. Each cut is marked."""
+    starts = [found.start() for found in TROUBLE.finditer(log)]
+    error = log.find(message.partition("\n")[0][:80]) if message else -1
+    spans = [(max(len(log) - _PART, 0), len(log)), *((start, start + _PART) for start in starts[-1:])]
+    if earlier := [start for start in starts if start < error]:
+        # Of a long traceback, the frames next to its error are kept.
+        spans += [
+            (earlier[-1], min(earlier[-1] + _PART // 4, error)),
+            (max(earlier[-1], error - _PART), error + _PART // 8),
+        ]
+    parts, reached = [], 0
+    for start, end in sorted(spans):
+        if start > reached:
+            parts.append(("\n" if reached else "") + _cut(start - reached))
+        parts.append(log[max(start, reached) : end])
+        reached = max(reached, end)
+    return "".join(parts)
 
 
 def _cut(size: int) -> str:

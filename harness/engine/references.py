@@ -33,6 +33,9 @@ class References:
         """`cells` are the whole matrix's. `preferred` has, by model, a cell whose runtime is tried first."""
         self._provider = provider
         self._cells = cells
+        self._by_model: dict[str, list[Cell]] = {}
+        for cell in cells:
+            self._by_model.setdefault(cell.model.name, []).append(cell)
         self._preferred = preferred or {}
         self._earlier = earlier or (lambda model: [])
         self.answers: Once[Any] = Once()
@@ -51,7 +54,11 @@ class References:
 
     def is_good_end(self, cell: Cell) -> bool:
         good = self._preferred.get(cell.model.name)
-        return bool(good and good.setup == cell.setup and any(good is x for x in self._cells))
+        return bool(
+            good
+            and good.setup == cell.setup
+            and any(good is x for x in self._by_model.get(cell.model.name, ()))
+        )
 
     def ends(self, cell: Cell) -> list[Cell]:
         """The model's first and last cell, of this job and of the earlier nights."""
@@ -83,7 +90,7 @@ class References:
         return [(environment, replace(peer, model=cell.model)) for environment, peer in found]
 
     def _of_model(self, cell: Cell) -> list[Cell]:
-        cells = [x for x in self._cells if x.model.name == cell.model.name]
+        cells = self._by_model.get(cell.model.name, [])
         return [replace(x, model=cell.model) for x in cells] if cell.model.variant else cells
 
     def _runners(self) -> list[Cell]:

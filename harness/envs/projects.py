@@ -16,13 +16,13 @@ from harness import files
 from harness.envs.uv import Uv
 from harness.errors import InputError
 from harness.spec import pins
-from harness.spec.pins import Pin
+from harness.spec.pins import LocatedPin
 
 # With a fixed time in it, a wheel of the same sources has the same hash in every job.
 _EPOCH = "1704067200"
 
 
-def build(uv: Uv, project: Path, scratch: Path, where: str, admitted: Mapping[str, str]) -> Pin:
+def build(uv: Uv, project: Path, scratch: Path, where: str, admitted: Mapping[str, str]) -> LocatedPin:
     before, out = _by_products(project), Path(tempfile.mkdtemp(dir=scratch))
     try:
         succeeded, output, _ = uv.run("build", "--wheel", "--out-dir", out, project, SOURCE_DATE_EPOCH=_EPOCH)
@@ -39,12 +39,15 @@ def build(uv: Uv, project: Path, scratch: Path, where: str, admitted: Mapping[st
 
 
 def _admit(wheel: Path, versions: Mapping[str, str]) -> None:
-    """Drop each range that excludes one of the versions. A pull request may have raised it with the lock."""
+    """Drop each range that excludes one of the versions. A pull request may have raised it with the lock.
+
+    An empty version stands for all.
+    """
 
     def widened(line: re.Match[bytes]) -> bytes:
         parsed = Requirement(line[1].decode())
         version = versions.get(canonicalize_name(parsed.name))
-        if not version or parsed.specifier.contains(version, prereleases=True):
+        if version is None or (version and parsed.specifier.contains(version, prereleases=True)):
             return line[0]
         parsed.specifier = SpecifierSet()
         return f"Requires-Dist: {parsed}".encode()

@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from harness.errors import InputError, nearest
 from harness.plan.commits import at_commit
 from harness.spec.pins import (
+    NEWEST,
     SKIP,
     AxisValue,
     Choice,
@@ -97,7 +98,10 @@ class Lookup:
         releases = self._matching(value)
         is_open = not any(x in value.expression for x in ("<", "==", "~="))
         newest = next((x for x in reversed(releases) if x.runs_on(python)), releases[-1])
-        if value.expression == "latest":
+        if value.expression == "previous":
+            releases = [x for x in releases if x.runs_on(python)][-2:][:1] or [newest]
+            newest = releases[0]
+        elif value.expression == "latest":
             if newest is not releases[-1]:
                 self.notes.append(
                     f"the latest {value.package} for Python {python} is {newest.version}; "
@@ -117,7 +121,7 @@ class Lookup:
         everything = self.catalogue.releases(value.package, self.as_of) or self.known(
             value.package, value.where
         )
-        specifier = SpecifierSet("" if value.expression == "latest" else value.expression)
+        specifier = SpecifierSet("" if value.expression in NEWEST else value.expression)
         found = [
             release
             for release in by_number(everything)

@@ -6,9 +6,10 @@ import shlex
 
 from harness.plan import needs
 from harness.plan.cells import Cell
+from harness.plan.versions import Versions, installed_in
 from harness.results.format import CellResult
 from harness.spec.matrix import Matrix
-from harness.spec.pins import SKIP, Choice, ReleasePin, required_name
+from harness.spec.pins import SKIP, Choice, ReleasePin, as_version, required_name
 from harness.spec.text import shown
 from harness.stages import registry
 from harness.stages.base import Stage
@@ -22,7 +23,12 @@ def model_arguments(cell: Cell) -> list[str] | None:
     }
     installs = added and (cell.slot or added.keys() & needs.own_packages(cell))
     beyond_flags = model.shapes, model.between, model.test, setup.isolated, setup.interpreter, cell.loader
-    if installs or any(beyond_flags) or not model.source:
+    if (
+        installs
+        or any(beyond_flags)
+        or not model.source
+        or setup.simplifier not in (None, *registry.SIMPLIFIERS)
+    ):
         return None
     words = [model.source]
     for flag, paths in (("--inputs", model.inputs), ("--expected", model.expected)):
@@ -80,8 +86,8 @@ def lasting_flags(matrix: Matrix, cell: Cell, today: datetime.date) -> list[str]
     return [*(word for pin in releases for word in ("--with", pin)), *(["--as-of", str(day)] if day else [])]
 
 
-def explain_command(cell: Cell, result: CellResult) -> str:
-    """The command that explains a cell which stands in no matrix file."""
+def explain_command(cell: Cell, result: CellResult, versions: Versions) -> str:
+    """The command that explains a cell which stands in no matrix file, with the versions that it had."""
     start = model_arguments(cell)
     if not start:
         return ""
@@ -89,6 +95,11 @@ def explain_command(cell: Cell, result: CellResult) -> str:
         x: f"{x}=={label}"
         for x, label in result.versions.items()
         if x in registry.UNDER_TEST | result.pins.keys() and label != SKIP
+    }
+    # One flag cannot give a package another version in each stage.
+    others = installed_in([versions], with_export=False).items()
+    pins |= {
+        x: f"{x}=={label}" for x, label in others if as_version(label) and len(versions.labels_of(x)) == 1
     }
     pins |= {pin.package: str(pin) for pin in (*cell.setup.pins, *cell.setup.searched)}
     pins.pop("python", None)

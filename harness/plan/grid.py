@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -15,7 +14,7 @@ from harness.plan.cells import Cell
 from harness.spec import pins
 from harness.spec.freeze import FreezeEntry
 from harness.spec.matrix import Matrix, NamedEnvironment
-from harness.spec.releases import minor
+from harness.spec.releases import OWN_PYTHON, minor
 from harness.spec.setup import Setup
 from harness.stages import registry
 
@@ -92,7 +91,7 @@ def _least_columns(matrix: Matrix, environment: NamedEnvironment) -> int:
     sizes = {name: len(set(values)) for name, values in (environment.axes | matrix.axes).items()}
     groups = [
         [sizes.pop(name) for name in group if name in sizes]
-        for group in (runtimes.packages(matrix), registry.SIMPLIFIERS)
+        for group in (runtimes.packages(matrix), matrix.simplifiers)
     ]
     return math.prod([*sizes.values(), *(max(group, default=1) for group in groups)])
 
@@ -124,7 +123,7 @@ def _columns(
                         f"{environment.where}: replaced {name} {version} by the index's {kept}"
                     )
                 snapshot[name] = FreezeEntry(name, pins.ReleasePin(name, kept, where=environment.where))
-    default = matrix.pythons or (environment.freeze.default_python or "{}.{}".format(*sys.version_info),)
+    default = matrix.pythons or (environment.freeze.default_python or OWN_PYTHON,)
     if not (matrix.pythons or environment.pythons or own_python):
         lookup.notes += freezes.other_python(environment.freeze, default[0])
     for python in environment.pythons or ((minor(own_python),) if own_python else default):
@@ -153,7 +152,7 @@ def _columns_under(
         return
     simplifiers = _simplifiers(matrix, axes, entries)
     offered = dict.fromkeys(
-        [*(name for name in axes if name in registry.SIMPLIFIERS), *(x for x, _ in simplifiers if x)]
+        [*(name for name in axes if name in matrix.simplifiers), *(x for x, _ in simplifiers if x)]
     )
     for chosen, runtime, simplifier in _combinations(matrix, axes, entries, simplifiers):
         stated = {name: pin for name in axes if name in chosen and (pin := chosen[name].pin)}
@@ -225,7 +224,7 @@ def _combinations(
     simplifiers: list[tuple[str | None, AxisPoint | None]],
 ) -> Iterator[tuple[dict[str, AxisPoint], str, str | None]]:
     """Each column's points on the axes, its runtime and its simplifier."""
-    tools = {*runtimes.packages(matrix), *registry.SIMPLIFIERS}
+    tools = {*runtimes.packages(matrix), *matrix.simplifiers}
     others = {name: points for name, points in axes.items() if name not in tools}
     for points, (runtime, on), (simplifier, by) in itertools.product(
         itertools.product(*others.values()), runtimes.choices(matrix, axes, entries), simplifiers
@@ -242,7 +241,7 @@ def _simplifiers(
     matrix: Matrix, axes: dict[str, list[AxisPoint]], entries: dict[str, FreezeEntry]
 ) -> list[tuple[str | None, AxisPoint | None]]:
     """The simplifiers with their releases. A cell has at most one, so all the `skip`s make one column."""
-    stated = [(name, point) for name in axes if name in registry.SIMPLIFIERS for point in axes[name]]
+    stated = [(name, point) for name in axes if name in matrix.simplifiers for point in axes[name]]
     found: list[tuple[str | None, AxisPoint | None]] = list(
         dict.fromkeys((name, point) if point.pin else (None, None) for name, point in stated)
     )

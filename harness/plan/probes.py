@@ -54,7 +54,7 @@ class Template:
             for name, stage in running.items()
         )
         return replace(
-            _with_tools(_in_common(ends), list(running.values())),
+            _with_tools(_in_common(ends), running),
             pins=tuple(dict.fromkeys([*_common_pins(ends, running.values()), *images])),
             exact=exact or (StagePins(""),),
         )
@@ -106,8 +106,9 @@ def _in_common(ends: list[Setup]) -> Setup:
     )
 
 
-def _with_tools(setup: Setup, stages: list[StageVersions]) -> Setup:
-    simplifier = next((x.tool for x in stages if x.tool in registry.SIMPLIFIERS), None)
+def _with_tools(setup: Setup, by_name: Mapping[str, StageVersions]) -> Setup:
+    stages = list(by_name.values())
+    simplifier = next((x.tool for name, x in by_name.items() if registry.is_optional(name)), None)
     offered = dict.fromkeys((*setup.skipped, setup.simplifier))
     return replace(
         setup,

@@ -218,8 +218,9 @@ class _Bug:
     def _to_nearest_good(self, bad: Measured) -> tuple[Pair, Region]:
         """For a failing cell that no line of the grid joins to an OK cell."""
         grid, here = self._grid, self._grid.place[bad]
+        tool = bad.result.tools.get(registry.SIMPLIFY.name)
         simplifying = [
-            x for x in grid.axes if x.package in registry.SIMPLIFIERS and here[x] not in (SKIP, "")
+            x for x in grid.axes if x.package in (*registry.SIMPLIFIERS, tool) and here[x] not in (SKIP, "")
         ]
         alike = [x for x in self.good if any(grid.place[x][axis] not in (SKIP, "") for axis in simplifying)]
         good = min(alike or self.good, key=lambda cell: len(grid.differences(cell, bad)))

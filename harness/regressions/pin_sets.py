@@ -11,7 +11,15 @@ _MOST = 3
 
 
 def best(cells: Sequence[CellResult], days: Mapping[str, ReleaseDays]) -> list[PinSet]:
-    simplifiers = [name for name in registry.SIMPLIFIERS if any(name in cell.used for cell in cells)]
+    simplifiers = [
+        name
+        for name in registry.ALL_SIMPLIFIERS
+        if any(
+            name in cell.used
+            and (name in registry.SIMPLIFIERS or name == cell.tools.get(registry.SIMPLIFY.name))
+            for cell in cells
+        )
+    ]
     has_several_runtimes = len({cell.runtime for cell in cells}) > 1
     sets = []
     for column in columns(cells, days)[:_MOST]:

@@ -3,8 +3,9 @@
 Nothing is recommended that was not measured as one cell.
 """
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from harness.axes.releases import ReleaseDays
@@ -66,6 +67,7 @@ def recommend(
     """Without `start`, as for a part of a matrix, no set is recommended."""
     news = start.news if isinstance(start, TwoStates) else ()
     findings = [with_ways_out(measurements, finding, news, effort) for finding in findings]
+    findings = [_with_fix_in_the_grid(finding, findings) for finding in findings]
     match start:
         case Columns():
             return Advice(findings, _of_columns(measurements, findings, start, effort))
@@ -76,6 +78,25 @@ def recommend(
             basis: Literal["new state", "old state"] = "new state" if newest else "old state"
             return Advice(findings, [_of_state(newest or olds, news)], basis, news)
     return Advice(findings)
+
+
+def _with_fix_in_the_grid(finding: Finding, findings: Sequence[Finding]) -> Finding:
+    """Where a grid has both ends of one fault, the later end is the first way out of it."""
+    cause = finding.cause
+    if (
+        not isinstance(cause, Boundary)
+        or cause.is_fix
+        or any(way.reason == "fix" for way in finding.ways_out)
+    ):
+        return finding
+    fixes = (
+        way
+        for other in findings
+        if other.is_fix and other.named == finding.named and other.failure.same_as(finding.failure)
+        if other.boundaries[0].bad in cause.window and set(finding.models) <= set(other.models)
+        for way in other.ways_out
+    )
+    return replace(finding, ways_out=(*itertools.islice(fixes, 1), *finding.ways_out))
 
 
 def ways_back(findings: Sequence[Finding]) -> Labels:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from harness.regressions.recommend import Advice
 from harness.results.format import PinSet, Recommendation
 from harness.spec.pins import SKIP
-from harness.words import listed
+from harness.words import listed, night_in_words
 
 
 def recommendation(advice: Advice) -> Recommendation | None:
@@ -23,7 +23,10 @@ def _words(advice: Advice) -> str:
         return f"The set in constraints.txt was measured to lose nothing. It {kept}."
     if first.night:
         which = "under which every model was OK" if is_ok else "that had fewer failures"
-        return f"The last set {which}, measured on the night {first.night}: {_in_words(first.pins)}."
+        return (
+            f"The last set {which}, measured on the night of {night_in_words(first.night)}: "
+            f"{_in_words(first.pins)}."
+        )
     if is_ok:
         return f"The newest measured set under which every model is OK: {_in_words(first.pins)}."
     best = "; ".join(f"{_in_words(pins.pins)} ({_cost(pins)})" for pins in advice.sets)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from harness import files
 from harness.report import owned
 from harness.results.format import Results
 from harness.results.nights import NIGHTS, UNFINISHED
@@ -42,16 +43,24 @@ def look(results: Results, out: Path) -> Beside:
     folders = (out / x.bug_folder for x in results.explanations if x.bug_folder and is_plain(x.bug_folder))
     tonight = [night.name for night in results.history[-1:]]
     is_kept = bool(tonight) and out.parent.name == NIGHTS and out.name in (*tonight, UNFINISHED)
-    # A kept night's page is never written again, so it links to no other night: those are pruned.
+    nights, way = (out.parent, "..") if is_kept else (out / NIGHTS, NIGHTS)
     earlier = [x.name for x in results.history[:-1] if is_plain(x.name)]
     return Beside(
         logs=[key for key in results.step_details if key in logs],
         bug_folders={x.name: sorted(path.name for path in x.glob("*") if path.is_file()) for x in folders},
         patches=[f"{PATCHES}/{path.name}" for path in (out / PATCHES).glob("*.patch")],
         constraints=owned.is_ours(out / "constraints.txt"),
-        nights={x: f"{NIGHTS}/{quote(x)}/{PAGE}" for x in earlier if (out / NIGHTS / x / PAGE).is_file()},
+        nights={x: f"{way}/{quote(x)}/{PAGE}" for x in earlier if (nights / x / PAGE).is_file()},
         latest=f"../../{PAGE}" if is_kept else None,
     )
+
+
+def forget_night(kept: Path, name: str) -> None:
+    """Have a kept night's links to a pruned one lead to the latest, which says what became of its cells."""
+    if owned.is_ours(page := kept / PAGE) and (link := f"../{quote(name)}/{PAGE}") in (
+        text := page.read_text("utf-8")
+    ):
+        files.write_atomically(page, text.replace(f'"{link}', f'"../../{PAGE}'))
 
 
 def earlier_logs(out: Path) -> list[Path]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from harness.checks.check import OK
 from harness.checks.measured import Measured, failure_of
+from harness.plan.versions import by_package
 from harness.regressions import merging, stored
 from harness.regressions.findings import Ambiguous, Finding, Flaky, Together, Unconfirmed
 from harness.regressions.recommend import Advice
@@ -79,6 +80,7 @@ def _described(finding: Finding, results: Results, by_id: dict[str, CellResult])
     record = stored.as_record(finding)
     record.summary, record.known = summary(finding), _is_known(finding, by_id)
     record.details = list(evidence.details(finding, [by_id[x] for x in finding.cells if x in by_id], results))
+    record.dropped_by = by_package(finding.others.dropped_by)
     record.links = results.links.get(record.package or "")
     if later := finding.later:
         record.newest = Newest(

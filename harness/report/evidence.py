@@ -13,7 +13,7 @@ from harness.spec import user_test
 from harness.stages import registry
 from harness.stages.base import Role
 from harness.stages.benchmark import METRICS
-from harness.words import counted, listed
+from harness.words import counted, listed, night_in_words
 
 _SIDES = {
     "producer": "The producer is at fault: the result follows what exported the model, not what loads it.",
@@ -44,7 +44,7 @@ def details(finding: Finding, cells: Sequence[CellResult], results: Results) -> 
             "The other models were tried only under the two named above."
         )
     if evidence.night:
-        yield f"This was searched on the night {evidence.night}, and not since."
+        yield f"This was searched on the night of {night_in_words(evidence.night)}, and not since."
     if finding.others.no_cures:
         upgrades = listed(f"{name} to {label}" for name, label in finding.others.no_cures.items())
         yield f"These upgrades were tried, and did not help: {upgrades}."
@@ -120,13 +120,13 @@ def _other_packages(finding: Finding) -> Iterator[str]:
         unstated = [change for change in cause.suspects if change.name in cause.unstated]
         yield f"These packages changed too: {_moves(by_package(unstated))}."
     if others.dropped_by:
-        yield about_dropping(finding)
+        yield about_dropping(finding.boundaries[0].package, by_package(others.dropped_by))
     if others.brought:
         yield f"The bad release also installs {_versions(others.brought)}, which the good one does not."
 
 
-def about_dropping(finding: Finding) -> str:
-    name, moves = finding.boundaries[0].package, _moves(by_package(finding.others.dropped_by))
+def about_dropping(name: str, upgrades: Mapping[str, tuple[str, str]]) -> str:
+    moves = _moves(upgrades)
     return (
         f"{name} used to come with another package, and went with this upgrade: {moves}. Declare it yourself."
     )

@@ -16,7 +16,7 @@ from harness.spec import user_test
 from harness.stages import registry
 from harness.stages.base import Role
 from harness.stages.benchmark import METRICS
-from harness.words import listed
+from harness.words import listed, night_in_words
 
 
 def summary(finding: Finding) -> str:
@@ -119,7 +119,8 @@ def _never_worked(cause: NeverWorked, finding: Finding, failure: str) -> str:
         )
     if cause.last_ok_on:
         return (
-            f"{models} last worked on the night {cause.last_ok_on}, and {have} {failure} under all the "
+            f"{models} last worked on the night of {night_in_words(cause.last_ok_on)}, and "
+            f"{have} {failure} under all the "
             "versions that were tried tonight. No release is blamed."
         )
     if finding.models == (user_test.NAME,) and finding.failure.is_of_command:

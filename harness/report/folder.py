@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import files
 from harness.errors import InputError
-from harness.report import beside, constraints, html, junit, markdown, owned, tables
+from harness.report import beside, constraints, html, junit, markdown, owned, support, tables
 from harness.results.format import Results
 from harness.results.nights import LOCK, NIGHTS, UNFINISHED, WATCH
 
@@ -22,9 +22,11 @@ FORMATS: dict[str, Callable[[Results], str | None]] = {
     "junit.xml": junit.as_junit,
     "results.csv": tables.as_csv,
     "constraints.txt": constraints.as_constraints,
+    "support.md": support.as_markdown,
+    "upstream.md": markdown.as_upstream_issue,
 }
-# A constraints.txt of the user's own is left as it is, and the report does without ours.
-_REPLACED = (*(name for name in FORMATS if name != "constraints.txt"), beside.PAGE)
+# A file of the user's own with one of the other names is left as it is, and the report does without ours.
+_REPLACED = ("results.json", "summary.md", "junit.xml", "results.csv", beside.PAGE)
 
 
 def check_writable(out: Path) -> None:

@@ -36,7 +36,8 @@ class HistoryRow:
     def labels(self, names: Collection[str]) -> str:
         """Those that hold for every night of the row. Without `names`, all of them."""
         steady = {x: label for x, label in pivot.headings(self.cell).items() if x not in self.moving}
-        return ", ".join(f"{x} {label}" for x, label in steady.items() if x in (names or steady))
+        fixed = (f"{x} {label}" for x, label in steady.items() if x in (names or steady))
+        return ", ".join([*fixed, *(f"{name} of each night" for name in self.moving)])
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,3 @@ def gone(results: Results) -> dict[str, tuple[str, Status]]:
         for key, status in (night.probes | night.statuses).items()
         if key not in tonight
     }
-
-
-def night_in_words(name: str) -> str:
-    """A night is named by when it began, as in 2026-01-31T031500."""
-    return f"{name[:10]} {name[11:13]}:{name[13:15]}"

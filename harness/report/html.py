@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +16,32 @@ from harness import files, words
 from harness.engine import log_excerpt
 from harness.report import (
     answers,
+    diff_view,
     drawings,
     error_plot,
     grid_view,
     history_view,
     legend,
+    markdown,
     news,
     overview,
     pivot,
     plots,
     search_view,
+    support,
     terminal,
     timings,
     upstream,
     ways_out,
 )
 from harness.report.beside import Beside
-from harness.results.format import Results
+from harness.results.format import CHANGED_OUTPUT, Results
 from harness.stages.benchmark import METRICS
 
 SECTIONS = {
+    "support": "Supported releases",
     "findings": "Findings",
+    "issue": "Upstream issue",
     "upgrade": "Upgrade",
     "hosts": "Machines",
     "grid": "Cells",
@@ -47,6 +53,7 @@ SECTIONS = {
 }
 """By template in `templates/sections/`, its name in the page's menu. One that renders empty is left out."""
 
+_MANY_MODELS = 20
 _TEMPLATES = Path(__file__).parent / "templates"
 _SCRIPTS = ("elements.js", "comparison.js", "cell.js", "filters.js", "pinned.js", "page.js")
 
@@ -93,7 +100,7 @@ def _environment() -> jinja2.Environment:
         "listed": words.listed,
         "shortened": words.shortened,
         "headline": words.headline,
-        "night": history_view.night_in_words,
+        "night": words.night_in_words,
     }
     environment.globals |= {"drawings": drawings, "legend": legend, "news": news, "headings": pivot.headings}
     environment.globals |= {
@@ -103,12 +110,18 @@ def _environment() -> jinja2.Environment:
         "upstream": upstream,
         "search_view": search_view,
         "ways_out": ways_out,
+        "support": support,
+        "diff_view": diff_view,
     }
     return environment
 
 
 def _context(results: Results, beside: Beside) -> dict[str, Any]:
     grid = pivot.pivot(results.cells)
+    if len(grid.rows) > _MANY_MODELS:
+        grid = replace(
+            grid, rows=dict(sorted(grid.rows.items(), key=lambda row: pivot.kind_of(row[1].values())))
+        )
     small, folded = grid_view.fold(grid) if results.matrix else (grid, {})
     return {
         "results": results,
@@ -132,6 +145,7 @@ def _context(results: Results, beside: Beside) -> dict[str, Any]:
         "crossings": pivot.crossings(results.cells),
         "environment_pins": pivot.environment_pins(results.cells),
         "history": history_view.of(results, grid.axes),
+        "issue": markdown.upstream_block(results),
         "remarks": terminal.remarks(results),
     }
 
@@ -148,6 +162,7 @@ def _data(results: Results, beside: Beside) -> str:
         "escape": words.ESCAPE.pattern,
         "trouble": log_excerpt.TROUBLE.pattern,
         "onlyTests": {cell.model: "your test" for cell in results.cells if legend.is_only_a_test(cell)},
+        "changedOutput": CHANGED_OUTPUT,
         "statuses": legend.STATUSES,
         "metrics": {name: (x.title, x.unit) for name, x in METRICS.items()},
         "logs": beside.logs,
@@ -157,7 +172,7 @@ def _data(results: Results, beside: Beside) -> str:
         ],
         "workarounds": {x.cell: x.words for x in results.workarounds},
         "gone": {
-            key: {"night": history_view.night_in_words(x), "page": beside.nights.get(x), "status": status}
+            key: {"night": words.night_in_words(x), "page": beside.nights.get(x), "status": status}
             for key, (x, status) in history_view.gone(results).items()
         },
     }

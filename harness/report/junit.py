@@ -29,7 +29,7 @@ def as_junit(results: Results) -> str:
     elements = [case.element for case in cases]
     counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     totals = {"tests": str(len(cases))} | {name: str(elements.count(x)) for name, x in counts.items()}
-    root = ElementTree.Element("testsuites", totals)
+    root = ElementTree.Element("testsuites", {name: totals[name] for name in ("tests", "failures", "errors")})
     suite = ElementTree.SubElement(root, "testsuite", totals, name=results.name, time=str(results.seconds))
     for case in cases:
         test = ElementTree.SubElement(

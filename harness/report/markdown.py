@@ -21,7 +21,7 @@ from harness.words import counted, headline, listed, shortened
 MARK = "[//]: # (Written by onnx-matrix.)"
 """A comment, by which a later job knows that it may replace the file."""
 _MOST_ROWS = 200
-_LONGEST_DIFF = 3000
+_LONGEST_DIFF, _MOST_ISSUES = 3000, 50
 
 
 def text(words: str) -> str:
@@ -62,6 +62,17 @@ def _ways_out(finding: StoredFinding) -> Iterator[str]:
         yield text(f"{'Or' if number else 'To avoid it,'} {ways_out.words(way)}")
         if command := ways_out.command(way):
             yield block(command, "sh")
+
+
+def _applied(results: Results) -> list[str]:
+    if not (applied := results.applied):
+        return []
+    caps = (
+        f"Declare {listed(applied.caps)}, so that the next upgrade does not bring this back."
+        if applied.caps
+        else ""
+    )
+    return [text(applied.words), applied.command and block(applied.command, "sh"), text(caps)]
 
 
 def _checks(results: Results) -> list[str]:
@@ -124,6 +135,10 @@ def as_markdown(results: Results) -> str:
     found = answers.of(results)
     parts = [f"## {text(results.name or 'onnx-matrix')}", text(results.verdict)]
     parts += [f"- **{news.title(change)}**: {text(change.words)}" for change in results.changes]
+    parts += [
+        f"- {text(x.model)}, {text(x.package)}: {text(x.specifier or 'no release works')}"
+        for x in results.support
+    ]
     parts += [text(disagreement.words) for disagreement in results.disagreements]
     for answer in found.answers[:_MOST_ROWS]:
         finding = answer.finding
@@ -136,6 +151,7 @@ def as_markdown(results: Results) -> str:
     parts += [part for x in found.apart(_MOST_ROWS) for part in _explanation(x, results.verdict)]
     parts += [
         text(results.recommendation.words) if results.recommendation else "",
+        *_applied(results),
         *_checks(results),
         *_tables(results),
     ]
@@ -145,17 +161,24 @@ def as_markdown(results: Results) -> str:
     return "\n\n".join(filter(None, [*parts, MARK])) + "\n"
 
 
+def as_upstream_issue(results: Results) -> str | None:
+    return f"{issue}\n\n{MARK}\n" if (issue := upstream_block(results)) else None
+
+
 def upstream_block(results: Results) -> str:
-    """For an issue: the verdict, its cause, the system, and the command that repeats it."""
-    told = (
-        x
-        for x in answers.of(results).answers
-        if not terminal.is_told_with_its_fault(x.finding, results.findings)
-    )
-    about = [x for x in told if x.finding.signature == results.findings[0].signature]
-    parts = [part for x in about for part in _finding(x.finding)]
-    parts += [text(explained.explanation.summary) for x in about for explained in x.explained]
-    bad = results.by_id().get(next((key for _, key in results.findings[0].pairs), ""))
+    """For each release that a search has blamed: the verdict, its cause, the system, and how to repeat it."""
+    found = answers.of(results).answers if results.job in ("bisect", "upgrade", "nightly") else []
+    told = (x for x in found if not terminal.is_told_with_its_fault(x.finding, results.findings))
+    blames = [x for x in told if x.finding.kind in ("introduced", "together", "fixed")]
+    return "\n\n---\n\n".join(_issue(answer, results) for answer in blames[:_MOST_ISSUES])
+
+
+def _issue(answer: answers.AnsweredFinding, results: Results) -> str:
+    parts = _finding(answer.finding)
+    for explanation in (x.explanation for x in answer.explained):
+        attached = f" The reproducer is {explanation.bug_folder}/." if explanation.bug_folder else ""
+        parts.append(text(explanation.summary + attached))
+    bad = results.by_id().get(next((key for _, key in answer.finding.pairs), ""))
     environments = (
         [results.environments[key] for key in bad.environments.values() if key in results.environments]
         if bad

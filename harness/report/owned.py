@@ -18,7 +18,7 @@ from typing import Any
 
 from harness import files
 from harness.errors import InputError
-from harness.report import markdown
+from harness.report import markdown, support
 
 RECORD = ".onnx-matrix-files.json"
 _SIGNS = {
@@ -26,14 +26,25 @@ _SIGNS = {
     "watch.json": r'\A\s*\{\s*"format":\s*1,\s*"(tool|given|memories)":',
     "index.html": r" · onnx-matrix</title>",
     "results.csv": r"\Amodel,status,stage,message,signature,known,",
-    "junit.xml": r'<testsuites (tests="\d+" failures="\d+" errors="\d+" skipped="\d+")><testsuite \1 name=',
+    "junit.xml": r'<testsuites (tests="\d+" failures="\d+" errors="\d+")( skipped="\d+")?>'
+    r"<testsuite \1 skipped=",
     "summary.md": re.escape(markdown.MARK),
+    "support.md": re.escape(support.MARK),
+    "upstream.md": re.escape(markdown.MARK),
     "constraints.txt": r"\A# Written by onnx-matrix\.",
 }
 _BUG_FILES = ("model.onnx", "inputs.npz", "requirements.txt", "good.txt", "bad.txt", "repro.py", "README.md")
 _READ_BY_THE_SCRIPT = {
     '"expected.npz"': ("expected.npz",),
-    "from measure import": ("measure/**/*.py", "reference.zip", "original.zip", "nudged.zip", "seed?.zip"),
+    "from measure import": (
+        "measure/**/*.py",
+        "reference.zip",
+        "original.zip",
+        "good.zip",
+        "*rounded*.zip",
+        "nudged.zip",
+        "seed?.zip",
+    ),
 }
 _BUG_README = r"Run `(uv run|python) \S*repro\.py`"
 

@@ -1,11 +1,14 @@
 """Cells as a table: a row for each model, a column for each set of versions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from harness.results.format import CellResult
 from harness.spec.pins import SKIP
 from harness.stages import registry
+from harness.words import counted, listed
 
 ABSENT = "-"
 _STAGES_WITHOUT_USERS_CODE = (registry.SIMPLIFY.name, registry.CHECK.name, registry.LOAD.name)
@@ -66,7 +69,7 @@ def pivot(cells: Sequence[CellResult]) -> Pivot:
         ]
     names = sorted(
         dict.fromkeys(name for heading in described for name in heading),
-        key=lambda x: x in registry.SIMPLIFIERS,
+        key=lambda x: x in registry.ALL_SIMPLIFIERS,
     )
     values = {name: {heading.get(name, ABSENT) for heading in described} for name in names}
     axes = [name for name in names if len(values[name]) > 1]
@@ -126,3 +129,28 @@ def environment_pins(cells: Sequence[CellResult]) -> dict[str, str]:
                 x: label for x, label in found.get(cell.produced_by, pins).items() if pins.get(x) == label
             }
     return {name: ", ".join(f"{x} {label}" for x, label in pins.items()) for name, pins in found.items()}
+
+
+_KINDS = ("with a regression", "with a fix", "with an old failure", "not tested everywhere", "OK everywhere")
+
+
+def kind_of(row: Iterable[CellResult]) -> int:
+    """A model's place in `_KINDS`. It goes by the neighbouring cells that have the same tools."""
+    cells = sorted(row, key=lambda x: x.position)
+    steps = {(a.status, b.status) for a, b in itertools.pairwise(cells) if a.tools == b.tools}
+    statuses = {cell.status for cell in cells}
+    return [("OK", "NG") in steps, ("NG", "OK") in steps, "NG" in statuses, "N/A" in statuses, True].index(
+        True
+    )
+
+
+def most_telling(grid: Pivot, most: int) -> tuple[Pivot, str]:
+    """Of many models, regressions come first, then fixes, then old failures. The words count the rest."""
+    if len(grid.rows) <= most:
+        return grid, ""
+    kinds = {model: kind_of(row.values()) for model, row in grid.rows.items()}
+    ordered = sorted(kinds, key=kinds.__getitem__)
+    shown = [model for model in ordered[:most] if kinds[model] < len(_KINDS) - 1] or ordered[:1]
+    rest = Counter(kinds[model] for model in ordered[len(shown) :])
+    words = listed(f"{counted(number, 'model')} {_KINDS[kind]}" for kind, number in rest.items())
+    return replace(grid, rows={model: grid.rows[model] for model in shown}), words

@@ -16,7 +16,7 @@ from harness.words import counted, headline, listed, shapes_in_words, shortened,
 
 WIDTH = 100
 _MOST_LINES = 120
-_MOST_ITEMS = 20
+_MOST_ITEMS = _MOST_ROWS = 20
 _COLOURS = {"OK": 32, "NG": 31, "N/A": 33}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -42,40 +42,58 @@ def mark(cell: CellResult | None) -> str:
 
 
 def render(results: Results) -> str:
-    """A matrix begins with its table. A search begins with its answer, and ends with what it tried."""
+    """All that --verbose prints. A matrix begins with its table. A search begins with its answer, and
+    ends with what it tried.
+    """
     found, has_table = answers.of(results), results.job in ("run", "nightly") or results.hosts
     told = [x for x in found.answers if not is_told_with_its_fault(x.finding, results.findings)]
     is_a_tally = results.job == "bisect" and bool(told) and not results.partial
     blocks = [
-        *(_tables(results) if has_table else ()),
-        *_timings(results),
-        "" if is_a_tally else _wrap(results.verdict),
-        _wrap(legend.in_a_line(results.cells), rest="") if has_table else "",
-        *(_wrap(f"{news.title(change)}: {change.words}") for change in results.changes),
-        *(_wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
+        *(blocks_of_tables(results) if has_table else ()),
+        *blocks_of_timings(results),
+        "" if is_a_tally else wrap(results.verdict),
+        wrap(legend.in_a_line(results.cells), rest="") if has_table else "",
+        *(wrap(f"{news.title(change)}: {change.words}") for change in results.changes),
+        *(wrap(x.words) for x in results.disagreements[:_MOST_ITEMS]),
         *(block for answer in told[:_MOST_ITEMS] for block in _answer(answer, results.folder)),
         *([f"{len(told) - _MOST_ITEMS} more findings are in the report."] * (len(told) > _MOST_ITEMS)),
         *(block for x in found.apart(_MOST_ITEMS) for block in _explanation(x, results.verdict)),
-        "\n".join(_wrap(f"Hint: {hint.model}: {hint.words}") for hint in results.hints),
-        _wrap(results.recommendation.words) if results.recommendation else "",
-        _wrap(results.applied.words) if results.applied else "",
+        "\n".join(wrap(f"Hint: {hint.model}: {hint.words}") for hint in results.hints),
+        wrap(results.recommendation.words) if results.recommendation else "",
+        "\n".join(lines_to_apply(results)),
         *(_line_of_releases(bisection, results.cells) for bisection in results.bisections),
-        _wrap(results.verdict) if is_a_tally else "",
-        "" if has_table else _wrap(legend.in_a_line(None if results.bisections else results.cells), rest=""),
-        "\n".join(_wrap(remark) for remark in remarks(results)[:_MOST_ITEMS]),
+        wrap(results.verdict) if is_a_tally else "",
+        "" if has_table else wrap(legend.in_a_line(None if results.bisections else results.cells), rest=""),
+        "\n".join(wrap(remark) for remark in remarks(results)[:_MOST_ITEMS]),
     ]
     return harmless("\n\n".join(filter(None, blocks)))
 
 
 def is_told_with_its_fault(finding: StoredFinding, findings: Sequence[StoredFinding]) -> bool:
     """Whether it is a fix that another finding names already."""
-    fixes = ((x.package, x.newest.fixed_in) for x in findings if x.newest)
-    return finding.kind == "fixed" and (finding.package, finding.first_good) in fixes
+    return finding.kind == "fixed" and any(
+        x.package == finding.package
+        and x.kind != "fixed"
+        and (
+            finding.first_good
+            in (x.newest and x.newest.fixed_in, *(way.versions.get(way.package) for way in x.ways_out))
+        )
+        for x in findings
+    )
+
+
+def lines_to_apply(results: Results) -> list[str]:
+    if not (applied := results.applied):
+        return []
+    lines = [wrap(applied.words)] if applied.words else []
+    lines += ["To apply it:", f"  {applied.command}"] if applied.command else []
+    caps = f"Declare {listed(applied.caps)}, so that the next upgrade does not bring this back."
+    return [*lines, wrap(caps)] if applied.caps else lines
 
 
 def tables(results: Results) -> str:
     """What `render` begins with for a matrix."""
-    return harmless("\n\n".join(filter(None, _tables(results))))
+    return harmless("\n\n".join(filter(None, blocks_of_tables(results))))
 
 
 def why_untested(results: Results) -> list[str]:
@@ -111,7 +129,7 @@ def _which(some: Sequence[CellResult], cells: Sequence[CellResult]) -> str:
     return f"{counted(len(some), 'cell')}" + (f", with {named}" if named else f", such as {some[0].id}")
 
 
-def _wrap(text: str, first: str = "", rest: str = "  ") -> str:
+def wrap(text: str, first: str = "", rest: str = "  ") -> str:
     return textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
 
 
@@ -140,7 +158,7 @@ def table(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
     ]
 
 
-def _tables(results: Results) -> list[str]:
+def blocks_of_tables(results: Results) -> list[str]:
     if results.hosts:
         names = [host.name for host in results.hosts]
         rows = [
@@ -154,9 +172,7 @@ def _tables(results: Results) -> list[str]:
         return table([["model", "versions", *names], *rows[:_MOST_LINES]], 2)
     if crossings := pivot.crossings(results.cells):
         blocks = [
-            "\n".join(
-                _wrap(f"{name}: {pins}") for name, pins in pivot.environment_pins(results.cells).items()
-            )
+            "\n".join(wrap(f"{name}: {pins}") for name, pins in pivot.environment_pins(results.cells).items())
         ]
         for crossing in crossings[:_MOST_ITEMS]:
             blocks += table(crossing_rows(crossing), 1)
@@ -172,7 +188,8 @@ def crossing_rows(crossing: pivot.Crossing) -> list[list[str]]:
     return [[crossing.title, *(f"loaded with {x}" for x in crossing.loaders)], *rows]
 
 
-def _grid(grid: pivot.Pivot) -> list[str]:
+def _grid(whole: pivot.Pivot) -> list[str]:
+    grid, left_out = pivot.most_telling(whole, _MOST_ROWS)
     numbers = range(len(grid.columns))
     header = [[axis, *(column[at] for column in grid.columns)] for at, axis in enumerate(grid.axes)]
     body = [[model, *(mark(row.get(x)) for x in numbers)] for model, row in grid.rows.items()]
@@ -189,7 +206,8 @@ def _grid(grid: pivot.Pivot) -> list[str]:
         lines = [*lines[:_MOST_LINES], f"({len(lines) - _MOST_LINES} more lines; the report has them all)"]
     common = ", ".join(f"{name} {label}" for name, label in grid.common.items())
     legend = ["* known"] * any(cell.known for row in grid.rows.values() for cell in row.values())
-    return ["\n".join([*([_wrap(f"With {common}:")] if common else []), *lines, *legend])]
+    rest = [wrap(f"Not shown: {left_out}.")] if left_out else []
+    return ["\n".join([*([wrap(f"With {common}:")] if common else []), *lines, *rest, *legend])]
 
 
 def _shapes(results: Results) -> list[str]:
@@ -199,20 +217,20 @@ def _shapes(results: Results) -> list[str]:
     blocks = []
     for cell in mixed[:_MOST_ITEMS]:
         column = (f"{axis} {label}" for axis, label in pivot.headings(cell).items() if axis in axes)
-        lines = [_wrap(", ".join([cell.model, *column]) + ":")]
+        lines = [wrap(", ".join([cell.model, *column]) + ":")]
         for shape in cell.shapes:
             ending = (f" ({shape.sample})" if shape.sample else "") + (
                 f" at {shape.stage}" if shape.stage else ""
             )
-            lines.append(_wrap(f"{shape.status:<3}  {shapes_in_words(shape.shapes)}{ending}", "  ", " " * 7))
+            lines.append(wrap(f"{shape.status:<3}  {shapes_in_words(shape.shapes)}{ending}", "  ", " " * 7))
         blocks.append("\n".join(lines))
     return blocks
 
 
-def _timings(results: Results) -> list[str]:
+def blocks_of_timings(results: Results) -> list[str]:
     """A bisection has its ratios beside the releases."""
     rows = [] if results.job == "bisect" else timings.rows(results.cells)[:_MOST_LINES]
-    return [*table(rows, 1), _wrap(timings.LEGEND, rest="")] if rows else []
+    return [*table(rows, 1), wrap(timings.LEGEND, rest="")] if rows else []
 
 
 def _answer(answer: answers.AnsweredFinding, folder: str) -> list[str]:
@@ -223,21 +241,21 @@ def _answer(answer: answers.AnsweredFinding, folder: str) -> list[str]:
 
 
 def _finding(finding: StoredFinding, folder: str) -> str:
-    lines = [_wrap(finding.summary + (" (known)" if finding.known else ""))]
-    lines.append(_wrap(shortened(headline(finding.message), 600), "  > ", "  > "))
+    lines = [wrap(finding.summary + (" (known)" if finding.known else ""))]
+    lines.append(wrap(shortened(headline(finding.message), 600), "  > ", "  > "))
     ways = ", or ".join(map(ways_out.action, finding.ways_out))
     advice = ways and f"What to do: {ways}."
-    lines += [_wrap(words, "  ", "  ") for words in (advice, *finding.details) if words]
+    lines += [wrap(words, "  ", "  ") for words in (advice, *finding.details) if words]
     lines += [f"  {title}: {url}" for title, url in upstream.links(finding).items()]
     if command := upstream.patch_command(finding, folder):
         lines += ["  To apply the patch in your environment:", f"    {command}"]
     if finding.command:
         verb = {"bisect": "Narrow it", "explain": "Find out why", None: "Next"}[finding.command_does]
-        lines += [f"  {verb}:", _command(finding.command)]
+        lines += [f"  {verb}:", broken_command(finding.command)]
     return "\n".join(lines)
 
 
-def _command(command: str) -> str:
+def broken_command(command: str) -> str:
     """The command broken before its flags, in a way that a shell joins again."""
     lines = ["   "]
     # Outside quotes: an even number of them follows.
@@ -255,7 +273,7 @@ def _line_of_releases(bisection: Bisection, cells: Sequence[CellResult]) -> str:
         alike.setdefault(f"{legend.SUSPECTS[x.verdict]}. {x.evidence}", []).append(
             f"{x.package} {x.good} -> {x.bad}"
         )
-    lines = [_wrap(f"{listed(moves, 12)}: {result}", "  ", "    ") for result, moves in alike.items()]
+    lines = [wrap(f"{listed(moves, 12)}: {result}", "  ", "    ") for result, moves in alike.items()]
     tried = []
     # Releases in a row that were left out for the same reason share a line.
     for _, group in itertools.groupby(bisection.releases, lambda x: (x.cell, x.state, x.note)):
@@ -270,8 +288,8 @@ def _line_of_releases(bisection: Bisection, cells: Sequence[CellResult]) -> str:
 def _explanation(explained: answers.Explained, said: str = "") -> Iterator[str]:
     """`said` is a sentence that was printed already."""
     explanation = explained.explanation
-    heading = [_wrap(explanation.summary)] if explanation.summary != said else []
-    yield "\n".join([*heading, *(_wrap(detail, "  ", "  ") for detail in explained.details)])
+    heading = [wrap(explanation.summary)] if explanation.summary != said else []
+    yield "\n".join([*heading, *(wrap(detail, "  ", "  ") for detail in explained.details)])
     for number, workaround in enumerate(explained.workarounds, 1):
         lines = [
             f"Workaround {number}, tried and OK: {workaround.words}",
@@ -280,14 +298,14 @@ def _explanation(explained: answers.Explained, said: str = "") -> Iterator[str]:
         ]
         yield "\n".join(lines)
     if failed := [attempt for attempt in explanation.tried if attempt.status != "OK"]:
-        yield "\n".join(["Tried without success:", *(_wrap(f"{x.words}: {x.status}", "  ") for x in failed)])
+        yield "\n".join(["Tried without success:", *(wrap(f"{x.words}: {x.status}", "  ") for x in failed)])
     if explanation.difference and explanation.difference.changes:
         good, more = explanation.difference.good, explanation.difference.elsewhere
         works = f"the graph that {good} made" if good else "the graph that works"
         yield "\n".join(
             [
                 f"What changed, from {works} to the one that fails:",
-                *(_wrap(x, "  ", "    ") for x in explanation.difference.changes),
+                *(wrap(x, "  ", "    ") for x in explanation.difference.changes),
                 *[f"  This list leaves out {counted(more, 'further change')}."] * bool(more),
             ]
         )

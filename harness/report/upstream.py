@@ -28,4 +28,6 @@ def patch_command(finding: StoredFinding, folder: str = "") -> str:
     if not finding.source or not finding.source.patch:
         return ""
     path = f"{folder}/{finding.source.patch}" if folder else finding.source.patch
-    return f'patch -p1 -d "{_SITE_PACKAGES}" < {shlex.quote(path)}'
+    pin = shlex.quote(f"{finding.package}=={finding.source.patch_for}")
+    first = f"pip install {pin} && " if finding.source.must_install else ""
+    return f'{first}patch -p1 -d "{_SITE_PACKAGES}" < {shlex.quote(path)}'

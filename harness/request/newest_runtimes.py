@@ -1,11 +1,11 @@
 """The matrix for a model that is run without one."""
 
-import sys
 from dataclasses import replace
 
 from harness.plan.axes import Catalogue
 from harness.spec.matrix import Matrix
 from harness.spec.pins import AxisValue, Choice, ReleasePin
+from harness.spec.releases import OWN_PYTHON
 from harness.stages.onnxruntime import ONNXRUNTIME
 
 _HOW_MANY = 3
@@ -19,7 +19,7 @@ def newest_series(catalogue: Catalogue, package: str, python: str, count: int) -
 
 def under_newest_runtimes(matrix: Matrix, catalogue: Catalogue) -> Matrix:
     def axis(package: str) -> tuple[AxisValue, ...]:
-        versions = newest_series(catalogue, package, "{}.{}".format(*sys.version_info), _HOW_MANY)
+        versions = newest_series(catalogue, package, OWN_PYTHON, _HOW_MANY)
         pins = tuple(ReleasePin(package, version, where=matrix.source) for version in versions)
         return pins or (Choice(package, "latest", matrix.source),)
 

@@ -1,7 +1,6 @@
 """Before a matrix is planned: build the user's source trees, and fetch the index's lists for a test."""
 
 import functools
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from harness.spec.freeze import holds
 from harness.spec.matrix import Axes, Matrix, NamedEnvironment
 from harness.spec.pins import AxisValue, WorkingTree
 from harness.spec.projects import Project
+from harness.spec.releases import OWN_PYTHON
 
 _AT_A_TIME = 8
 
@@ -63,9 +63,7 @@ def _with_projects(
     engine: Engine, environment: NamedEnvironment, folder: Path, matrix: Matrix
 ) -> NamedEnvironment:
     freeze = environment.freeze
-    pythons = (
-        environment.pythons or matrix.pythons or [freeze.default_python or "{}.{}".format(*sys.version_info)]
-    )
+    pythons = environment.pythons or matrix.pythons or [freeze.default_python or OWN_PYTHON]
     wanted = [x for x in freeze.projects if any(holds(x.marker, python) for python in pythons)]
     axes, extras = _built(engine, wanted, folder, matrix)
     left_out = tuple(f"{project.where}: left out" for project in freeze.projects)

@@ -100,7 +100,7 @@ class Measuring(WithCache, WithReport):
     build: Words = flag("NAME", "build this compiled package's releases that have no wheel")
     keep_models: bool = flag("", "copy the final models, and what a command wrote, to --out", False)
     rerun: bool = flag("", "run every step again, ignoring stored outcomes", False)
-    verbose: bool = flag("", "show each command that is started", False)
+    verbose: bool = flag("", "print all the evidence, and each command that is started", False)
     offline: bool = flag("", "use only what is cached", False)
 
     @model_validator(mode="before")
@@ -194,6 +194,12 @@ class UpgradeRequest(WithExplanation):
     budget: Annotated[int, Field(ge=0)] | None = flag(
         "SECONDS", "for all that follows the verdict; default: no limit"
     )
+
+
+class SupportRequest(OfSubject):
+    of_: Words = flag("PACKAGE", "default: the runtimes, or the project's direct dependencies")
+    since: Word | None = flag("DATE", "leave out the releases before this day")
+    all: bool = flag("", "test every release", False)
 
 
 class ReportRequest(WithReport):

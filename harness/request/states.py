@@ -12,6 +12,7 @@ from harness.request.subjects import Subject
 from harness.spec.matrix import NamedEnvironment
 from harness.spec.pins import ImagePin, LocatedPin, Pin, ReleasePin, WorkingTree, required_name
 from harness.spec.reader import python_version
+from harness.spec.releases import OWN_PYTHON
 from harness.spec.states import State
 from harness.stages import registry
 
@@ -49,6 +50,15 @@ def single_cell(engine: Engine, subject: Subject, state: State) -> tuple[Cell, t
     )
     cell = replace(cell, setup=setup, slot="", baselines=())
     return cell if cell.model.test else _installing(cell, subject.common), plan.notes
+
+
+def one_for_each_model(engine: Engine, subjects: Sequence[Subject]) -> list[Subject]:
+    """A recipe may write many."""
+    return [
+        replace(subject, matrix=replace(subject.matrix, models=(model,)))
+        for subject in subjects
+        for model in engine.models_of(subject.model, subject.python or OWN_PYTHON)
+    ]
 
 
 def cells_of(engine: Engine, subjects: Sequence[Subject], state: State) -> tuple[list[Cell], list[str]]:

@@ -52,7 +52,7 @@ class Subject:
     def between(self, earlier: State, later: State) -> "Subject":
         """The subject as two states need it."""
         pinned = (x.pin for x in earlier.freeze.entries if isinstance(x.pin, ReleasePin))
-        admitted = {pin.package: pin.version for pin in pinned} if later != State() else {}
+        admitted = {pin.package: pin.version for pin in pinned if later != State()} or self.matrix.admitted
         return replace(self, matrix=replace(self.matrix, admitted=admitted))._under_runtime_of(earlier, later)
 
     def _under_runtime_of(self, *ends: State) -> "Subject":

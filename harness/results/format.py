@@ -224,7 +224,13 @@ class FaultSource(Record):
     """By their paths from site-packages. Empty if no change of Python or data was seen to decide it."""
     functions: list[str] = []
     patch: str | None = None
-    """A file, relative to the results, that was measured to cure the first bad release."""
+    """A file, relative to the results, that was measured to cure the failure."""
+    patch_for: str = _absent_if_empty(default="")
+    """The release that the patch is for. Empty for the first bad one, where that is the user's own."""
+    must_install: bool = _absent_if_empty(default=False)
+    """Whether that is not the user's release, since no patch was found that cures theirs."""
+    is_finished: bool = True
+    """False if the time was up, so that some of the functions may be innocent."""
     diff: str = ""
     """From the good release to the bad one, the changes that decide it."""
     is_compiled: bool = False
@@ -280,6 +286,8 @@ class StoredFinding(Record):
     """The other packages that differ across the boundary, with the good and the bad version of each."""
     brings: dict[str, str] = _mapping()
     """The packages that the bad release installs and the good one does not."""
+    dropped_by: dict[str, tuple[str, str]] = _mapping()
+    """For a package that the bad side lacks: the upgrades of those that used to need it."""
     only_with: dict[str, list[str]] = _mapping()
     side: SideAtFault | None = _absent_if_empty()
     dates: dict[str, str] = _mapping()
@@ -440,6 +448,7 @@ class Explanation(Record):
     """The node that makes that tensor."""
     tensor_errors: list[TensorError] = _items()
     reduced_nodes: int | None = None
+    reduced_operators: list[str] = _items()
     reduced_bytes: int | None = None
     bug_folder: str | None = None
     signature: str | None = _absent_if_empty()
@@ -561,6 +570,23 @@ class Applied(Record):
     words: str = ""
 
 
+class Supported(Record):
+    """The releases of one package under which one model, or the test, works."""
+
+    model: str
+    """`*` for all the models together."""
+    package: str
+    specifier: str
+    """Empty if no release works."""
+    measured: dict[str, Status] = {}
+    assumed: list[str] = []
+    """The releases that the specifier admits and that were not tried."""
+    edges: list[str] = []
+    """In words, why each run of releases is left out."""
+    bounds: list[str] = []
+    """In words, where the project's declared bounds are wrong."""
+
+
 class StepCounts(Record):
     executed: int = 0
     cached: int = 0
@@ -598,6 +624,7 @@ class Results(Record):
     exit_code: int | None = None
     """That of the job which wrote the results."""
     gate: Gate | None = _absent_if_empty()
+    support: list[Supported] = _items()
     applied: Applied | None = _absent_if_empty()
     folder: str = Field(default="", exclude=True)
     """Where a job has just written the results. It is not stored."""

@@ -14,7 +14,7 @@ from harness.spec.projects import Project
 from harness.spec.recipes import Recipe
 from harness.spec.user_test import UserTest
 from harness.stages.base import Runtime, Stage
-from harness.stages.registry import DEFAULT_STAGES
+from harness.stages.registry import DEFAULT_STAGES, SIMPLIFIERS
 
 Axes = dict[str, tuple[AxisValue, ...]]
 
@@ -108,6 +108,7 @@ class Matrix:
     isolated: bool = False
     stages: tuple[Stage, ...] = DEFAULT_STAGES
     runtimes: tuple[Runtime, ...] = ()
+    simplifiers: tuple[str, ...] = tuple(SIMPLIFIERS)
     known: tuple[Known, ...] = ()
     newest_runtimes: bool = False
     """Whether its one axis is still to be taken from the index, since only models were named."""

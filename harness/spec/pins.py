@@ -23,6 +23,8 @@ from harness.spec.text import existing_file, locate
 from harness.stages import registry
 
 SKIP = "skip"
+NEWEST = ("latest", "previous")
+"""The words for the newest release that has a wheel, and for the one before it."""
 
 
 @dataclass(frozen=True)
@@ -164,8 +166,8 @@ def axis_value(package: str, text: str, folder: Path, where: str) -> AxisValue:
             hint = "only a simplifier can be skipped: " + ", ".join(registry.SIMPLIFIERS)
             raise InputError(f"{where}: {package} cannot be `skip`", hint)
         return Choice(package, SKIP, where)
-    if text.lower() == "latest":
-        return Choice(package, "latest", where)
+    if text.lower() in NEWEST:
+        return Choice(package, text.lower(), where)
     if text.startswith("git+") or wheel_filename(text).endswith((".whl", ".tar.gz", ".zip")):
         return located_pin(package, text, folder, where)
     if version := as_version(text.removeprefix("==").strip()):

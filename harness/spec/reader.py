@@ -109,6 +109,7 @@ class _Reader:
             isolated=file.isolation == "cell",
             stages=stages_for(sharing[0], listed, self._where("stages")) if sharing else listed,
             runtimes=tuple(registry.RUNTIME_NAMES[name] for name in dict.fromkeys(file.runtimes)),
+            simplifiers=(*registry.SIMPLIFIERS, *file.simplifiers),
             lists_simplify=registry.SIMPLIFY.name in (file.stages or ()),
             known=tuple(self._known(number, models) for number in range(len(file.known))),
         )
@@ -256,8 +257,8 @@ class _Reader:
             value = pins.axis_value(package, text, self._folder, where("when", name))
             if isinstance(value, pins.Pin):
                 when[package] = f"=={value.version}" if isinstance(value, pins.ReleasePin) else value.label
-            elif value.expression == "latest":
-                raise InputError(f"{where('when', name)}: `when` takes a version or a range, not latest")
+            elif value.expression in pins.NEWEST:
+                raise InputError(f"{where('when', name)}: `when` takes a version or a range, not {text}")
             else:
                 when[package] = value.expression
         return Known(where(), entry.message or "", _stage_name(entry.stage or ""), tuple(entry.model), when)

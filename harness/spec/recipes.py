@@ -20,6 +20,7 @@ _DECLARATIONS: dict[str, type | tuple[type, ...]] = {
     "OPTIONS": dict,
     "FILE_OPTIONS": (list, tuple),
     "MODELS": dict,
+    "WRITES_MANY": bool,
 }
 
 
@@ -34,6 +35,8 @@ class Recipe:
     memory_gb: float
     options: dict[str, Any]
     file_options: tuple[str, ...]
+    writes_many: bool = False
+    """Whether `export` gets a folder, and writes one folder for each model in it."""
 
 
 def find_recipe(name: str, folder: Path, where: str) -> Recipe:
@@ -115,6 +118,7 @@ def _read(path: Path, function: str = "export(path, **options)") -> dict[str, Re
             values.get("MEMORY_GB", 2),
             {**values.get("OPTIONS", {}), **options},
             tuple(values.get("FILE_OPTIONS", ())),
+            values.get("WRITES_MANY", False),
         )
         for model, options in (values.get("MODELS") or {path.stem: {}}).items()
     }

@@ -3,6 +3,7 @@
 import datetime
 import functools
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
+OWN_PYTHON = "{}.{}".format(*sys.version_info)
 PYPI = "https://pypi.org/simple"
 _MINORS = range(6, 21)
 

@@ -158,7 +158,7 @@ class MatrixFile(Section):
     test: str | list[str] | None = None
     """Your own command, as text or as a list of words. No shell runs it. Exit code 0 is OK."""
     packages: PackageAxes = {}
-    """The axes: versions, ranges, latest, skip, wheels, folders or images."""
+    """The axes: versions, ranges, latest, previous, skip, wheels, folders or images."""
     environments: dict[str, EnvironmentEntry] = {}
     """Whole sets of versions; the axes vary on top of each."""
     cross: bool = False
@@ -173,6 +173,8 @@ class MatrixFile(Section):
     """Transforms run in the order listed. FILE.py is a transform of your own."""
     runtimes: Many[Annotated[RuntimeName, Lower]] = []
     """What loads and runs the models; default: onnxruntime, or the TensorRT that is named."""
+    simplifiers: Many[Annotated[Literal["onnxscript"], Lower]] = []
+    """Further packages whose axes are to count as those of a simplifier."""
     options: StageOptions = Field(default_factory=StageOptions)
     known: Many[KnownEntry] = []
     """Failures that are still run and shown, but do not change the exit code."""

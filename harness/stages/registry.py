@@ -41,7 +41,9 @@ _RUNTIMES = (
 )
 
 EXPORT, CHECK, COMPARE = export.EXPORT, check.CHECK, compare.COMPARE
-SIMPLIFY = Transform("simplify", tools=_SIMPLIFIERS, by_default=True, optional_tool=True)
+SIMPLIFY = Transform(
+    "simplify", tools=(*_SIMPLIFIERS, *onnxscript.OPTIMIZE.tools), by_default=True, optional_tool=True
+)
 LOAD = Load("load", Role.LOAD, _RUNTIMES, memory_per_byte=5, by_default=True)
 RUN = Run(
     "run", Role.RUN, _RUNTIMES, memory_per_byte=5, brings="load", shares_options="load", by_default=True
@@ -63,6 +65,8 @@ STAGES = {stage.name: stage for stage in (EXPORT, *_TRANSFORMS, CHECK, LOAD, RUN
 DEFAULT_STAGES = tuple(stage for stage in STAGES.values() if stage.by_default)
 
 SIMPLIFIERS: dict[str, Tool] = {package: tool for tool in _SIMPLIFIERS for package in tool.packages}
+"""The packages that simplify just by being named."""
+ALL_SIMPLIFIERS = tuple(package for tool in SIMPLIFY.tools for package in tool.packages)
 RUNTIME_NAMES = {tool.name: tool for tool in _RUNTIMES}
 ALL_RUNTIMES: dict[str, Runtime] = {package: tool for tool in _RUNTIMES for package in tool.packages}
 RUNTIMES = {package: tool for package, tool in ALL_RUNTIMES.items() if not tool.by_request}

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from harness.checks.measured import Measured
 from harness.checks.pair import Pair
-from harness.diagnosis.source import history, narrowing, patches
+from harness.diagnosis.source import history, narrowing, patches, porting
 from harness.diagnosis.source.commits import CommitSearch
 from harness.diagnosis.source.history import End
 from harness.diagnosis.source.narrowing import Elsewhere, Ending, InAPass, Inconclusive, Narrowed, OutOfTime
@@ -16,7 +17,7 @@ from harness.engine.engine import Engine
 from harness.errors import Unavailable
 from harness.index.repository import Repository, is_folder
 from harness.parts import files
-from harness.parts.files import Wheel
+from harness.parts.files import Contents, Wheel
 from harness.probing.measurements import LEAST_PAIRS
 from harness.redaction import redact
 from harness.report import beside, owned
@@ -58,25 +59,34 @@ def of_a_pass(trials: Trials, explanations: Sequence[Explanation]) -> tuple[Faul
     return None
 
 
-def in_the_wheels(trials: Trials, out: Path, taken: Sequence[str | None]) -> tuple[FaultSource, Ending]:
-    """`taken` are the patches of the job's other findings."""
+def in_the_wheels(
+    trials: Trials, users: Measured, out: Path, taken: Sequence[str | None]
+) -> tuple[FaultSource, Ending]:
+    """`users` is the user's own bad side, and `taken` are the patches of the job's other findings."""
     found = narrowing.narrow(trials)
     if not isinstance(found, Narrowed):
         is_compiled = isinstance(found, Elsewhere) and bool(found.compiled)
         return FaultSource(is_compiled=is_compiled, runs=trials.runs, words=[_without_a_file(found)]), found
     cures, own = found.base is trials.bad, {name: found.base.read(name) for name in found.contents}
     diff = patches.unified(*((found.contents, own) if cures else (own, found.contents))) or b""
-    patch = _write_patch(trials, patches.unified(own, found.contents), out, taken) if cures else None
+    theirs = porting.users_wheel(trials, users) if cures else None
+    ported = porting.cure_for(trials, found, theirs) if theirs else None
+    base, contents = (theirs, ported) if theirs and ported else (found.base, found.contents)
+    patch = _write_patch(trials, base, contents, out, taken) if cures else None
     shown = redact(diff[:_LONGEST_DIFF].decode(errors="replace"))
     source = FaultSource(
         files=list(found.contents),
         functions=found.functions,
         patch=patch,
+        patch_for=base.label if patch and theirs else "",
+        must_install=bool(patch and theirs and not ported),
+        is_finished=found.is_finished,
         diff=f"{shown}\n(The rest is cut.)" if len(diff) > _LONGEST_DIFF else shown,
         runs=found.runs,
         words=[
             _place(found),
             *_evidence(trials, found, patch),
+            *([porting.words(trials, theirs, bool(ported))] if theirs and patch else []),
         ],
     )
     return source, found
@@ -116,10 +126,12 @@ def _evidence(trials: Trials, found: Narrowed, patch: str | None) -> Iterator[st
         yield "A patch cannot hold a binary file, so take it from the good release's wheel."
 
 
-def _write_patch(trials: Trials, patch: bytes | None, out: Path, taken: Sequence[str | None]) -> str | None:
-    if not patch:
+def _write_patch(
+    trials: Trials, base: Wheel, contents: Contents, out: Path, taken: Sequence[str | None]
+) -> str | None:
+    if not (patch := patches.unified({name: base.read(name) for name in contents}, contents)):
         return None
-    stem = f"{beside.PATCHES}/" + re.sub(r"[^\w.+-]+", "-", f"{trials.bad.package}-{trials.bad.label}")
+    stem = f"{beside.PATCHES}/" + re.sub(r"[^\w.+-]+", "-", f"{base.package}-{base.label}")
     names = (f"{stem}{f'-{number + 1}' * bool(number)}.patch" for number in range(len(taken) + 1))
     name = next(x for x in names if x not in taken)
     with tempfile.TemporaryDirectory(dir=trials.engine.scratch) as folder:

@@ -40,10 +40,12 @@ def add_sources(job: JobSession, request: requests.WithExplanation, found: Concl
             trials = answer.trials_for(job.engine, finding.pair, boundary.package, go_on)
             if not trials:
                 continue
+            searched = (finding.lost[0].pair if finding.lost else finding.pair).bad
+            users = next((cell for cell in found.news if cell.model == searched.model), searched)
             taken = [x.source.patch for x in findings if x.source]
             source, ending = answer.of_a_pass(
                 trials, _explanations(finding, results)
-            ) or answer.in_the_wheels(trials, job.out, taken)
+            ) or answer.in_the_wheels(trials, users, job.out, taken)
             findings[at] = replace(finding, source=source)
             location = (
                 results.links.get(boundary.package, Links()).repository

@@ -1,6 +1,7 @@
 """Write changes to a package's files as a unified diff, which `patch -p1` and `git apply` read."""
 
 import difflib
+import json
 import re
 from collections.abc import Iterator
 
@@ -14,12 +15,17 @@ def unified(before: Contents, after: Contents) -> bytes | None:
     return b"".join(line for name in before for line in _of_file(name, before[name], after[name]))
 
 
+def _quoted(path: str) -> bytes:
+    """Without quotes, `patch` ends a name at its first space."""
+    return (json.dumps(path, ensure_ascii=False) if re.search(r'[\s"\\]', path) else path).encode()
+
+
 def _of_file(name: str, before: bytes | None, after: bytes | None) -> Iterator[bytes]:
-    yield f"diff --git a/{name} b/{name}\n".encode()
+    yield b"diff --git %s %s\n" % (_quoted(f"a/{name}"), _quoted(f"b/{name}"))
     if before is None or after is None:  # Only git's header can make or remove an empty file.
         yield b"new file mode 100644\n" if before is None else b"deleted file mode 100644\n"
     titles = (
-        b"/dev/null" if content is None else f"{side}/{name}".encode()
+        b"/dev/null" if content is None else _quoted(f"{side}/{name}")
         for side, content in (("a", before), ("b", after))
     )
     old, new = (re.findall(rb"[^\n]*\n|[^\n]+", content or b"") for content in (before, after))

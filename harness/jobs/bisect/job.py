@@ -52,6 +52,7 @@ def _between_states(request: requests.BisectRequest, good_state: str, bad_state:
     with session.opened(
         request, session.out_folder(request, f"bisect-{name}"), [x.freeze for x in ends]
     ) as job:
+        asked = states.one_for_each_model(job.engine, asked)
         (goods, notes), (bads, more) = (
             states.cells_of(job.engine, asked, x) for x in (ends[is_auto], ends[1])
         )

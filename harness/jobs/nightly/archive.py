@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from harness import files
 from harness.errors import InputError, MachineError
 from harness.jobs.nightly.past import Past
-from harness.report import folder, owned
+from harness.report import beside, folder, owned
 from harness.report.loading import load_results, load_watch
 from harness.results.format import Results
 from harness.results.nights import LOCK, NIGHTS, UNFINISHED, WATCH, NightState
@@ -74,3 +74,5 @@ class Archive:
         self.unfinished.rename(self._nights / name)
         for old in self._kept()[:-keep]:
             folder.remove(old)
+            for kept in self._kept():
+                beside.forget_night(kept, old.name)

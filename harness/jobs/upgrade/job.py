@@ -47,6 +47,7 @@ def upgrade(request: requests.UpgradeRequest) -> Results:
     file, wanted = applying.UsersFile.of(request, old.freeze), declared.requirements(old.freeze)
     out, as_of = session.out_folder(request, "upgrade"), asked[0].matrix.as_of
     with session.opened(request, out, [state.freeze for state in (old, new) if state]) as job:
+        asked = states.one_for_each_model(job.engine, asked)
         ends, notes = _ends(
             job.engine, asked, old, new or target.by_uv(job.engine, request, old.freeze), python, wanted
         )

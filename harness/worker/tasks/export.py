@@ -14,14 +14,23 @@ from ..inputs import cases
 from ..protocol import StageFailed, Task, Untestable
 
 
-def export(task: Task) -> None:
+def export_many(task: Task) -> None:
+    _, recipe, options = _recipe(task)
+    recipe.export(os.path.dirname(task.output("models", "any")), **options)
+
+
+def _recipe(task: Task) -> Tuple[str, Any, Dict[str, Any]]:
     source = task.copy_of("recipe")  # An import may write compiled files beside it.
     task.runs_recipe = True
-    recipe = _import(source)
     options = dict(task.options["recipe"])
     for name, path in task.inputs.items():
         if name.startswith("option:"):
             options[name[len("option:") :]] = path
+    return source, _import(source), options
+
+
+def export(task: Task) -> None:
+    source, recipe, options = _recipe(task)
     path = task.output("model", "model.onnx")
     try:
         returned = recipe.export(path, **options)

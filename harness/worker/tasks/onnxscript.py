@@ -22,3 +22,6 @@ def onnxscript_optimize(task: Task) -> None:
         if name not in named:
             raise keywords.lacks("onnxscript", "option " + name)
     model_files.write(task, optimizer.optimize(model_files.read(task), **task.options))
+
+
+simplify = onnxscript_optimize

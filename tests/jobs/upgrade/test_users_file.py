@@ -111,7 +111,8 @@ def test_the_manuals_workflow_passes_a_pull_request_that_raises_a_bound_too(tool
             (tool.folder / name).write_text(text)
         with (tool.folder / "pyproject.toml").open("a") as file:
             file.write(
-                f'[project]\nname="app"\nversion="1.0"\nrequires-python=">=3.10"\ndependencies = ["lib>={bound}"]\n'
+                f'[project]\nname="app"\nversion="1.0"\nrequires-python=">=3.10"\n'
+                f'dependencies = ["lib>={bound}"]\n'
             )
         uv(tool, "lock", "--upgrade-package", f"lib=={bound}")
         shell(

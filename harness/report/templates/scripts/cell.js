@@ -2,11 +2,13 @@
 
 const panel = document.getElementById("cell");
 
-// A log opens at its last traceback, and without one at its end.
+// A log opens at the traceback of the stage's error, or else at the last one, or else at its end.
 function logOf(stage, failed) {
   const step = data().step_details[stage.step];
   const text = plain(step.log);
-  const at = [...text.matchAll(new RegExp(data().trouble, "gm"))].at(-1)?.index ?? text.length;
+  const error = stage.message ? text.indexOf(stage.message.split("\n")[0].slice(0, 80)) : -1;
+  const starts = [...text.matchAll(new RegExp(data().trouble, "gm"))].map((x) => x.index);
+  const at = starts.findLast((x) => x < error) ?? starts.at(-1) ?? text.length;
   const trouble = make("mark", {}, text.slice(at));
   const log = block(text ? [text.slice(0, at), trouble] : "It printed nothing.");
   const modules = Object.entries(step.modules).map(([name, found]) => `${name} ${found.version}  ${found.path}`);
@@ -29,13 +31,21 @@ function logs(cell, failed) {
   return [...steps.values()].filter((x) => failing.has(x.step) === failed).map((x, at) => logOf(x, failed && at === 0));
 }
 
+// A command can end well and still print or write something else.
+function nameOf(stage, cell) {
+  const isOutput = (x) => x.kind === data().changedOutput;
+  if (isOutput(stage)) return "its output";
+  const part = stage.case || (stage.stage === "test" && cell.stages.some(isOutput) && "its exit code");
+  return [stage.stage, part && make("small", {}, part)];
+}
+
 function stagesOf(cell) {
   const rows = cell.stages.map((stage) => {
     const tool = stage.stage !== "test" && cell.tools?.[stage.stage];
     const version = tool && data().environments[stage.environment]?.packages[tool];
     const seconds = data().step_details[stage.step]?.seconds;
     return [
-      [stage.stage, stage.case && make("small", {}, stage.case)],
+      nameOf(stage, cell),
       [badge(stage.status), stage.message !== cell.message && stage.status !== "OK" && make("small", {}, stage.message)],
       [version && `${tool} ${version}`, stage.as_of && make("small", {}, `dependencies as of ${stage.as_of}`)],
       seconds !== undefined && `${seconds.toFixed(2)} s`,
@@ -117,8 +127,19 @@ function panelFor(id) {
   return [heading("Not in this report"), make("p", {}, words)];
 }
 
+// Whether the panel was opened from this page, which then is the entry before it in the browser's history.
+let cameFromThePage = false;
+
 function followLink() {
-  if (!location.hash.startsWith("#cell-")) return panel.close();
+  if (!location.hash.startsWith("#cell-")) {
+    const target = panel.open && document.getElementById(location.hash.slice(1));
+    cameFromThePage = false;
+    panel.close();
+    if (!target) return;
+    target.tabIndex = -1;
+    target.focus({ preventScroll: true });
+    return target.scrollIntoView();
+  }
   panel.replaceChildren(make("div", {}, panelFor(location.hash.slice("#cell-".length))));
   if (!panel.open) panel.showModal();
   panel.scrollTop = 0;
@@ -126,7 +147,20 @@ function followLink() {
 }
 
 addEventListener("hashchange", followLink);
-panel.addEventListener("click", (event) => event.target === panel && panel.close());
+document.addEventListener("click", (event) => {
+  const link = event.target.closest('a[href^="#"]');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!panel.open) return (cameFromThePage = link.hash.startsWith("#cell-"));
+  event.preventDefault(); // The panel has one entry in the history, whichever cells it has shown.
+  location.replace(link.hash);
+});
+
+// Neither a selection that ends outside the panel nor the second half of a double click closes it.
+let pressedOutside = false;
+panel.addEventListener("mousedown", (event) => (pressedOutside = event.target === panel && event.detail < 2));
+panel.addEventListener("click", (event) => pressedOutside && event.target === panel && panel.close());
 panel.addEventListener("close", () => {
-  if (!panel.open && location.hash.startsWith("#cell-")) history.replaceState(null, "", location.href.split("#")[0]);
+  if (panel.open || !location.hash.startsWith("#cell-")) return;
+  if (cameFromThePage) history.back();
+  else history.replaceState(null, "", location.href.split("#")[0]);
 });

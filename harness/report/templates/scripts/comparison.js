@@ -39,7 +39,10 @@ function nearestOk(cell, culprits) {
     if (other.status !== "OK" || other.model !== cell.model || other.id in data().workarounds) continue;
     const rows = differences(other, cell);
     if (!rows.length || (culprits.length && !rows.some((row) => culprits.includes(row.name)))) continue;
+    const options = [...(cell.options ?? []), ...(other.options ?? [])];
     const distance = [
+      options.filter((x) => options.indexOf(x) === options.lastIndexOf(x)).length,
+      Number(rows.some((row) => row.name === "python") && !culprits.includes("python")),
       stated.filter(([name, label]) => other.versions[name] !== label && !culprits.includes(name)).length,
       rows.length,
       Math.abs(other.position - cell.position), // The next release says more than a distant one.

@@ -1,0 +1,1 @@
+"""`support`: the releases under which a model or a project works."""
