@@ -15,7 +15,9 @@ from benchmarks import (
     backend,
     bisection,
     examples,
+    many_models,
     noise,
+    real_faults,
     script_runs,
     suite,
     workloads,
@@ -38,6 +40,8 @@ _NAMES = (
     "tiny",
     "loads",
     "findings",
+    "many",
+    "faults",
     "suite",
     "runtimes",
     "node",
@@ -153,6 +157,7 @@ def main() -> None:
     )
     parser.add_argument("--worlds", type=int, default=10_000, help="how many planted worlds")
     parser.add_argument("--trials", type=int, default=100, help="how often `noise` times each pair")
+    parser.add_argument("--many", type=int, nargs="+", default=[1000, 10_000], help="how many models")
     arguments = parser.parse_args()
     names, folder = arguments.names or _NAMES, arguments.work.absolute()
     folder.mkdir(parents=True, exist_ok=True)
@@ -186,6 +191,10 @@ def main() -> None:
         tiny_under_runtimes(folder, cache)
     if "findings" in names:
         compare("the same with more findings", workloads.tiny_under_runtimes(folder, with_more=True), cache)
+    for count in arguments.many if "many" in names else ():
+        print(many_models.race(folder, cache, count))
+    if "faults" in names:
+        real_faults.run(folder / "faults", cache)
     if "suite" in names:
         print(suite.race(folder, cache))
     if "runtimes" in names:

@@ -29,7 +29,7 @@ class Cache:
 
     def folder(self, kind: str) -> Path:
         """Everything lies under the format's version, so that a later format can stand beside it."""
-        return self.root / "v1" / kind
+        return self.root.joinpath("v1", kind)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -38,15 +38,20 @@ class Cache:
 
     def claim(self, path: Path) -> bool:
         """Whether `path` exists. If it does, no prune removes it until this job has ended."""
-        if self.has_claimed(path):
-            return path.exists()
+        exists = os.path.exists(path)
+        if not exists or self.has_claimed(path):
+            return exists
         with self.locked():
             try:
                 os.utime(path)
             except FileNotFoundError:
                 return False
-        _claimed.get(self, set()).add(path)
+        self.claim_new(path)
         return True
+
+    def claim_new(self, path: Path) -> None:
+        """What this job has just made needs no lock: its time already keeps a prune away."""
+        _claimed.get(self, set()).add(path)
 
     def has_claimed(self, path: Path) -> bool:
         return path in _claimed.get(self, ())

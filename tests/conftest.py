@@ -69,7 +69,8 @@ class Tool:
     def __init__(self, folder, cache):
         self.folder, self.cache, self.env = folder, cache, dict(os.environ)
         self.prefix, self.pairs = [], 2
-        for name in ("ONNX_MATRIX_WEBHOOK", "PYTEST_ADDOPTS"):
+        # nox sets the last, with which a test's `uv sync` would empty the tests' own environment.
+        for name in ("ONNX_MATRIX_WEBHOOK", "PYTEST_ADDOPTS", "UV_PYTHON", "UV_PROJECT_ENVIRONMENT"):
             self.env.pop(name, None)
 
     def arguments(self, *words, out="out"):
@@ -116,7 +117,7 @@ class Tool:
     def with_real_index(self):
         """For very large wheels, and for releases that are newer than the mirror's."""
         del self.env["UV_CACHE_DIR"], self.env["UV_DEFAULT_INDEX"]
-        self.env |= {name: text for name, text in os.environ.items() if name.startswith("UV_")}
+        self.env |= {x: os.environ[x] for x in ("UV_CACHE_DIR", "UV_DEFAULT_INDEX") if x in os.environ}
         return self
 
 

@@ -64,7 +64,7 @@ def test_a_shipped_matrix_runs_outside_the_checkout(tool, source):
 
 
 def test_the_public_names():
-    assert onnx_matrix.__all__ == ["Result", "bisect", "explain", "read_results", "run", "upgrade"]
+    assert onnx_matrix.__all__ == ["Result", "bisect", "explain", "read_results", "run", "support", "upgrade"]
 
 
 def test_a_matrix_runs_from_python(tool, capfd, monkeypatch):

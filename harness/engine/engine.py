@@ -156,19 +156,23 @@ class Engine:
         first = {
             cell.model.name: cell for cell in reversed(cells) if cell.model.path and not cell.model.missing
         }
-        for model, cell in ((cell.model, cell) for cell in reversed(first.values())):
-            assert model.path is not None
-            file = self._sources.model(model.path, model.where)
-            file = self._sources.part(file, model) if model.between else file
-            if cell.has(Role.RUN) and (model.inputs or model.shapes) and file.entry == MODEL:
-                try:
-                    self._steps.outcome(
-                        stage_steps.prepare(model, self._provider.own().environment, file, self._sources)
-                    )
-                except InputError as error:
-                    raise InputError(f"{model.where}: {error}") from None
-                except InputLost:
-                    continue
+        checks = (functools.partial(self._check_files, cell) for cell in reversed(first.values()))
+        process.in_parallel(checks, self.settings.jobs)
+
+    def _check_files(self, cell: Cell) -> None:
+        model = cell.model
+        assert model.path is not None
+        file = self._sources.model(model.path, model.where)
+        file = self._sources.part(file, model) if model.between else file
+        if cell.has(Role.RUN) and (model.inputs or model.shapes) and file.entry == MODEL:
+            try:
+                self._steps.outcome(
+                    stage_steps.prepare(model, self._provider.own().environment, file, self._sources)
+                )
+            except InputError as error:
+                raise InputError(f"{model.where}: {error}") from None
+            except InputLost:
+                return
 
     def _snapshot(self, test: UserTest, in_image: bool) -> Snapshot:
         def take() -> Snapshot:

@@ -152,7 +152,7 @@ def _result(order: Order, work: Path) -> dict[str, Any]:
         result: dict[str, Any] = json.loads(_read(work / "result.json"))
     except ValueError:
         return {}
-    modules = {name: {k: _portable(v, order) for k, v in x.items()} for name, x in result["modules"].items()}
+    modules = {name: x | {"path": _portable(x["path"], order)} for name, x in result["modules"].items()}
     notes = [_portable(note, order) for note in result["notes"]]
     message = "\n".join(_portable(text, order)[:_MESSAGE_LIMIT] for text in result.pop("messages", []))
     if order.step.command:

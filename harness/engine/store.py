@@ -96,20 +96,22 @@ class Store:
 
     def put(self, folder: Path) -> dict[str, Any]:
         """Move a folder, which lies in the cache, into the store. Gives its digest and size."""
+        listing = _listing(folder)
         digest = _tree_digest(folder)
-        size = sum(size for _, size, _ in _listing(folder))
         if not self.has(digest):
-            for path in folder.rglob("*"):
-                if path.is_file():
-                    path.chmod(stat.S_IRUSR | stat.S_IRGRP | stat.S_IROTH)
+            for name, _, _ in listing:
+                os.chmod(os.path.join(folder, name), stat.S_IRUSR | stat.S_IRGRP | stat.S_IROTH)
             folder.chmod(0o700)  # The files may come from a folder that others may not read.
-            listing = _listing(folder)
-            self.folder(digest).parent.mkdir(parents=True, exist_ok=True)
-            with self.cache.locked():
-                if not self.folder(digest).exists():  # Another job may have been quicker.
-                    files.write_record(self.folder(digest).with_suffix(".json"), {"files": listing})
-                    folder.rename(self.folder(digest))
-        return {"digest": digest, "size": size}
+            place = self.folder(digest)
+            files.write_record(place.with_suffix(".json"), {"files": listing})
+            try:
+                os.utime(folder)
+                folder.rename(place)
+                self.cache.claim_new(place)
+            except OSError:
+                if not self.has(digest):  # Otherwise another step or another job was quicker.
+                    raise
+        return {"digest": digest, "size": sum(size for _, size, _ in listing)}
 
     def has(self, digest: str) -> bool:
         """Whether the artefact is there and whole. It is then safe from pruning; a damaged one is removed."""

@@ -18,7 +18,7 @@ def render(results: Results) -> str:
     found, has_table = answers.of(results), results.job in ("run", "nightly") or results.hosts
     told = [x for x in found.answers if not terminal.is_told_with_its_fault(x.finding, results.findings)]
     told = [] if results.support else told
-    is_only_a_tally = results.support or (results.job == "bisect" and told and not results.partial)
+    is_only_a_tally = results.job == "bisect" and told and not results.partial
     blocks = [
         *(terminal.blocks_of_tables(results) if has_table else _support(results)),
         *terminal.blocks_of_timings(results),
@@ -67,7 +67,7 @@ def _first(answer: AnsweredFinding, folder: str) -> list[str]:
 
 def _further(answer: AnsweredFinding) -> str:
     finding = answer.finding
-    way = next((ways_out.action(way) for way in finding.ways_out), "")
+    way = next(map(ways_out.action, finding.ways_out), answer.workaround.words if answer.workaround else "")
     rows = (
         _row("cause", _cause(finding, answer.explained)),
         _row("affects", _affected(finding)),

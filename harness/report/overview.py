@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from harness.plan.versions import ABSENT, Versions
 from harness.report import legend
 from harness.results.format import CellResult, GateCheck, Results
-from harness.words import listed
 
 
 @dataclass(frozen=True)
@@ -20,13 +19,7 @@ class Headline:
 def headline(results: Results) -> Headline:
     statuses = {cell.status for cell in results.cells}
     if results.support:
-        lacking = [x.package for x in results.support if not x.specifier]
-        shared = [x for x in results.support if x.model == "*"] or results.support
-        words = f"It works with {listed((x.package + x.specifier for x in shared), 4)}."
-        return Headline(
-            f"No release of {listed(dict.fromkeys(lacking), 4)} works for all." if lacking else words,
-            "ng" if lacking else "ok",
-        )
+        return Headline(results.verdict, "ok" if all(x.specifier for x in results.support) else "ng")
     if results.job == "upgrade":
         broken = results.exit_code == 1 or any(finding.kind != "flaky" for finding in results.findings)
         return Headline(results.verdict, "ng" if broken else "ok" if results.recommendation else "na")

@@ -14,7 +14,8 @@ from harness.redaction import redact
 from harness.report import terminal
 from harness.results.format import CellResult
 
-_LONGEST_SILENCE = 30
+_LONGEST_SILENCE, _PAUSE = 30, 3
+_MANY_LINES = 200
 
 
 class Progress:
@@ -25,7 +26,7 @@ class Progress:
         self._status: Any = None
         self._waiting: Counter[str] = Counter()
         self._finished: dict[str, list[CellResult]] = {}
-        self._counts = ""
+        self._counts, self._done, self._expected, self._passing = "", 0, 0, 0
         self._doing, self._last_line = "", self._started
 
     @contextlib.contextmanager
@@ -70,7 +71,15 @@ class Progress:
                 Text(terminal.harmless(self._counts + words), no_wrap=True, overflow="ellipsis")
             )
         else:
+            self._passing_line(words)
+
+    def _passing_line(self, words: str) -> None:
+        """A job with thousands of steps soon prints only one such line in every few seconds."""
+        self._passing += 1
+        if self._passing <= _MANY_LINES:
             self.line(words)
+        elif time.monotonic() - self._last_line > _PAUSE:
+            self.line(self._counts + words)
 
     def line(self, words: str) -> None:
         """Print a line that stays on the screen."""
@@ -87,17 +96,18 @@ class Progress:
 
     def expect(self, models: Sequence[str]) -> None:
         """`models` has the model's name for each cell to come."""
-        self._waiting = Counter(models)
+        self._waiting, self._expected = Counter(models), len(models)
 
     def done(self, cell: CellResult) -> None:
         """Show a model's row as soon as it is whole, unless it all comes from the cache."""
         row = self._finished.setdefault(cell.model, [])
         row.append(cell)
-        self._counts = f"{sum(map(len, self._finished.values()))}/{self._waiting.total()} cells, "
+        self._done += 1
+        self._counts = f"{self._done}/{self._expected} cells, " if self._done < self._expected else ""
         if len(row) == self._waiting[cell.model] and self._doing:
             marks = [x.status for x in sorted(row, key=lambda x: x.position)]
             summed = [f"{number} {status}" for status, number in Counter(marks).items()]
-            self.line(f"{cell.model:<24}  " + "  ".join(marks if len(marks) <= 16 else summed))
+            self._passing_line(f"{cell.model:<24}  " + "  ".join(marks if len(marks) <= 16 else summed))
 
 
 class _CommandLines(logging.Handler):

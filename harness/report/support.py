@@ -1,5 +1,7 @@
 """The answer of `support`: a table of specifiers, and the reason for each edge."""
 
+from collections.abc import Sequence
+
 from harness.report import markdown
 from harness.results.format import Results, Supported
 from harness.words import listed
@@ -16,6 +18,16 @@ def subject(record: Supported, results: Results) -> str:
         if results.test and record.model == "test"
         else record.model
     )
+
+
+def verdict(records: Sequence[Supported]) -> str:
+    """For each package, the last record holds for all the models."""
+    last = {record.package: record for record in records}
+    lacking = [record for record in last.values() if not record.specifier]
+    if not lacking:
+        return f"These releases work: {listed((x.package + x.specifier for x in last.values()), 4)}."
+    together = " for all the models" if lacking[0].model == "*" else ""
+    return f"No release of {listed((x.package for x in lacking), 4)} was seen to work{together}."
 
 
 def rows(results: Results) -> list[list[str]]:

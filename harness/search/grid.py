@@ -45,6 +45,9 @@ class Grid:
         self.crossed = any(cell.result.produced_by for cell in cells)
         places = _crossed_places(cells) if self.crossed else _places(cells)
         names = dict.fromkeys(axis for place in places for axis in place)
+        # A cell whose environment does not name a simplifier goes without it, as under `skip`.
+        unnamed = {axis: SKIP for axis in names if axis.package in registry.ALL_SIMPLIFIERS}
+        places = [unnamed | place for place in places]
         self.axes = [axis for axis in names if len({place.get(axis) for place in places}) > 1]
         self.place = {
             cell: {axis: place.get(axis, "") for axis in self.axes}

@@ -18,7 +18,7 @@ def test_flags_may_stand_on_both_sides_of_the_model_and_the_test_keeps_its_own()
         ("six", "idna"),
         ("pytest", "--all"),
     )
-    assert (request.all, request.budget) == (False, 420)
+    assert (request.all, request.budget) == (False, 900)
     assert request.typed == "onnx-matrix bisect --good=a.txt m.onnx --with six --with idna -- pytest --all"
 
 

@@ -177,7 +177,10 @@ def test_setuptools_is_added_where_the_old_side_needs_it_and_hides_no_break(
     )
     ends = "--from", "lib==1.0", "--to", f"lib==2.0{pinned}", "--python", "3.10"
     done = tool("upgrade", *ends, "--", *script(tool, "import lib"))
-    assert (done.code, re.findall("setuptools 60.0 was added on (.*?),", done.words)) == (code, sides)
+    assert (done.code, re.findall("setuptools 60.0 was added on (.*?),", " ".join(done.out.split()))) == (
+        code,
+        sides,
+    )
 
 
 def test_an_upgrade_takes_an_extra_and_moves_the_python(tool, index):

@@ -43,7 +43,8 @@ def test_a_bisection_names_no_release_until_it_is_done(tool, index):
     words = ["bisect", "custom.py", "--good=lib==1.0", "--bad=lib==3.0", "--stages=export"]
     words += graphs.with_flags(onnxruntime=None)
     partial = interrupted(tool, *words)
-    assert ([x["status"] for x in partial["cells"]][:2], partial["findings"]) == (["OK", "NG"], [])
+    assert [x["status"] for x in partial["cells"]][:2] == ["OK", "NG"]
+    assert [(x["kind"], x["packages"]) for x in partial["findings"]] == [("ambiguous", {"lib": "3.0"})]
 
     tool.write(models=["custom"], packages={"lib": ["1.0", "3.0"]}, **EXPORT)
     (finding,) = interrupted(tool, "bisect", "matrix.yaml")["findings"]

@@ -358,9 +358,9 @@ def test_history_gives_each_change_its_night_and_its_cause(visit, nights):
     page = visit(nights[0])
     broken, again, new = "NG b 1.2 Newly broken", "NG b 1.3 Broken in a new way", "not run"
     assert rows(page.locator(".nights")) == [
-        ["m a 1.0", again, broken, "OK b 1.1", "OK b 1.0"],
-        ["m a 1.1", "NG b 1.3", broken, "OK b 1.1", new],
-        ["m a 1.2", "NG b 1.3", broken, new, new],
+        ["m a 1.0, b of each night", again, broken, "OK b 1.1", "OK b 1.0"],
+        ["m a 1.1, b of each night", "NG b 1.3", broken, "OK b 1.1", new],
+        ["m a 1.2, b of each night", "NG b 1.3", broken, new, new],
     ]
     last, third = page.locator(".night").all_inner_texts()
     assert re.search(r"Broken in a new way: 1 cell.*the blue fault\s+Cause: b .* at load.*1\.3", last)
@@ -442,10 +442,11 @@ def test_an_upgrade_shows_what_moves_and_what_stays_back(visit):
     page = visit(upgrade)
     assert page.inner_text("h1") == upgrade.verdict
     assert rows(page.locator("#upgrade .pinned")) == [
-        ["b", "1.0", "1.4", "1.2", "Finding 1"],
-        ["a", "1.0", "1.4", "1.4", ""],
+        ["b", "1.2", "1.0", "1.4", "Finding 1"],
+        ["a", "1.4", "1.0", "1.4", ""],
     ]
-    expect(page.locator("#recommendation a")).to_have_text("constraints.txt")
+    expect(page.locator("#merge")).to_contain_text("Not as it is.")
+    expect(page.locator("#merge code")).to_have_text("pip install -r constraints.txt")
     assert dead_links(page) == []
 
 

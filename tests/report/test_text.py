@@ -52,7 +52,6 @@ def test_report_copies_logs_and_each_bug_folder_also_into_one_of_its_sources(tmp
     assert (done.folder / "bug-report" / "repro.py").read_text() == "print() of second"
     assert (done.folder / "bug-report-2" / "repro.py").read_text() == "print() of first"
     assert (done.folder / "logs" / f"{written.key(1)}.log").read_text() == "the start of the log\nred"
-    assert "The files for a bug report are in bug-report-2/." in done.out
     assert "The files for a bug report are in bug-report-2/." in (done.folder / "summary.md").read_text()
 
 

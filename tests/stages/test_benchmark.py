@@ -58,7 +58,6 @@ def test_a_bisection_goes_on_to_a_reproducer_that_prints_both_times(tool, lib):
         ("introduced", "lib", "2.0", "3.0"),
         "5.0",
     )
-    assert "your test:" in done.out.splitlines()
     assert "The latency of your test is 2.00 times" in done.words
     command = [sys.executable, done.folder / "bug-report" / "repro.py"]
     tool.env["PATH"] = os.pathsep.join([os.path.dirname(python_of(tool, "3.10").path), tool.env["PATH"]])

@@ -1,10 +1,14 @@
 """Where no set of a run is OK for every model, look for an option that makes the best set so."""
 
+from collections.abc import Sequence
+
+from harness.checks.measured import Measured
 from harness.diagnosis.workarounds import Diagnosis, PassNames, as_workaround
 from harness.probing.measurements import Measurements
 from harness.regressions import pin_sets
 from harness.regressions.recommend import Advice, Columns
 from harness.results.format import Workaround
+from harness.stages.base import Remedy
 
 
 def for_best_set(
@@ -27,8 +31,12 @@ def for_best_set(
     diagnosis = Diagnosis(measurements, broken[0], first, pass_names)
     if coarse := diagnosis.locate():
         diagnosis.refine(coarse.stage, None, lambda: not diagnosis.culprits)
+
+    def passes(remedy: Remedy, cells: Sequence[Measured]) -> bool:
+        tried = measurements.measure([cell.cell.with_remedy(remedy) for cell in cells], aside=True)
+        return all(cell.result.status == "OK" for cell in tried)
+
     for remedy, measured in diagnosis.ranked():
-        tried = measurements.measure([cell.cell.with_remedy(remedy) for cell in column], aside=True)
-        if all(cell.result.status == "OK" for cell in tried):
+        if all(passes(remedy, [cell]) for cell in broken) and passes(remedy, column):
             return as_workaround(remedy, measured)
     return None

@@ -20,6 +20,7 @@ from harness.regressions.findings import Finding, Flaky
 from harness.regressions.investigate import Investigation
 from harness.regressions.recommend import recommend
 from harness.report import conclusions
+from harness.report.support import verdict
 from harness.request import requests, states, subjects
 from harness.request.subjects import Subject
 from harness.results.format import Results, Status, Supported
@@ -38,6 +39,8 @@ class Line:
     releases: list[str]
     cell: Callable[[str], Cell]
     declared: SpecifierSet | None = None
+    doubtful: Sequence[str] = ()
+    """The releases that may not install, and are therefore never assumed to work."""
     cells: dict[str, Measured] = field(default_factory=dict)
 
     @property
@@ -63,10 +66,14 @@ def along(engine: Engine, lines: Sequence[Line], every_release: bool) -> Results
     def results(findings: Sequence[Finding]) -> Results:
         found = measured.of_search(engine, measurements, "support", "support", {x.package for x in lines})
         found.support = list(_records(lines, findings))
+        found.verdict = verdict(found.support) if found.support else ""
         return conclusions.conclude(found, recommend(measurements, findings, None, WITHIN_GRID)).results
 
     def work() -> list[Finding]:
-        wanted = [x.releases if every_release else scan.first_choice(x.releases, _lowest(x)) for x in lines]
+        wanted = [
+            x.releases if every_release else scan.first_choice(x.releases, {*_lowest(x), *x.doubtful})
+            for x in lines
+        ]
         while any(wanted):
             asked = [(line, release) for line, own in zip(lines, wanted, strict=True) for release in own]
             cells = measurements.measure([line.cell(release) for line, release in asked])
@@ -154,7 +161,7 @@ def _lines(engine: Engine, request: requests.SupportRequest, asked: Sequence[Sub
             listing = (
                 x for x in by_number(engine.releases(package, as_of)) if x.regular and x.existed(as_of)
             )
-            if not (releases := {x.version: x for x in listing if x.wheels and (x.day or since) >= since}):
+            if not (releases := {x.version: x for x in listing if (x.day or since) >= since}):
                 raise InputError(f"the index has no release of {package} to try")
             others = tuple(
                 (f"{name}{allowed}", "--with") for name, allowed in declared.items() if name != package
@@ -165,7 +172,8 @@ def _lines(engine: Engine, request: requests.SupportRequest, asked: Sequence[Sub
                     subject.matrix, constraints=(*subject.matrix.constraints, *others), as_of=None
                 ),
             )
-            yield Line(package, list(releases), _Cells(engine, own, package, releases), declared.get(package))
+            cells = _Cells(engine, own, package, releases)
+            yield Line(package, list(releases), cells, declared.get(package), cells.doubtful)
 
 
 def _with_project(engine: Engine, subject: Subject) -> tuple[Subject, dict[str, SpecifierSet]]:
@@ -197,13 +205,23 @@ class _Cells:
             )
         return cell
 
+    @property
+    def doubtful(self) -> list[str]:
+        is_pure = not any(release.compiled for release in self.releases.values())
+        pythons = {x: self.subject.python or self._python(release) for x, release in self.releases.items()}
+        return [
+            version
+            for version, release in self.releases.items()
+            if not release.runs_on(pythons[version])
+            and not (is_pure and release.needs_build(pythons[version]))
+        ]
+
     def _python(self, release: Release) -> str:
-        """An installed one that was out by the release's day, if there is one. Python 3.8 came in late
-        2019.
-        """
+        """An installed one that was out by the release's day, if there is one."""
 
         def merit(python: str) -> tuple[bool, bool, int]:
             minor = int(python.partition(".")[2])
+            # A Python comes out each autumn, as 3.8 did in 2019, and packages have wheels for it by spring.
             was_out = (release.day or datetime.date.max) >= datetime.date(2012 + minor, 3, 1)
             return (
                 self.engine.has_python(python),
@@ -211,4 +229,4 @@ class _Cells:
                 -abs(minor - int(OWN_PYTHON.partition(".")[2])) if was_out else -minor,
             )
 
-        return max(release.wheels, key=merit)
+        return max(release.wheels or release.from_source, key=merit, default=OWN_PYTHON)

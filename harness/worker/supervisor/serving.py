@@ -24,6 +24,7 @@ from .logs import CappedLog
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.1
+_MANY_STEPS = 12
 
 
 def serve(preload: List[str]) -> None:
@@ -34,7 +35,9 @@ def serve(preload: List[str]) -> None:
     if preload and not _warm_up(preload[0]):
         os._exit(1)
     print("{}", file=replies, flush=True)
-    for line in sys.stdin:
+    for served, line in enumerate(sys.stdin):
+        if preload and served == _MANY_STEPS:
+            warm_up.for_many_steps(preload[0])
         request = json.loads(line)
         disk = DiskWatch(request["work"])
         ended = _supervise(request, replies.fileno(), disk)

@@ -15,6 +15,7 @@ from ..inputs import interface
 from ..outputs import measures
 from ..protocol import BadInput, Task, Untestable
 from ..tools import binaries, keywords
+from ..tools.trivial import TRIVIAL_MODEL
 
 _CPU = "CPUExecutionProvider"
 _FLOATS = {"tensor(float16)": "float16", "tensor(float)": "float32", "tensor(double)": "float64"}
@@ -32,11 +33,6 @@ _PACKED = {
     "tensor(int4)": (22, 4), "tensor(float4e2m1)": (23, 4), "tensor(float8e8m0)": (24, 8),
     "tensor(uint2)": (25, 2), "tensor(int2)": (26, 2),
 }  # fmt: skip
-# One Relu at opset 9: a provider that cannot load this cannot load anything.
-TRIVIAL_MODEL = bytes.fromhex(
-    "08043a330a0c0a0178120179220452656c751201675a0f0a0178120a0a08080112040a"
-    "020801620f0a0179120a0a08080112040a02080142040a001009"
-)
 
 
 def load(task: Task) -> None:

@@ -1,11 +1,13 @@
 """Bisections with the user's own command, of failing imports, and their cures."""
 
 import json
+import re
+import socket
 
 import graphs
 import pytest
 from graphs import DATED
-from helpers import ends, night, pinned, script, wait_for
+from helpers import ends, night, pinned, script
 
 import onnx_matrix
 
@@ -29,9 +31,8 @@ def test_another_failure_is_masked_and_the_fix_is_found(tool, lib):
     assert (done.code, ends(first), first["masked"]) == (0, ("introduced", "lib", "1.0", "3.0"), ["2.0"])
     assert (first["message"], first["newest"]["fixed_in"]) == ("KeyError: 'k'", "5.0")
     assert (done.results["test"], "lib==6.0" in pinned(done)) == ("python check.py", True)
-    assert done.words.startswith(
-        f"{first['summary']} > KeyError: 'k' What to do: upgrade lib to 5.0, or use lib 1.0."
-    )
+    assert done.words.startswith(f"{first['summary']} error KeyError: 'k'")
+    assert re.findall(r"pip install (\S+)", done.out) == ["lib==5.0", "lib==1.0"]
     assert "lib fixed" not in done.out
 
 
@@ -98,24 +99,30 @@ json.dump({"score": 0.5 if lib.N < 4 else 0.75, "at": time.time()}, open("scores
 
 
 @pytest.mark.all_repeats
-def test_a_stopped_search_keeps_its_suspect_and_goes_on_from_there(tool, lib, tmp_path_factory):
-    log = tmp_path_factory.mktemp("outside") / "runs"
-    source = f"""
-import lib, time
-open({str(log)!r}, "a").write("x")
-while len(open({str(log)!r}).read()) == 6: time.sleep(0.05)
+def test_a_stopped_search_keeps_its_suspect_and_goes_on_from_there(tool, lib):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        source = f"""
+import contextlib, lib, socket
+with contextlib.suppress(ConnectionRefusedError):
+    socket.create_connection({server.getsockname()}).recv(1)
 assert lib.N < 6
 """
-    flags = "--good=lib==5.0", "--bad=lib==6.0", "--python=3.10", f"--option=test.share={log.parent}"
-    words = "bisect", *flags, "--", *script(tool, source)
-    with tool.start(*words) as child:
-        wait_for(lambda: log.exists() and len(log.read_text()) == 6)
-        child.terminate()
-        assert "Suspected, not yet confirmed: lib, last good 5.0, first bad 6.0" in child.communicate()[1]
+        words = "bisect", "--good=lib==5.0", "--bad=lib==6.0", "--python=3.10", "--", *script(tool, source)
+        server.settimeout(180)
+        with tool.start(*words) as child:
+            for _ in range(5):
+                server.accept()[0].close()
+            with server.accept()[0]:
+                child.terminate()
+                assert (
+                    "Suspected, not yet confirmed: lib, last good 5.0, first bad 6.0"
+                    in child.communicate()[1]
+                )
     (found,) = json.loads((tool.folder / "out/results.json").read_text())["findings"]
     assert ends(found) == ("suspected", "lib", "5.0", "6.0")
     done = tool(*words)
-    assert ([x["kind"] for x in done.findings], len(log.read_text())) == (["introduced"], 12 + 1)
+    assert [x["kind"] for x in done.findings] == ["introduced"]
+    assert done.results["steps"]["executed"] == 12 - 5
     assert tool(*words).results["steps"]["executed"] == 12
 
 

@@ -32,8 +32,7 @@ def test_a_masked_release_gets_its_own_finding_and_the_window_covers_both(tool):
         "0.4.31",
     )
     assert (ends(other), other["stage"]) == (("introduced", "onnxsim", "0.4.30", "0.4.31"), "compare")
-    assert "For an upstream issue" in done.out
-    assert "onnx-matrix bisect silent.onnx --inputs" in done.out
+    assert "onnx-matrix bisect silent.onnx --inputs" in (done.folder / "upstream.md").read_text()
 
 
 @pytest.mark.all_repeats

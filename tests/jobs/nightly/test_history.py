@@ -97,7 +97,10 @@ def test_a_pin_that_was_also_latest_keeps_its_history(tmp_path, values):
 def test_latest_keeps_its_history_when_it_leaves_a_pin_behind(tmp_path):
     engine = PlantedEngine({"a": 3})
     last = [engine.night(tmp_path, x, a=[1, "latest"])[0] for x in (1, 2, 2)][-1]
-    assert shown_rows(last.results) == {"a 1.1": ["OK"] * 3, "": ["OK 1.2", "OK 1.2", "OK 1.1"]}
+    assert shown_rows(last.results) == {
+        "a 1.1": ["OK"] * 3,
+        "a of each night": ["OK 1.2", "OK 1.2", "OK 1.1"],
+    }
 
 
 def test_a_release_that_arrives_broken_in_a_range_is_in_the_history_once_and_is_no_alarm(tmp_path):

@@ -91,5 +91,6 @@ def test_one_culprit_costs_at_most_four_suites_and_is_named_before_it_is_confirm
     )
     ((_, lost),) = blames(upgrades.upgrade(measuring))
     assert (len(lost), measuring.runs.total() <= 400) == (failing, True)
-    (words, executions), _ = measuring.announced
+    (verdict, _), (words, executions), _ = measuring.announced
+    assert verdict.startswith("Broken")
     assert ("b, last good 1.2, first bad 1.3" in words, executions < 16) == (True, True)

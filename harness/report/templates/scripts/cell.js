@@ -150,9 +150,10 @@ addEventListener("hashchange", followLink);
 document.addEventListener("click", (event) => {
   const link = event.target.closest('a[href^="#"]');
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  if (!panel.open) return (cameFromThePage = link.hash.startsWith("#cell-"));
+  const hash = link.getAttribute("href"); // A link in a plot has no `hash`.
+  if (!panel.open) return (cameFromThePage = hash.startsWith("#cell-"));
   event.preventDefault(); // The panel has one entry in the history, whichever cells it has shown.
-  location.replace(link.hash);
+  location.replace(hash);
 });
 
 // Neither a selection that ends outside the panel nor the second half of a double click closes it.
