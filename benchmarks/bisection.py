@@ -1,4 +1,8 @@
-"""Bisect a script over one package's releases, with onnx-matrix and with a shell loop over `uv run`."""
+"""Bisect a script over one package's releases, with onnx-matrix and with a shell loop over `uv run`.
+
+The loop stops at the boundary. onnx-matrix prints it there too, and goes on to repeat both sides, to rule
+out other packages, and to look for a fix and a cure, so it runs the script more often.
+"""
 
 import os
 import sys

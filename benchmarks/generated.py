@@ -42,5 +42,7 @@ def loop(cache: Cache, tool: str, pins: Sequence[str], day: str) -> list[str]:
 def wrong(command: Sequence[str], folders: Sequence[Path]) -> dict[str, str]:
     """By graph, what went wrong."""
     names, env = [folder.name for folder in folders], os.environ | workers.SETTINGS
-    _, output = timed([*command, *names], env=env, cwd=folders[0].parent)
+    _, output = timed([*command, *names], accepted=(0, 1), env=env, cwd=folders[0].parent)
+    if not output.endswith("done\n"):
+        return dict.fromkeys(names, "it does not install or import")
     return dict(json.loads(line) for line in output.splitlines() if line.startswith('["'))

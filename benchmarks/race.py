@@ -1,4 +1,9 @@
-"""Run one matrix with onnx-matrix and with each baseline, on the same cores, and check that they agree."""
+"""Run one matrix with onnx-matrix and with each baseline, on the same cores, and check that they agree.
+
+The baselines get every variable that onnx-matrix sets for its steps, such as OMP_WAIT_POLICY=PASSIVE, which
+keeps torch's idle threads from spinning on a neighbour's core. "Our own time" is the processor time of the
+command's own process, as a share of that plus the steps' time.
+"""
 
 import json
 import os

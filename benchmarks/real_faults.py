@@ -22,7 +22,7 @@ from harness.index import config
 from harness.index.catalogue import Index
 from harness.report.loading import load_results
 
-_GRAPHS, _BLOCKS = 1000, 16
+_GRAPHS, _BLOCKS, _MOST_A_RELEASE = 1000, 16, 2
 _STOPS = {
     "onnxruntime": ("1.16.3", "1.17.3", "1.18.1", "1.19.2", "1.20.1", "1.21.1", "1.22.1", "1.23.2"),
     "onnxsim": ("0.4.24", "0.4.33", "0.4.36", "0.5.0", "0.6.5", "0.7.3", "0.8.1"),
@@ -46,7 +46,8 @@ class Stretch:
 
     @property
     def beside(self) -> list[str]:
-        return ["numpy"] if self.tool == "onnxruntime" else ["onnx", "onnxruntime"]
+        numpy = "numpy<2" if self.day < "2025" else "numpy"
+        return [numpy] if self.tool == "onnxruntime" else [numpy, "onnx", "onnxruntime"]
 
     def first_bad(self, folders: Sequence[Path]) -> dict[Path, tuple[str, str]]:
         """For each graph that breaks once and stays broken in that way, the release and the error."""
@@ -81,16 +82,22 @@ def _stretches(cache: Cache) -> Iterator[Stretch]:
             yield Stretch(cache, tool, releases, max(map(days.__getitem__, releases)))
 
 
+def _may_be_rounding(folder: Path, error: str) -> bool:
+    """In a quantised graph, one step of rounding is already more than the loop allows."""
+    return "wrong values" in error and b"QuantizeLinear" in (folder / "model.onnx").read_bytes()
+
+
 def _faults(cache: Cache) -> Iterator[Fault]:
-    """One for each release and kind of error."""
+    """One for each release and kind of error. Further errors of one release mostly have the same cause."""
     folders = generated.graphs(cache, _GRAPHS)
     for stretch in _stretches(cache):
         failing = stretch.wrong(stretch.releases[-1], folders)
         suspects = [x for x in folders if x.name in failing]
         old = stretch.wrong(stretch.releases[0], suspects) if suspects else {}
-        if new := [x for x in suspects if x.name not in old]:
+        if new := [x for x in suspects if x.name not in old and not _may_be_rounding(x, failing[x.name])]:
             distinct = {truth: folder for folder, truth in reversed(stretch.first_bad(new).items())}
-            yield from (Fault(stretch, folder, *truth) for truth, folder in distinct.items())
+            for _, own in itertools.groupby(sorted(distinct), lambda truth: truth[0]):
+                yield from (Fault(stretch, distinct[x], *x) for x in itertools.islice(own, _MOST_A_RELEASE))
 
 
 def _blocks(source: str, target: str, stem: str) -> Iterator[onnx.NodeProto]:
@@ -127,6 +134,7 @@ def _grade(fault: Fault, out: Path, cache: Cache) -> list[str]:
     flags = [f"--good={stretch.tool}=={stretch.releases[0]}", f"--bad={stretch.tool}=={stretch.releases[-1]}"]
     flags += [f"--{name}={folder / name}.npz" for name in ("inputs", "expected")]
     flags += [f"--as-of={stretch.day}", f"--python={generated.PYTHON}", f"--cache-dir={cache.root}"]
+    flags += ["--with=numpy<2"] if "numpy<2" in stretch.beside else []
     flags += ["--stages=onnxscript_optimize,compare"] if stretch.tool == "onnxscript" else []
     command = [sys.executable, "-m", "harness", "bisect", str(folder / "model.onnx"), "--explain"]
     seconds, _ = timed([*command, *flags, f"--out={out}"], accepted=(0, 1))

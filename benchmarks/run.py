@@ -19,6 +19,7 @@ from benchmarks import (
     noise,
     real_faults,
     script_runs,
+    stacks,
     suite,
     workloads,
     workplace,
@@ -42,6 +43,7 @@ _NAMES = (
     "findings",
     "many",
     "faults",
+    *stacks.STACKS,
     "suite",
     "runtimes",
     "node",
@@ -158,6 +160,9 @@ def main() -> None:
     parser.add_argument("--worlds", type=int, default=10_000, help="how many planted worlds")
     parser.add_argument("--trials", type=int, default=100, help="how often `noise` times each pair")
     parser.add_argument("--many", type=int, nargs="+", default=[1000, 10_000], help="how many models")
+    parser.add_argument(
+        "--source", type=Path, default=Path(__file__).parents[1], help="another checkout, for the stacks"
+    )
     arguments = parser.parse_args()
     names, folder = arguments.names or _NAMES, arguments.work.absolute()
     folder.mkdir(parents=True, exist_ok=True)
@@ -195,6 +200,8 @@ def main() -> None:
         print(many_models.race(folder, cache, count))
     if "faults" in names:
         real_faults.run(folder / "faults", cache)
+    for name in (x for x in stacks.STACKS if x in names):
+        print(stacks.measure(name, folder, cache, arguments.source.absolute()), flush=True)
     if "suite" in names:
         print(suite.race(folder, cache))
     if "runtimes" in names:

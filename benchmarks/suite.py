@@ -1,4 +1,8 @@
-"""Bisect a real project's tests between two freeze files, with onnx-matrix and with a shell script."""
+"""Bisect a real project's tests between two freeze files, with onnx-matrix and with a shell script.
+
+The script halves the packages and then the releases, and runs all the tests each time. Both have to blame
+the same release.
+"""
 
 import os
 import re

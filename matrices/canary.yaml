@@ -7,7 +7,7 @@ environments:
   runtime:
     packages:
       onnxruntime: [previous, latest]
-  optimisers:
+  tools:
     packages:
       onnxruntime: latest
       onnxsim: [previous, latest]

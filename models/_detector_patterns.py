@@ -48,7 +48,7 @@ def branches(g: Builder) -> str:
         elif g.maybe():
             nodes = [helper.make_node(g.pick("Relu", "Neg", "Identity"), [g.tip], [name])]
         else:
-            nodes = [helper.make_node("Constant", [], [other], value_float=g.random.uniform(0.5, 2))]
+            nodes = [g.inner_constant(other)]
             nodes.append(helper.make_node(g.pick("Add", "Mul"), [g.tip, other], [name]))
         result = helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * len(g.shape))
         return helper.make_graph(nodes, name, [], [result])

@@ -69,6 +69,13 @@ class Builder:
             self.weights.append(tensor)
         return str(tensor.name)
 
+    def inner_constant(self, name: str) -> onnx.NodeProto:
+        """For a branch or a function. Exporters seldom write `value_float`, so most are tensors."""
+        value = self.random.uniform(0.5, 2)
+        if self.maybe(0.05):
+            return helper.make_node("Constant", [], [name], value_float=value)
+        return helper.make_node("Constant", [], [name], value=numpy_helper.from_array(np.array(value, "f4")))
+
     def whole(self, value: int | Sequence[int]) -> str:
         return self.constant(value, "i8")
 

@@ -269,7 +269,7 @@ def repeated(g: Builder) -> str:
 def in_a_function(g: Builder) -> str:
     """A function of the model's own, with constants to fold."""
     name, opsets = g.name("Block"), [helper.make_opsetid("", g.opset)]
-    nodes = [helper.make_node("Constant", [], [x], value_floats=[g.random.uniform(0.5, 2)]) for x in "ab"]
+    nodes = [g.inner_constant(x) for x in "ab"]
     nodes += [helper.make_node(g.pick("Add", "Mul"), ["a", "b"], ["both"])]
     nodes += [helper.make_node(g.pick("Add", "Mul"), ["source", "both"], ["result"])]
     g.functions.append(helper.make_function("local", name, ["source"], ["result"], nodes, opsets))

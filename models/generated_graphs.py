@@ -9,6 +9,8 @@ from __future__ import annotations
 import contextlib
 import multiprocessing
 import os
+import signal
+import traceback
 import warnings
 
 import _detector_patterns
@@ -25,6 +27,7 @@ WRITES_MANY = True
 
 _PATTERNS = (*_patterns.ALL, *_detector_patterns.ALL)
 _LEAST, _MOST, _MOST_TRIES = 2, 5, 30
+_MOST_CRASHES, _MOST_SECONDS = 10, 60
 
 
 def _agree(ours: list[Array], theirs: list[Array], share: float) -> bool:
@@ -54,9 +57,9 @@ def _attempt(random: np.random.RandomState) -> tuple[onnx.ModelProto, Array, lis
     return model, x, outputs
 
 
-def _write(path: str, seed: int, number: int) -> None:
+def _write(path: str, seed: int, number: int, crashes: int = 0) -> None:
     """A graph depends only on the seed and its own number, so a larger count keeps the earlier ones."""
-    random, found = np.random.RandomState([seed, number]), None
+    random, found = np.random.RandomState([seed, number, crashes]), None
     while not found:
         with contextlib.suppress(Exception), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -70,10 +73,31 @@ def _write(path: str, seed: int, number: int) -> None:
     np.savez(os.path.join(folder, "expected.npz"), allow_pickle=False, **named)
 
 
+def _write_in_a_fork(path: str, seed: int, number: int) -> None:
+    """onnxruntime crashes on a few of the graphs that are tried. Another then takes that one's place."""
+    for crashes in range(_MOST_CRASHES):
+        if not (child := os.fork()):
+            try:
+                signal.alarm(_MOST_SECONDS)
+                _write(path, seed, number, crashes)
+                os._exit(0)
+            except Exception:
+                traceback.print_exc()
+            finally:
+                os._exit(1)
+        if os.waitpid(child, 0)[1] == 0:
+            return
+    raise RuntimeError(f"graph {number} could not be written")
+
+
 def export(path: str, count: int, seed: int) -> None:
-    if "fork" not in multiprocessing.get_all_start_methods():
+    if not hasattr(os, "fork"):
         for number in range(count):
             _write(path, seed, number)
         return
+    # The first session and the first evaluator take long, so the forks inherit them.
+    warm = Builder(np.random.RandomState(0))
+    warm.attempt(_patterns.unary)
+    ReferenceEvaluator(warm.finished())
     with multiprocessing.get_context("fork").Pool() as pool:
-        pool.starmap(_write, ((path, seed, number) for number in range(count)))
+        pool.starmap(_write_in_a_fork, ((path, seed, number) for number in range(count)))

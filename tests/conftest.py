@@ -1,3 +1,12 @@
+"""The `tool` fixture runs the real command. These things keep that cheap:
+
+- `mirror.py` serves the index as it was on a fixed day, and `forked.py` saves the imports.
+- A forked command confirms a finding with two executions of each side. A test that is about chance, counts
+  or the gate has the mark `all_repeats`, and gets the six that users get.
+- All tests share one cache, also those whose own `index` has the same wheels.
+- With the mark `stand_ins`, that `index` has empty packages in place of numpy and onnx.
+"""
+
 import contextlib
 import json
 import os

@@ -1,6 +1,6 @@
 """A plain loop over generated graphs, without onnx-matrix: scan.py TOOL FOLDER…
 
-It prints a line of JSON for each graph that the installed TOOL gets wrong.
+It prints a line of JSON for each graph that the installed TOOL gets wrong, and then "done".
 """
 
 import contextlib
@@ -59,6 +59,7 @@ def main() -> None:
         os.waitpid(child, 0)
         with contextlib.suppress(IndexError):
             print(json.dumps([waiting.pop(0).name, "a crash"]), file=report)
+    print("done", file=report)
 
 
 main()

@@ -78,7 +78,9 @@ def node_in(message: str) -> str | None:
 
 
 def operator_in(message: str) -> str | None:
-    return _first(_OPERATORS, message)
+    """For a model's own function, it lacks the number that the exporter has given that."""
+    found = _first(_OPERATORS, message)
+    return found and re.sub(r"(_\d+)+$", "", found)
 
 
 def readable(message: str) -> str:

@@ -1,4 +1,9 @@
-"""Run one step in its environment, and judge how it ended."""
+"""Run one step in its environment, and judge how it ended.
+
+Before a failure is stored, the step's inputs and its environment's files are checked, and made again if they
+are damaged. The disk counts as full if under 4 MB were free at any look during a step, or if a step that
+failed wrote more than is free after it, since packages hide that cause behind other errors.
+"""
 
 import functools
 import json

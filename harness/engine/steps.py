@@ -1,4 +1,8 @@
-"""Run a step unless its outcome is known."""
+"""Run a step unless its outcome is known.
+
+Under onnxruntime a run begins by loading the model, so the run is executed first and stands in for the
+load, where it shows how the load alone would end.
+"""
 
 import threading
 from dataclasses import replace

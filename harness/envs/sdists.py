@@ -76,7 +76,8 @@ class Sdists:
 
         def newer(name: str) -> str:
             chosen = solution.lines.get(name, "").partition("==")[2]
-            if not chosen or "==" in str(ranges[name]) or any(x.compiled for x in self.index.last_seen(name)):
+            is_asked_for = "==" in str(ranges[name]) or f"{name}=={chosen}" in query.preferences
+            if not chosen or is_asked_for or any(x.compiled for x in self.index.last_seen(name)):
                 return ""
             fitting = [x.version for x in self._releases(name, query) if x.version in ranges[name]]
             return f"{name}=={fitting[-1]}" if chosen in fitting[:-1] else ""

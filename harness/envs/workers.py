@@ -18,8 +18,10 @@ _START_SECONDS = 120
 _WORTH_WAITING = 0.05  # A small step ends within this time, and starting a supervisor takes longer.
 # A recipe imports its framework itself, and CUDA does not survive a fork.
 _NEVER_WARM = ("export", "tensorrt", "describe")
-# OpenMP's idle threads would spin on the cores that the step beside needs. No result depends on it.
-_DEFAULTS = {"OMP_WAIT_POLICY": "PASSIVE"}
+_DEFAULTS = {
+    "OMP_WAIT_POLICY": "PASSIVE",  # OpenMP's idle threads would spin on the cores that the step beside needs.
+    "ORT_DISABLE_TELEMETRY": "1",  # Recent releases start a thread for it on import, which rules out forking.
+}
 _FIXED = {
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",

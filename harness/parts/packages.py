@@ -21,6 +21,7 @@ class Packages:
         cells = [x.cell.for_search_of(pair.check.stage) for x in ends]
         self.template = Template(cells, {x.versions.model: x.cell.model for x in ends}, named_builds)
         self.base = pair.good.versions.filled_from(pair.bad.versions)
+        self._beside = [self.base, pair.bad.versions.filled_from(pair.bad.versions)]
 
     def _is_stated(self, change: Change) -> bool:
         good, bad = self._pair.good.result, self._pair.bad.result
@@ -35,8 +36,9 @@ class Packages:
     def cell(self, chosen: Sequence[Change]) -> Cell:
         """The changed packages must have their versions. The others keep the good ones as far as they can."""
         wanted = self.base.apply(chosen, self._pair.bad.versions)
-        ends = (end.cell for end in (self._pair.good, self._pair.bad) if not end.versions.diff(wanted))
-        return next(ends, None) or self.template.probe(wanted, chosen)
+        ends = self._pair.good, self._pair.bad
+        same = (end.cell for end in ends if not end.versions.diff(wanted))
+        return next(same, None) or self.template.probe(wanted, chosen, self._beside)
 
     def under_python(self, python: str, keep_versions: bool, day: datetime.date | None) -> "Packages":
         """Without `keep_versions`, all that the user did not pin is resolved anew, as of `day`."""
@@ -47,5 +49,6 @@ class Packages:
         cells = [replace(cell.with_setup(as_of=day), loader=None) for cell in self.template.cells]
         other = copy.copy(self)
         other.base = replace(self.base, stages=stages)
+        other._beside = self._beside if keep_versions else []
         other.template = replace(self.template, cells=cells)
         return other

@@ -23,9 +23,19 @@ class Template:
     named_builds: Collection[Pin]
     """The wheels, commits, images and local builds that a label may stand for."""
 
-    def probe(self, versions: Versions, required: Iterable[Change] = ()) -> Cell:
-        """The packages of the `required` changes must have their versions. The others may give way."""
-        firm = {(stage, change.name) for change in required for stage in change.stages}
+    def probe(
+        self, versions: Versions, required: Iterable[Change] = (), ends: Iterable[Versions] = ()
+    ) -> Cell:
+        """The packages of the `required` changes must have their versions. The others may give way.
+
+        A package that `versions` lacks, and that another one brings in, gets its version at one of the
+        `ends`.
+        """
+        firm = {
+            (stage, change.name) for change in required for stage in change.stages if change.bad != ABSENT
+        }
+        for end in ends:
+            versions = versions.preferring(end)
         like = self.cells[-1]
         making = {x: stage for x, stage in versions.stages.items() if registry.role_of(x).makes_model}
         taking = {x: stage for x, stage in versions.stages.items() if x not in making}

@@ -126,6 +126,14 @@ class Versions:
                 )
         return Versions(model, stages)
 
+    def preferring(self, other: "Versions") -> "Versions":
+        """With `other`'s versions of further packages, which are installed only if something needs them."""
+        stages = {
+            name: replace(ours, labels={**other.stages.get(name, ours).labels, **ours.labels})
+            for name, ours in self.stages.items()
+        }
+        return Versions(self.model, stages)
+
     def filled_from(self, other: "Versions") -> "Versions":
         """These versions as a probe can have them, with `other`'s for whatever a change may bring in.
 

@@ -15,7 +15,7 @@ from harness.checks.measured import Measured
 from harness.checks.pair import Pair
 from harness.plan.cells import Cell
 from harness.probing.measurements import LEAST_PAIRS, Measurements
-from harness.regressions.findings import Finding, Flaky, Unconfirmed, Worsening
+from harness.regressions.findings import Finding, Flaky, NeverWorked, Unconfirmed, Worsening
 from harness.search import timing
 from harness.search.lines import Boundary
 
@@ -23,6 +23,8 @@ _FINDINGS_AT_LEAST_PAIRS = 4
 _FIRST_REPEATS = 4
 """This many repeats are run before any is looked at."""
 _FEW_TESTS = 3
+_PAIRS_FOR_AN_OLD_FAILURE = 3
+"""For a failure that several cells have under every release of a simplifier, so that no release is blamed."""
 
 
 def sides(finding: Finding) -> Sequence[Boundary]:
@@ -37,20 +39,21 @@ class Confirmation:
     chances: int
     """How many findings the job has made, each of which is a chance for a coincidence."""
 
-    @property
-    def _needed(self) -> int:
+    def _needed(self, finding: Finding) -> int:
         """Each further pair makes up for four times as many chances."""
+        if isinstance(finding.cause, NeverWorked) and finding.cells[1:]:
+            return min(_PAIRS_FOR_AN_OLD_FAILURE, LEAST_PAIRS)
         return LEAST_PAIRS + math.ceil(math.log2(max(self.chances / _FINDINGS_AT_LEAST_PAIRS, 1)) / 2)
 
     def prepare(self, findings: Sequence[Finding]) -> None:
         """Run the first repeats of all the models together, since they are needed whatever they show."""
-        boundaries = [x for finding in findings if not finding.failure.is_timing for x in sides(finding)]
-        pairs = (pair for boundary in boundaries for pair in boundary.pairs)
+        boundaries = [(x, y) for x in findings if not x.failure.is_timing for y in sides(x)]
+        pairs = (pair for _, boundary in boundaries for pair in boundary.pairs)
         self.measurements.need_same_variables([x.good, x.bad] for x in pairs if not _is_comparable(x))
-        firsts = {boundary.pairs[0].bad.model: boundary for boundary in reversed(boundaries)}
+        firsts = {x.pairs[0].bad.model: (finding, x) for finding, x in reversed(boundaries)}
         cells = []
-        for boundary in firsts.values() if len(firsts) > 1 else ():
-            pair, rounds = boundary.pairs[0], min(self._rounds(boundary), _FIRST_REPEATS)
+        for finding, boundary in firsts.values() if len(firsts) > 1 else ():
+            pair, rounds = boundary.pairs[0], min(self._rounds(finding, boundary), _FIRST_REPEATS)
             cells += [pair.repeat(cell, number + 1) for cell in _repeated(pair) for number in range(rounds)]
         self.measurements.measure(cells)
 
@@ -62,7 +65,7 @@ class Confirmation:
         is_enough = True
         for boundary in sides(finding):
             pair = boundary.pairs[0]
-            goods, bads = self._repeats(pair, self._rounds(boundary))
+            goods, bads = self._repeats(pair, self._rounds(finding, boundary))
             if not _is_steady(pair, goods, bads):
                 seen = _count(pair, [pair.good, *goods]), _count(pair, [pair.bad, *bads])
                 return finding.without_blame(Flaky(), dict(zip(boundary.names, seen, strict=True)))
@@ -72,14 +75,15 @@ class Confirmation:
             passed, failed = _count(pair, goods).get("OK", 0), _count(pair, bads).get("NG", 0)
             counts[boundary.names[0]] = {"OK": executions + passed}
             counts[boundary.names[1]] = {"N/A" if pair.failure.at_import else "NG": executions + failed}
-            is_enough &= worth + (min(passed, failed) if goods else failed) >= LEAST_PAIRS
+            seen_pairs = worth + (min(passed, failed) if goods else failed)
+            is_enough &= seen_pairs >= min(self._needed(finding), LEAST_PAIRS)
             is_enough &= _is_comparable(pair, [*goods, *bads]) and all(map(_is_comparable, boundary.pairs))
         if is_enough:
             return replace(finding, evidence=replace(finding.evidence, counts=counts))
         return _unconfirmed(finding, counts)
 
-    def _rounds(self, boundary: Boundary) -> int:
-        return max(math.ceil(self._needed - self._at_hand(boundary)[1]), 0)
+    def _rounds(self, finding: Finding, boundary: Boundary) -> int:
+        return max(math.ceil(self._needed(finding) - self._at_hand(boundary)[1]), 0)
 
     def _repeats(self, pair: Pair, rounds: int) -> tuple[list[Measured], list[Measured]]:
         """Further executions of both sides. They end early if the first few disagree."""

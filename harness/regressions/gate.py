@@ -1,4 +1,9 @@
-"""Judge a set of versions: every check that passed under --from has to be seen to pass under it."""
+"""Judge a set of versions: every check that passed under --from has to be seen to pass under it.
+
+Tests are paired by id. An id may have a version in it, so among one function's ids that have no partner,
+only the number that pass must not fall. A test that fails at both ends is run again under --from, alone;
+more than eight such tests are run in eight groups.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""Judge a check that fails only at times, by how often it fails on each side."""
+"""Judge a check that fails only at times, by how often it fails on each side.
+
+Each side is repeated up to 20 times, and the rates differ clearly if Fisher's exact test gives less than
+0.001. A search repeats each probe until it can trust the answer, and runs both sides of the boundary 20
+times more. The finding names the error that has become more frequent there, not one that both sides have.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

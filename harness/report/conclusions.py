@@ -9,7 +9,7 @@ from harness.checks.check import OK
 from harness.checks.measured import Measured, failure_of
 from harness.plan.versions import by_package
 from harness.regressions import merging, stored
-from harness.regressions.findings import Ambiguous, Finding, Flaky, Together, Unconfirmed
+from harness.regressions.findings import Ambiguous, Finding, Flaky, NeverWorked, Together, Unconfirmed
 from harness.regressions.recommend import Advice
 from harness.report import advice as wording
 from harness.report import evidence
@@ -47,10 +47,13 @@ def conclude(results: Results, advice: Advice) -> Concluded:
     by_id, asked = results.by_id(), {x.signature for cell in results.cells if cell.slot for x in cell.stages}
 
     def importance(finding: Finding) -> tuple[object, ...]:
-        """What the user asked about comes before what a search met, and a large slowdown before a small."""
+        """What the user asked about leads: regressions, with large slowdowns before small, fixes, old
+        failures.
+        """
         is_met, ratio = bool(asked) and finding.failure.signature not in asked, finding.evidence.ratio
         is_accepted = finding.is_excused or _is_known(finding, by_id)
-        return is_met, is_accepted, finding.is_fix, bool(ratio), -ratio.value if ratio else 0
+        is_old = isinstance(finding.cause, NeverWorked)
+        return is_met, is_accepted, is_old, finding.is_fix, bool(ratio), -ratio.value if ratio else 0
 
     findings.sort(key=importance)
     write_findings(results, findings)

@@ -74,6 +74,7 @@ class StageResult(Record):
     environment: str | None = None
     as_of: str | None = None
     case: str = _absent_if_empty(default="")
+    """A set of input shapes, or a test."""
     output: str | None = _absent_if_empty()
     """The hash of the model or the outputs that the stage wrote."""
     made: str | None = _absent_if_empty()
@@ -126,17 +127,22 @@ class Comparison(Record):
 
 class CellResult(Record):
     id: str = ""
+    """For `--cell`, and the page's `#cell-ID`. It is the same on every machine."""
     model: str
     status: Status
     stage: str | None = None
     message: str = ""
     signature: str | None = None
     versions: dict[str, str] = {}
+    """What was stated, and the versions of the packages that did the work."""
     runtime: str | None = _absent_if_empty()
+    """onnxruntime, tensorrt, openvino or opencv, if the cell has a load stage."""
     environment: str | None = _absent_if_empty()
     produced_by: str | None = _absent_if_empty()
     loaded_by: str | None = _absent_if_empty()
+    """With `produced_by`, the two named environments of a crossed cell."""
     shapes: list[ShapeResult] = _items()
+    """Where several input shapes or samples ran, how each ended."""
     known: bool = False
     node: str | None = _absent_if_empty()
     pins: dict[str, str] = {}
@@ -161,6 +167,7 @@ class CellResult(Record):
     source: str | None = _absent_if_empty()
     """The hash of the model file, or of the recipe's files."""
     reference: str | None = _absent_if_empty()
+    """In words, what the outputs were compared with."""
     reference_environment: str | None = _absent_if_empty()
     model_file: str | None = _absent_if_empty()
     """With --keep-models: the final model, relative to the results."""
@@ -270,7 +277,9 @@ class StoredFinding(Record):
     last_bad: str | None = None
     first_good: str | None = None
     packages: dict[str, str] = _mapping()
+    """For `together` and `ambiguous`: each package's bad version."""
     window: Window | None = None
+    """The ends of the unbroken run of measured NG releases that the finding lies in."""
     measured_bad: list[str] = _items()
     """The releases in the window that were measured."""
     untested: list[str] = []
@@ -290,6 +299,7 @@ class StoredFinding(Record):
     """For a package that the bad side lacks: the upgrades of those that used to need it."""
     only_with: dict[str, list[str]] = _mapping()
     side: SideAtFault | None = _absent_if_empty()
+    """In a crossed matrix, the side that the result follows."""
     dates: dict[str, str] = _mapping()
     counts: dict[str, dict[str, int]] = _mapping()
     """For each side of the boundary: how many separate executions ended in which way."""
@@ -302,9 +312,11 @@ class StoredFinding(Record):
     against: str | None = _absent_if_empty()
     """The versions that `ratio` is relative to."""
     newest: Newest | None = _absent_if_empty()
+    """Whether the newest release is fixed."""
     ways_out: list[WayOut] = []
     """The best comes first."""
     cures: list[Cure] = _items()
+    """The upgrade of another package under which the bad side was OK."""
     no_cures: dict[str, str] = _mapping()
     """The upgrades of other packages under which the failure stayed."""
     source: FaultSource | None = _absent_if_empty()
@@ -637,6 +649,7 @@ class Results(Record):
     releases: dict[str, dict[str, str | None]] = {}
     """For each axis, in order, the releases that the index knows, each with its day."""
     environments: dict[str, EnvironmentInfo] = {}
+    """By id, each environment's interpreter and full resolution."""
     step_details: dict[str, StepInfo] = {}
     links: dict[str, Links] = _mapping()
     """By package, from its metadata."""
@@ -645,12 +658,16 @@ class Results(Record):
     recommendation: Recommendation | None = _absent_if_empty()
     hints: list[Hint] = _items()
     bisections: list[Bisection] = _items()
+    """From a search: every release with its state, and the suspects."""
     explanations: list[Explanation] = _items()
     workarounds: list[Workaround] = []
     reduced: str | None = None
+    """The reduced model, relative to the results."""
     changes: list[NightChange] = _items()
     history: list[Night] = _items()
+    """From `nightly`: each kept night, with its own changes."""
     hosts: list[HostResults] = _items()
+    """With `disagreements`, from `report` on several machines' results."""
     disagreements: list[Disagreement] = _items()
 
     @property

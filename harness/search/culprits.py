@@ -115,6 +115,7 @@ def _enough(mixer: Mixer, among: list[Change]) -> list[Change]:
     used = [x for x in among if clues.was_imported(x.name) or x.name == PYTHON or ABSENT in (x.good, x.bad)]
     likely = [[x] for x in used if x.is_likely or len(used) <= _TRIED_ALONE][:_TRIED_ALONE]
     guesses = [named[:1], named[1:]] if named else likely
+    guesses[:0] = [mixer.missed(among)] if among[1:] else []
     if len(used) * _FEW_IMPORTED <= len(among):
         guesses.append(used)
     ordered = list(dict.fromkeys([*used, *among]))

@@ -34,6 +34,14 @@ class Mixer:
     def clues(self) -> Clues:
         return self.measurements.prober.clues(self.pair.bad, self.pair.failure)
 
+    def missed(self, among: Sequence[Change]) -> list[Change]:
+        """The loss of a package that the error names, with the changes of those that used to need it."""
+        prober, good = self.measurements.prober, self.pair.good
+        gone = {change.name for change in among if change.bad == ABSENT}
+        names = [name for name in prober.clues(good, self.pair.failure).named if name in gone] if gone else []
+        names += [user for name in names for user in prober.dependents(good, name)]
+        return [change for change in among if change.name in names]
+
     def pair_of(self, good: Measured, bad: Measured) -> Pair:
         return Pair(good, bad, self.pair.check, self._watched)
 
@@ -80,7 +88,10 @@ class Mixer:
 
     def _measure(self, cell: Cell, aside: bool = False) -> Measured:
         if cell not in self.measurements:
-            changes = self.packages.in_order(self.would_make(cell))
+            chosen = {pin.package for pin in (*cell.setup.searched, *cell.loading.searched)}
+            changes = sorted(
+                self.packages.in_order(self.would_make(cell)), key=lambda x: x.name not in chosen
+            )
             made = listed((f"{x.name} {x.bad}".strip() for x in changes), 4) or "nothing changed"
             self.measurements.prober.say(f"looking for the package: the good versions with {made}")
         return self.measurements.one(cell, aside)

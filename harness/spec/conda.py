@@ -1,4 +1,8 @@
-"""Read conda's YAML, and tell its Python packages from the others."""
+"""Read conda's YAML, and tell its Python packages from the others.
+
+A line with a build is kept if the build is a Python package's. Any other is kept unless it names a
+well-known program or C library. The index must have its version, or for a range, wheels of five releases.
+"""
 
 import re
 from collections.abc import Iterator

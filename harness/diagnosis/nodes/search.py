@@ -1,4 +1,19 @@
-"""Find the node at which an error begins, by making tensors outputs on a good and on a bad side."""
+"""Find the node at which an error begins, by making tensors outputs on a good and on a bad side.
+
+1. Tensors that both models have by name become outputs. One execution keeps at most 1,024 of them, and as
+   many bytes as the model's file has, or 50 MB. A larger model is sampled evenly, and then more closely
+   where the error rises.
+2. Extra outputs stop fusions. If the outputs are then right, a binary search finds the first tensor that
+   hides the fault, and leaves it fused.
+3. A tensor's error is its largest difference against its largest value, leaving aside a mask such as -1e9.
+   Only wrong tensors that lead to a wrong output count.
+4. An error begins at a node if it is ten times that of the node's inputs, and above rounding: 1e-4, or 1e-2
+   for types of 16 bits or fewer. Against an unquantised model, it must exceed the limit for that precision.
+5. If the inputs differ at all, the good side computes that node from the bad side's inputs. If it then
+   agrees with the bad side, the node only magnifies a difference, and is not blamed.
+6. With the good side's value put in at that node, the outputs must be right. Otherwise that value stays,
+   and the search goes on behind it.
+"""
 
 import bisect
 from collections.abc import Callable, Mapping, Sequence

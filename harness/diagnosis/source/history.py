@@ -1,4 +1,8 @@
-"""Find where two releases, and the files of their wheels, lie in a repository."""
+"""Find where two releases, and the files of their wheels, lie in a repository.
+
+A release is found by its tag. Without one, a commit that has the same guilty files stands in, or else the
+last one up to the release's day. If the good tag lies on another branch, the search begins at their fork.
+"""
 
 import datetime
 import hashlib

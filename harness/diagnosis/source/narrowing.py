@@ -1,4 +1,8 @@
-"""Narrow the difference between two builds to the fewest files, then functions, then hunks."""
+"""Narrow the difference between two builds to the fewest files, then functions, then hunks.
+
+Files of the good wheel are put back into the bad one, those that the error names or that ran last first.
+One file takes at most 10 runs to find among 60 that changed and ran, and three files at most 40.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,8 @@
-"""Make up seeded, sensible values for a model's inputs."""
+"""Make up seeded, sensible values for a model's inputs.
+
+Indices stay inside the table that they index, masks are ones, a switch gets the value that it is compared
+with, and what feeds a root, a logarithm or a division is positive.
+"""
 
 import re
 import zlib

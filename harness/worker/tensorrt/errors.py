@@ -1,4 +1,8 @@
-"""Tell TensorRT's complaints about a model from those about the machine."""
+"""Tell TensorRT's complaints about a model from those about the machine.
+
+With a GPU, load first builds a trivial network. After a failure that the machine may have caused, that
+network is also run, in a new process, and the failure is NG only if it passes.
+"""
 
 import re
 from typing import Callable, Collection, List, NamedTuple, Optional

@@ -1,4 +1,9 @@
-"""A contest: the samples of several sides, taken in turn on one machine while no other step runs."""
+"""A contest: the samples of several sides, taken in turn on one machine while no other step runs.
+
+A sample is a new process, which loads the model and takes the least time of up to 40 runs. It stops early
+after half a second, so a slow model gets only two. The order of the sides is reversed each round. The
+ratios are looked at after 10, 20 and 40 rounds, with k = 1, 4 and 12.
+"""
 
 from dataclasses import dataclass, field, replace
 
