@@ -18,6 +18,7 @@ from harness.envs.uv import Uv
 from harness.errors import MachineError, Unavailable
 from harness.index.catalogue import today
 from harness.once import Once
+from harness.spec.pins import required_name
 
 # uv also says "No solution found" when it could not ask the index.
 _NOT_ASKED = re.compile("authentication|network was disabled|Forbidden|Unauthorized|could not be queried")
@@ -76,6 +77,8 @@ class Compiler:
         self._scratch = scratch
         self._refresh = refresh
         self._solutions: Once[Solution] = Once()
+        self._refreshed: set[str] = set()
+        """The packages whose pages uv has fetched anew during this job."""
         self._slots = threading.Semaphore(4)
 
     def ask(self, query: Query, interpreter: Interpreter) -> Solution:
@@ -122,7 +125,9 @@ class Compiler:
             arguments += [f"--exclude-newer-package={name}=false" for name in query.exempt]
         # uv's own copy of the index may be minutes old: too old for today's releases, or to trust a refusal.
         recent = recheck or query.cutoff is None or query.cutoff >= today() - datetime.timedelta(days=1)
-        tries = [[]] if self._uv.offline else [["--refresh"]] if recent else [[], ["--refresh"]]
+        names = set(map(required_name, query.requirements))
+        is_fresh = self._uv.offline or names <= self._refreshed
+        tries = [[]] if is_fresh else [["--refresh"]] if recent else [[], ["--refresh"]]
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
             for filename, lines in (("wanted.in", query.requirements), ("pins.txt", query.constraints)):
@@ -130,6 +135,7 @@ class Compiler:
             lock_file.write_preferences(folder / "pylock.toml", query.preferences)
             for extra in tries:
                 reply = self._uv.run(*arguments, *extra, cwd=folder, builds=query.builds)
+                self._refreshed |= names if extra and reply.succeeded else set()
                 undated = sorted(set(map(canonicalize_name, _NO_DATE.findall(reply.warnings))))
                 if reply.succeeded:
                     asked = *query.requirements, *query.constraints

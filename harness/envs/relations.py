@@ -20,8 +20,8 @@ def named(folder: Path, message: str, log: str) -> list[str]:
     owners = _owners(folder)
     modules = [(quoted or dotted).partition(".")[0] for quoted, dotted in _MODULE.findall(message)]
     frames = [path.replace("\\", "/") for path in reversed(_FRAME.findall(log))]
-    found = (name for key in (*modules, *frames) for name in owners.get(key, ()))
-    return [name for name in dict.fromkeys(found) if name not in _ONLY_RUN_TESTS]
+    in_frames = (name for key in frames for name in owners.get(key, ()) if name not in _ONLY_RUN_TESTS)
+    return list(dict.fromkeys([*(name for key in modules for name in owners.get(key, ())), *in_frames]))
 
 
 def owning(folder: Path, modules: Collection[str]) -> set[str]:

@@ -61,6 +61,8 @@ class Resolver:
             pin.package for pin in pinned if isinstance(pin, LocatedPin) or pin.hashes or not pin.is_public
         )
         reached = {required_name(text) for text in needs.requirements}
+        # A probe prefers a whole environment's versions, and to find out which it needs takes many rounds.
+        reached |= {pin.package for pin in needs.preferred} - private - {pin.package for pin in needs.pins}
         while True:
             narrowed = replace(
                 needs,

@@ -17,7 +17,7 @@ from harness.probing.measurements import Measurements
 from harness.regressions import compare, pin_sets, reach, unsteady
 from harness.regressions.effort import Effort
 from harness.regressions.findings import Ambiguous, Finding, Flaky
-from harness.regressions.ways_out import with_ways_out
+from harness.regressions.ways_out import way_out, with_ways_out
 from harness.results.format import PinSet
 from harness.search.lines import Boundary
 from harness.spec.pins import SKIP, as_version
@@ -75,9 +75,26 @@ def recommend(
             newest: list[Measured] = []
             with measurements.within(effort.budget, _NEWEST):
                 newest = _first_accepted(measurements, findings, news, _wishes(findings, news, back), accepts)
+            for new, cell in zip(news, newest, strict=False):
+                findings = [
+                    _with_shorter_way(finding, new, measurements.marked(cell)) for finding in findings
+                ]
             basis: Literal["new state", "old state"] = "new state" if newest else "old state"
             return Advice(findings, [_of_state(newest or olds, news)], basis, news)
     return Advice(findings)
+
+
+def _with_shorter_way(finding: Finding, bad: Measured, accepted: Measured) -> Finding:
+    """Where another culprit hides a check on the bad side, the set that loses nothing may be the nearest."""
+    if not finding.ways_out or not finding.is_steady or finding.lost[0].pair.bad.model != bad.model:
+        return finding
+    package = finding.boundaries[0].package
+    way = way_out("back", package, bad, accepted)
+    if package not in way.versions or any(len(x.versions) <= len(way.versions) for x in finding.ways_out):
+        return finding
+    if any(_is_upgrade(label, way.versions[package]) for label in bad.versions.labels_of(package)):
+        way.reason = "fix"
+    return replace(finding, ways_out=(way,))
 
 
 def _with_fix_in_the_grid(finding: Finding, findings: Sequence[Finding]) -> Finding:

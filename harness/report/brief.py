@@ -10,8 +10,8 @@ from harness.spec import user_test
 from harness.words import clipped, counted, listed
 
 _MOST_FINDINGS, _MOST_NOTES, _MOST_CHANGES = 8, 4, 12
-_LONGEST_MESSAGE = 176
-"""It fits on two lines."""
+_ONE_LINE = 88
+_LONGEST_MESSAGE = 2 * _ONE_LINE
 
 
 def render(results: Results) -> str:
@@ -50,7 +50,7 @@ def _first(answer: AnsweredFinding, folder: str) -> list[str]:
     finding = answer.finding
     lines = [
         *_heading(finding),
-        *_row("where", clipped(finding.line, 88)),
+        *_row("where", clipped(finding.line, _ONE_LINE)),
         *_row("cause", _cause(finding, answer.explained)),
         *_row("affects", _affected(finding)),
         *_row("checked", _checked(finding)),
@@ -114,7 +114,8 @@ def _cause(finding: StoredFinding, explained: Sequence[Explained]) -> str:
 def _affected(finding: StoredFinding) -> str:
     names = finding.tests or [name for name in finding.models if name != user_test.NAME]
     count = f"{counted(len(names), 'test' if finding.tests else 'model')}: " if names[1:] else ""
-    return clipped(count + listed(names, 3), 88)
+    words = count + listed(names, 3)
+    return words if len(words) <= _ONE_LINE else clipped(count + listed(names, 2), _LONGEST_MESSAGE)
 
 
 def _checked(finding: StoredFinding) -> str:

@@ -1,9 +1,12 @@
 """onnxsim, also published as onnx-simplifier."""
 
+import contextlib
 import itertools
 import os
 import re
 from typing import Dict, List
+
+import onnx
 
 # First, because onnxsim runs `pip install onnxruntime` on import if it is missing.
 import onnxruntime  # noqa: F401
@@ -11,23 +14,26 @@ import onnxsim
 
 from ..protocol import StageFailed, Task
 from ..tools import binaries, keywords, model_files
+from ..tools.trivial import TRIVIAL_MODEL
 
 
 def simplify(task: Task) -> None:
     keywords.accepted(onnxsim.simplify, task.options, "onnxsim")
+    model, agreed = onnxsim.simplify(model_files.read(task), **task.options)
     skipped = task.options.get("skipped_optimizers")
     if skipped:  # onnxsim ignores unknown names without a word.
         known = {spelling for group in _passes().values() for spelling in group}
         unknown = [name for name in skipped if name not in known]
         if unknown and known:
             task.notes.append("skipped_optimizers: onnxsim seems to have no pass " + ", ".join(unknown))
-    model, agreed = onnxsim.simplify(model_files.read(task), **task.options)
     if not agreed:
         raise StageFailed("CheckFailed", "onnxsim's own check of the simplified model failed")
     model_files.write(task, model)
 
 
 def passes(task: Task) -> None:
+    with contextlib.suppress(Exception):  # 0.8.1 registers its own passes only when it first simplifies.
+        onnxsim.simplify(onnx.load_from_string(TRIVIAL_MODEL))
     task.details["passes"] = _passes()
 
 
