@@ -195,7 +195,7 @@ def _label(setup: Setup) -> str:
     exact: list[object] = [
         [
             x.stage,
-            x.extras,
+            (*x.extras, *x.bounds),
             *([(pin.package, pin.label) for pin in pins] for pins in (x.required, x.preferred)),
         ]
         for x in setup.exact

@@ -35,7 +35,10 @@ def of_stage(cell: Cell, stage: Stage) -> Needs:
         pins=firm if recipe else (*firm, *frozen),
         yielding=frozen if recipe else (),
         preferred=preferred,
-        constraints=setup.constraints,
+        constraints=(
+            *setup.constraints,
+            *(text for x in setup.exact if x.stage == stage.name for text in x.bounds),
+        ),
         excludes=(
             *(recipe.excludes if recipe else ()),
             *(x for other in together for x in cell.tool(other).excludes),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from harness.report.pivot import Pivot
 from harness.results.format import CellResult
+from harness.stages import registry
 
 _WIDE = 14
 _LONGEST_LABEL = 36
@@ -37,8 +38,10 @@ def as_table(grid: Pivot) -> GridTable:
 def fold(grid: Pivot) -> tuple[Pivot, dict[str, list[str]]]:
     """The smaller grid, and the values of each axis that it lacks."""
     folded: dict[str, list[str]] = {}
+    simplifiers = [axis for axis in grid.axes if axis in registry.ALL_SIMPLIFIERS]
     for axis in list(grid.axes):
-        if axis not in grid.axes:
+        # Without one of several simplifiers, its columns would seem to have none.
+        if axis not in grid.axes or (axis in simplifiers and simplifiers[1:]):
             continue
         values = {name: [column[at] for column in grid.columns] for at, name in enumerate(grid.axes)}
         # An environment's packages only move with it, so they fold with it or not at all.

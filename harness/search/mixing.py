@@ -15,6 +15,7 @@ from harness.plan.cells import Cell
 from harness.plan.versions import ABSENT, PYTHON, Change, Versions
 from harness.probing.measurements import Measurements
 from harness.spec.pins import as_version
+from harness.spec.setup import Setup
 from harness.words import listed
 
 
@@ -58,17 +59,12 @@ class Mixer:
     def between_the_ends(self, cell: Cell) -> Cell:
         """The probe, in which a package that has to give way stays between its versions at the two ends."""
         asked = {pin.package for pin in (*cell.setup.searched, *cell.loading.searched)}
-        spans = {name: span for name, span in self._spans.items() if name not in asked}
-        resolved = self.measurements.prober.resolve(cell) if cell.setup.exact else None
-        if not resolved or all(
-            low <= version <= high
-            for name, (low, high) in spans.items()
-            for version in filter(None, map(as_version, resolved.labels_of(name)))
-        ):
-            return cell
-        bounds = tuple(f"{name}>={low},<={high}" for name, (low, high) in spans.items())
-        loader = cell.loader and replace(cell.loader, constraints=(*cell.loader.constraints, *bounds))
-        return replace(cell.with_setup(constraints=(*cell.setup.constraints, *bounds)), loader=loader)
+        bounds = tuple(f"{x}>={low},<={high}" for x, (low, high) in self._spans.items() if x not in asked)
+
+        def bounded(setup: Setup) -> Setup:
+            return replace(setup, exact=tuple(replace(stage, bounds=bounds) for stage in setup.exact))
+
+        return replace(cell, setup=bounded(cell.setup), loader=cell.loader and bounded(cell.loader))
 
     @functools.cached_property
     def _spans(self) -> dict[str, tuple[Version, Version]]:

@@ -17,6 +17,10 @@ class StagePins:
     """These give way where the environment cannot be installed with them."""
     extras: tuple[str, ...] = ()
     """Requirements to install beside the stage's own."""
+    bounds: tuple[str, ...] = ()
+    """Constraints on how far a package may give way. A probe that is made from this one does not keep
+    them.
+    """
 
 
 @dataclass(frozen=True)

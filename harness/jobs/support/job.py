@@ -54,6 +54,8 @@ def support(request: requests.SupportRequest) -> Results:
     with session.opened(request, session.out_folder(request, "support")) as job:
         lines = list(_lines(job.engine, request, states.one_for_each_model(job.engine, asked)))
         results = along(job.engine, lines, request.all)
+        if request.since:
+            results.notes.append(f"the releases before {request.since} were not tried, and may work too")
         return job.save(results, results.exit_code)
 
 

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from harness.engine.engine import Engine
 from harness.envs import uv_project
 from harness.errors import InputError, Unavailable
@@ -18,7 +20,7 @@ from harness.request import requests, subjects
 from harness.results.format import Applied, Results
 from harness.spec import declared
 from harness.spec.freeze import Freeze
-from harness.spec.pins import ReleasePin, as_version
+from harness.spec.pins import ReleasePin, as_version, required_name
 from harness.spec.releases import minor
 from harness.spec.text import shown
 from harness.words import listed
@@ -62,8 +64,11 @@ def apply(
     if file.freeze.tool == "pylock":
         return Applied(caps=caps, words="Write the pylock.toml again with the tool that made it.")
     if commands := _OTHER_TOOLS.get(file.freeze.tool):
-        steps = [f"{commands[0]} {shlex.join(caps)}"] if caps else []
-        return Applied(caps=caps, command=" && ".join([*steps, commands[1]]))
+        own = {required_name(x): Requirement(x).specifier for x in declared.requirements(file.freeze) or ()}
+        ranges = (f"{x.name}{x.specifier & own.get(x.name, '')}" for x in map(Requirement, caps))
+        steps = [f"{commands[0]} {shlex.join(ranges)}"] if caps else []
+        words = f"{file.freeze.tool} resolves anew, so check its new lock file with --to."
+        return Applied(caps=caps, words=words, command=" && ".join([*steps, commands[1]]))
     try:
         if clashes := [name for name, label in measured.items() if " / " in label]:
             raise Unavailable(f"the stages were measured with different versions of {listed(clashes)}")
