@@ -35,10 +35,7 @@ def of_stage(cell: Cell, stage: Stage) -> Needs:
         pins=firm if recipe else (*firm, *frozen),
         yielding=frozen if recipe else (),
         preferred=preferred,
-        constraints=(
-            *setup.constraints,
-            *(text for x in setup.exact if x.stage == stage.name for text in x.bounds),
-        ),
+        constraints=(*setup.constraints, *_exact(setup, stage).bounds),
         excludes=(
             *(recipe.excludes if recipe else ()),
             *(x for other in together for x in cell.tool(other).excludes),

@@ -102,10 +102,15 @@ def _harmless(mixer: Mixer, rest: list[Change], causes: list[SmallestChange]) ->
 def _cause(mixer: Mixer, among: list[Change]) -> SmallestChange | None:
     if not (enough := _enough(mixer, among)):
         return None
-    pair = _nearest(mixer, mixer.pair_of(mixer.measure([]), mixer.measure(enough)))
-    changes = mixer.packages.in_order(pair.changes)
+    pair, chosen = _nearest(mixer, mixer.pair_of(mixer.measure([]), mixer.measure(enough)), enough)
+    changes = mixer.packages.in_order(_own(pair, chosen))
     needed = {change: alone for change in changes if (alone := _without(mixer, pair, change))}
     return SmallestChange(pair, needed)
+
+
+def _own(pair: Pair, chosen: Sequence[Change]) -> list[Change]:
+    """The pair's changes without those that the chosen ones brought along, which cannot be taken back."""
+    return [change for change in pair.changes if any(map(change.overlaps, chosen))] or pair.changes
 
 
 def _enough(mixer: Mixer, among: list[Change]) -> list[Change]:
@@ -123,17 +128,18 @@ def _enough(mixer: Mixer, among: list[Change]) -> list[Change]:
     return minimise(mixer, mixer.has_failure, found) if found[1:] else found
 
 
-def _nearest(mixer: Mixer, pair: Pair) -> Pair:
-    """Take back, one by one, the changes that the failure stays without."""
-    for change in pair.changes if len(pair.changes) > 1 else ():
+def _nearest(mixer: Mixer, pair: Pair, chosen: list[Change]) -> tuple[Pair, list[Change]]:
+    """Take back, one by one, the changes that the failure stays without. It also gives those that are
+    left.
+    """
+    for change in _own(pair, chosen) if len(pair.changes) > 1 else ():
         others = [x for x in pair.changes if x != change]
-        if len(mixer.would_make(mixer.cell(others))) < len(mixer.made(pair.bad.versions)) and mixer.fails(
-            others
-        ):
+        is_fewer = len(mixer.would_make(mixer.cell(others))) < len(mixer.made(pair.bad.versions))
+        if is_fewer and mixer.fails(others):
             nearer = mixer.pair_of(pair.good, mixer.measure(others))
             if len(nearer.changes) < len(pair.changes):
-                return _nearest(mixer, nearer)
-    return pair
+                return _nearest(mixer, nearer, others)
+    return pair, chosen
 
 
 def _without(mixer: Mixer, pair: Pair, change: Change) -> Pair | None:
