@@ -24,3 +24,7 @@ class Judge:
     def cheapest(self, measurements: Measurements, pair: Pair) -> Pair:
         """A pair that was measured to show the same with less work, or this one."""
         return pair
+
+    def for_a_cure(self, pair: Pair) -> Check:
+        """The check that an upgrade of another package has to pass."""
+        return pair.check

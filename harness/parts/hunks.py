@@ -93,12 +93,20 @@ def _by_function(ours: range, theirs: range, defined: Sequence[Definition]) -> I
 
 
 def definitions_of(name: str, ours: bytes | None, theirs: bytes | None) -> list[Hunk]:
-    """One for each whole function that both builds have, and that differs."""
-    others = {x.name: x for x in functions_in(theirs)} if name.endswith(".py") else {}
-    own = {x.name: x for x in functions_in(ours) if x.name in others}
-    return [
-        Hunk(name, x.lines, others[key].lines, (key,)) for key, x in own.items() if x.code != others[key].code
+    """One for each whole function that differs, or that only one build has."""
+    if not name.endswith(".py") or ours is None or theirs is None:
+        return []
+    own, others = ({x.name: x for x in functions_in(content)} for content in (ours, theirs))
+    last_of_class = {key.rpartition(".")[0]: x.lines.stop for key, x in own.items()}
+    found = [
+        Hunk(name, x.lines, others[key].lines if key in others else range(0), (key,))
+        for key, x in own.items()
+        if key not in others or x.code != others[key].code
     ]
+    for key in (key for key in others if key not in own):
+        if end := last_of_class.get(key.rpartition(".")[0]):
+            found.append(Hunk(name, range(end, end), others[key].lines, (key,)))
+    return found
 
 
 @dataclass(frozen=True)

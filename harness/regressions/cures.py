@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from harness.checks.check import OK
 from harness.checks.measured import Measured
 from harness.checks.pair import Pair
+from harness.judges.registry import judge_of
 from harness.plan.cells import Cell
 from harness.plan.probes import with_versions
 from harness.probing.measurements import Measurements
@@ -30,7 +31,8 @@ class CureSearch:
 
     def __post_init__(self) -> None:
         own = [stage for change in self.pair.changes if change.name == self.blamed for stage in change.stages]
-        self.stages, self.check = {*own, *self.pair.suspect_stages}, self.pair.check
+        self.stages = {*own, *self.pair.suspect_stages}
+        self.check = judge_of(self.pair.failure).for_a_cure(self.pair)
 
     def first(self, horizon: datetime.date | None) -> tuple[str, Measured] | None:
         """The likeliest package that has a cure, with its first cell that is OK."""

@@ -87,7 +87,9 @@ def with_cure(
     )
     with measurements.within(effort.budget, "a cure"):
         if cure := search.first(effort.horizon):
-            ways = way_out("cure", cure[0], bad, measurements.marked(cure[1])), *ways
+            way = way_out("cure", cure[0], bad, measurements.marked(cure[1]))
+            way.passes = way.passes if cure[1].verdict(finding.pair.check) == OK else "nearly"
+            ways = way, *ways
     return replace(finding, ways_out=ways, others=replace(finding.others, no_cures=search.still_failing))
 
 

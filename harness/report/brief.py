@@ -149,7 +149,10 @@ def _way(way: WayOut, finding: StoredFinding) -> str:
         return terminal.wrap(ways_out.action(way), "  ", "    ")
     remarks = {"fix": "the first release with a fix", "cure": f"{finding.package} can stay", "back": ""}
     python = f"under Python {way.versions['python']}" if "python" in way.versions else ""
-    remark = ", ".join(filter(None, [remarks[way.reason], python]))
+    limit = {"this check": "other checks may fail", "nearly": "under 1% of the change is left"}.get(
+        way.passes
+    )
+    remark = ", ".join(filter(None, [remarks[way.reason], python, limit]))
     return f"  {command:<40}  # {remark}" if remark else f"  {command}"
 
 

@@ -11,6 +11,7 @@ _EVIDENCE = {
     "all": "is OK",
     "these tests": "passes the tests in question",
     "this check": "does not have this failure",
+    "nearly": "leaves less than 1% of this change",
 }
 
 

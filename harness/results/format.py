@@ -264,7 +264,8 @@ class WayOut(Record):
     versions: dict[str, str]
     """All that differs from the user's bad side, with that package first."""
     cell: str
-    passes: Literal["all", "these tests", "this check"]
+    passes: Literal["all", "these tests", "this check", "nearly"]
+    """`nearly` is for a printed number, of whose change less than a hundredth is left."""
 
 
 class StoredFinding(Record):

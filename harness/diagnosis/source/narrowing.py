@@ -71,7 +71,10 @@ def narrow(trials: Trials) -> Narrowed | Elsewhere | OutOfTime | Inconclusive:
     weighed = suspects.trace(trials, names)
     trials.engine.say(f"searching the files of {trials.bad.package}")
     found = _files(trials, weighed)
-    single = None if found and found.base is trials.bad else _definitions(trials, weighed)
+    single = (
+        None if found and found.base is trials.bad else _definitions(trials, weighed, trials.bad, trials.good)
+    )
+    single = single or (None if found else _definitions(trials, weighed, trials.good, trials.bad))
     if not found and not single:
         wholes = (Files(x, y, names) for x, y in ((trials.bad, trials.good), (trials.good, trials.bad)))
         if any(trials.turns(whole.base, whole.cell(names)) is False for whole in wholes):
@@ -121,19 +124,20 @@ def _files(trials: Trials, weighed: Suspects) -> Files | None:
     return None
 
 
-def _definitions(trials: Trials, weighed: Suspects) -> tuple[Hunks, list[Hunk]] | None:
-    """Put back single functions that ran. An old file as a whole may not fit the new library."""
-    good, bad = trials.good, trials.bad
+def _definitions(
+    trials: Trials, weighed: Suspects, base: Wheel, other: Wheel
+) -> tuple[Hunks, list[Hunk]] | None:
+    """Exchange single functions that ran or that the error names. A whole file may not fit the library."""
     groups: list[HunkGroup] = [
         (hunk,)
         for name in weighed.changed
         if weighed.was_used(name)
-        for hunk in definitions_of(name, bad.read(name), good.read(name))
+        for hunk in definitions_of(name, base.read(name), other.read(name))
         if weighed.ran(name, hunk.functions)
     ]
     weights = weighed.groups(groups)
-    parts = Hunks(bad, good, list(weights))
-    chosen = minimise_by_weight(parts, weights, _turning(trials, bad, 2 * _RUNS_FOR_ONE_PART))
+    parts = Hunks(base, other, list(weights))
+    chosen = minimise_by_weight(parts, weights, _turning(trials, base, 2 * _RUNS_FOR_ONE_PART))
     return (parts, [hunk for group in chosen for hunk in group]) if chosen else None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness import files
 from harness.checks.check import OK, Check, Verdict
@@ -21,6 +21,7 @@ from harness.words import counted, listed
 
 _TEST = registry.TEST.name
 _MOST_CHECKS = 200
+_LEFT_BY_A_CURE = 0.01
 _WIDTHS_AWAY, _SHARE_AWAY = 5, 0.1
 """A number is far from a range if it is this many widths of that away, and this share of its largest end."""
 
@@ -43,6 +44,8 @@ class _OutputCheck(RelativeCheck):
     usual: UsualRange | None = None
     """For a number that varies."""
     size: float = field(default=0, compare=False)
+    allowed: float = 0
+    """How far the number may still be from the reference's."""
 
     @property
     def is_of_tests(self) -> bool:
@@ -59,6 +62,12 @@ class _OutputCheck(RelativeCheck):
             return None if ending == OK else ending
         found = differences.between(self.reference, cell).get(self.place)
         if not found or (self.usual and not _is_far(found.now, self.usual)):
+            return OK
+        if (
+            found.before is not None
+            and found.now is not None
+            and abs(found.now - found.before) < self.allowed
+        ):
             return OK
         if self.place.kind == "too long":
             return None
@@ -85,6 +94,16 @@ class PrintedOutput(Judge):
             _OutputCheck(_TEST, _title(x), place=x, reference=before, usual=ranges.get(x), size=sizes[x])
             for x in largest
         ]
+
+    def for_a_cure(self, pair: Pair) -> Check:
+        """A release may change a number a little for a good reason, and much for a bad one."""
+        check = pair.check
+        assert isinstance(check, _OutputCheck)
+        assert check.reference is not None
+        found = differences.between(check.reference, pair.bad).get(check.place)
+        if not found or found.before is None or found.now is None or not math.isfinite(found.now):
+            return check
+        return replace(check, allowed=_LEFT_BY_A_CURE * abs(found.now - found.before))
 
     def cost(self, pair: Pair) -> float:
         """The largest difference is searched first, and so gives the finding its message."""

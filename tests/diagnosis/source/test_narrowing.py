@@ -191,3 +191,23 @@ def test_a_single_function_is_put_back_where_the_old_file_does_not_fit_the_new_l
     found = narrowing.narrow(Planted(tmp_path, good, bad, is_good))
     assert found.functions == ["predict"]
     assert found.base.label == "2"
+
+
+@pytest.mark.parametrize("needs_more", [False, True])
+def test_a_method_that_was_removed_is_found_although_neither_file_fits_the_other_library(
+    tmp_path, needs_more
+):
+    text = "ABI = {}\n\n\nclass Box:\n    def first(self):\n        return 1\n{}".format
+    good = {"lib/box.py": text(1, "\n    def gone(self):\n        return 2\n").encode(), "lib/_c.so": b"1"}
+    bad = {"lib/box.py": text(2, "").encode(), "lib/_c.so": b"2"}
+
+    def is_good(files):
+        if b"ABI = " + files["lib/_c.so"] not in files["lib/box.py"]:
+            return None
+        has_it = b"def gone" in files["lib/box.py"]
+        return None if has_it and needs_more and files["lib/_c.so"] == b"2" else has_it
+
+    trials = Planted(tmp_path, good, bad, is_good)
+    found = narrowing.narrow(trials)
+    assert found.functions == ["Box.gone"]
+    assert found.base is (trials.good if needs_more else trials.bad)

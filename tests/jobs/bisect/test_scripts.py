@@ -126,6 +126,18 @@ assert lib.N < 6
     assert tool(*words).results["steps"]["executed"] == 12
 
 
+def test_a_cure_may_leave_a_harmless_part_of_a_printed_change_and_says_so(tool, index, lib):
+    for number in (1, 2):
+        index.publish(
+            "converter", f"{number}.0", f"2024-0{number}-01", source=f"N = {number}", requires=["lib"]
+        )
+    source = "import converter, lib\nprint(100.0 if lib.N < 5 else 5.0 if converter.N < 2 else 100.2)"
+    done = bisect(tool, "lib==4.0,converter==1.0", "lib==6.0,converter==1.0", script(tool, source))
+    cure = done.findings[0]["ways_out"][0]
+    assert (cure["versions"], cure["passes"]) == ({"converter": "2.0"}, "nearly")
+    assert "under 1% of the change is left" in done.out
+
+
 def test_a_bisection_from_python(tool, lib, monkeypatch, capfd):
     monkeypatch.chdir(tool.folder)
     for name, value in tool.env.items():
