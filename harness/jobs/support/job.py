@@ -13,6 +13,7 @@ from harness.engine.engine import Engine
 from harness.errors import InputError
 from harness.jobs.support import bounds, scan
 from harness.plan.cells import Cell
+from harness.plan.versions import PYTHON
 from harness.probing.measurements import Measurements
 from harness.regressions import compare
 from harness.regressions.effort import WITHIN_GRID
@@ -25,10 +26,11 @@ from harness.request import requests, states, subjects
 from harness.request.subjects import Subject
 from harness.results.format import Results, Status, Supported
 from harness.spec import pins
+from harness.spec.pins import as_version
 from harness.spec.releases import OWN_PYTHON, Release, by_number
 from harness.spec.states import State, read_day
 from harness.stages.onnxruntime import ONNXRUNTIME
-from harness.words import headline, shortened
+from harness.words import headline, listed, shortened
 
 
 @dataclass
@@ -37,11 +39,14 @@ class Line:
 
     package: str
     releases: list[str]
-    cell: Callable[[str], Cell]
+    cell: Callable[[str, Sequence[str]], Cell]
+    """Gives a release its cell, under further constraints."""
     declared: SpecifierSet | None = None
     doubtful: Sequence[str] = ()
     """The releases that may not install, and are therefore never assumed to work."""
     cells: dict[str, Measured] = field(default_factory=dict)
+    held: list[str] = field(default_factory=list)
+    """Constraints on other packages, whose releases were found to make an edge."""
 
     @property
     def statuses(self) -> dict[str, Status]:
@@ -60,7 +65,7 @@ def support(request: requests.SupportRequest) -> Results:
 
 
 def along(engine: Engine, lines: Sequence[Line], every_release: bool) -> Results:
-    newest = [line.cell(line.releases[-1]) for line in lines]
+    newest = [line.cell(line.releases[-1], ()) for line in lines]
     engine.check_files(newest)
     engine.use_references(newest)  # An old release's own faults must not make the later ones look wrong.
     investigation = Investigation(measurements := Measurements(engine))
@@ -68,6 +73,11 @@ def along(engine: Engine, lines: Sequence[Line], every_release: bool) -> Results
     def results(findings: Sequence[Finding]) -> Results:
         found = measured.of_search(engine, measurements, "support", "support", {x.package for x in lines})
         found.support = list(_records(lines, findings))
+        found.notes += [
+            f"{x.package} was tried with {listed(x.held)} where another release of that fails"
+            for x in lines
+            if x.held
+        ]
         found.verdict = verdict(found.support) if found.support else ""
         return conclusions.conclude(found, recommend(measurements, findings, None, WITHIN_GRID)).results
 
@@ -76,25 +86,44 @@ def along(engine: Engine, lines: Sequence[Line], every_release: bool) -> Results
             x.releases if every_release else scan.first_choice(x.releases, {*_lowest(x), *x.doubtful})
             for x in lines
         ]
-        while any(wanted):
-            asked = [(line, release) for line, own in zip(lines, wanted, strict=True) for release in own]
-            cells = measurements.measure([line.cell(release) for line, release in asked])
-            for (line, release), cell in zip(asked, cells, strict=True):
-                line.cells[release] = cell
-            wanted = [scan.next_choice(line.releases, line.statuses) for line in lines]
-        lost = (
-            check
-            for line in lines
-            for pair in _edges(line)
-            for check in compare.compare(measurements, *pair)[:1]
-        )
-        return investigation.investigate(list(lost), WITHIN_GRID)
+        while True:
+            _measure(measurements, lines, wanted)
+            edges = (pair for line in lines for pair in _edges(line))
+            lost = [check for pair in edges for check in compare.compare(measurements, *pair)[:1]]
+            findings = investigation.investigate(lost, WITHIN_GRID)
+            if not any(wanted := [_without_other_culprits(line, findings) for line in lines]):
+                return findings
 
     with interruption.keeping(lambda: results(investigation.so_far)):
         found = results(investigation.conclude(work))
     is_untested = all(cell.status == "N/A" for cell in found.cells)
     found.exit_code = 3 if is_untested else int(not all(record.specifier for record in found.support))
     return found
+
+
+def _measure(measurements: Measurements, lines: Sequence[Line], wanted: Sequence[Sequence[str]]) -> None:
+    """Measure each line's wanted releases, and then narrow its edges."""
+    while any(wanted):
+        asked = [(line, release) for line, own in zip(lines, wanted, strict=True) for release in own]
+        cells = measurements.measure([line.cell(release, line.held) for line, release in asked])
+        for (line, release), cell in zip(asked, cells, strict=True):
+            line.cells[release] = cell
+        wanted = [scan.next_choice(line.releases, line.statuses) for line in lines]
+
+
+def _without_other_culprits(line: Line, findings: Sequence[Finding]) -> list[str]:
+    """Hold back each dependency that made one of the line's edges. It gives the releases to try again.
+
+    A release has the dependencies of its day, so one of those may have broken on that day.
+    """
+    before, own = len(line.held), list(line.cells.values())
+    for finding in (x for x in findings if x.is_blame and line.package not in x.named):
+        boundary = finding.boundaries[0]
+        good, bad = as_version(boundary.good), as_version(boundary.bad)
+        if good and bad and boundary.package != PYTHON and any(x.pair.bad in own for x in finding.lost):
+            line.held.append(f"{boundary.package}{'<=' if good < bad else '>='}{good}")
+    line.held[:] = dict.fromkeys(line.held)
+    return [x for x, status in line.statuses.items() if status == "NG"] if line.held[before:] else []
 
 
 def _lowest(line: Line) -> list[str]:
@@ -197,7 +226,7 @@ class _Cells:
     package: str
     releases: dict[str, Release]
 
-    def __call__(self, version: str) -> Cell:
+    def __call__(self, version: str, held: Sequence[str]) -> Cell:
         python = self.subject.python or self._python(self.releases[version])
         state = State({self.package: pins.ReleasePin(self.package, version, where="--of")}, python=python)
         cell, _ = states.single_cell(self.engine, self.subject.between(state, state), state)
@@ -205,7 +234,7 @@ class _Cells:
             raise InputError(
                 f"--of {self.package}: no stage installs it", "give a test that uses it, after --"
             )
-        return cell
+        return cell.with_setup(constraints=(*cell.setup.constraints, *held), environment=" ".join(held))
 
     @property
     def doubtful(self) -> list[str]:

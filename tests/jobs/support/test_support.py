@@ -47,6 +47,15 @@ def test_a_projects_bounds_are_checked_and_an_untested_release_is_not_supported(
     assert "is not needed: 8.0 works too" in done.words
 
 
+def test_a_dependency_that_breaks_on_some_day_makes_no_edge_in_another_package(tool, lib, index):
+    index.publish("other", "1.0", "2023-01-01", source="N = 1")
+    index.publish("other", "2.0", "2024-03-15", source="N = 2")
+    command = script(tool, "import lib, other\nassert other.N == 1")
+    done = tool("support", "--of=lib", "--of=other", "--with=lib", "--with=other", "--", *command)
+    assert [x["specifier"] for x in done.results["support"]] == [">=1.0,!=6.0.*", ">=1.0,<2.0"]
+    assert "lib was tried with other<=1.0" in done.words
+
+
 def test_a_failure_by_chance_makes_no_edge(tool, lib, tmp_path_factory):
     once = tmp_path_factory.mktemp("shared") / "once"
     command = script(
