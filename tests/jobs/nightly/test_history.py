@@ -88,8 +88,8 @@ def test_a_pin_that_was_also_latest_keeps_its_history(tmp_path, values):
     third, mail = engine.night(tmp_path, 3, a=values, b=["latest"])
     assert ([x.results.exit_code for x in (*found, third)], mail) == ([False, True, False], "")
     assert shown_rows(third.results) == {
-        "a 1.1": ["NG 1.3", "NG 1.2", "OK 1.1"],
-        "": ["NG 1.2 1.3", "NG 1.1 1.2", "OK 1.1 1.1"],
+        "a 1.1, b of each night": ["NG 1.3", "NG 1.2", "OK 1.1"],
+        "a of each night, b of each night": ["NG 1.2 1.3", "NG 1.1 1.2", "OK 1.1 1.1"],
     }
     assert [(x.first_bad, len(x.cells)) for x in third.results.findings] == [("1.2", 2)]
 
