@@ -31,8 +31,9 @@ class Investigation:
 
     @property
     def so_far(self) -> list[Finding]:
+        """A check at a boundary of a grid is left out until its search ends, since the grid says more."""
         suspected = [finding.as_suspected() for finding in self._suspected]
-        if self._open and not suspected:
+        if self._open and not suspected and not (self._open.grid and self._open.grid.boundaries):
             suspected = [locate.with_suspects_left(self.measurements, self._open)]
         return [*self._confirmed, *suspected]
 

@@ -6,6 +6,8 @@ import graphs
 from helpers import ends
 
 FEW = "--option=export.count=12"
+# Older releases get MaxPool's ceil_mode wrong, and the graphs show it.
+PINS = graphs.PINS | {"onnxruntime": "1.22.1"}
 BREAKING = """
 def slim(model, *_, **__):
     for node in model.graph.node:
@@ -21,7 +23,7 @@ def publish(index):
 
 def test_the_graphs_are_seeded_and_right_under_an_unoptimising_runtime(tool):
     options = {"export": {"count": 30}, "load": {"optimization": "disabled"}}
-    thirty = tool.run(models=["generated_graphs"], packages=graphs.PINS, options=options)
+    thirty = tool.run(models=["generated_graphs"], packages=PINS, options=options)
     twelve = tool("run", "matrix.yaml", FEW, out="few")
     other = tool("run", "matrix.yaml", FEW, "--option=export.seed=1", out="other")
     sources = [[cell["source"] for cell in done.cells] for done in (thirty, twelve, other)]
@@ -33,7 +35,9 @@ def test_the_graphs_are_seeded_and_right_under_an_unoptimising_runtime(tool):
 
 def test_a_maintainer_needs_no_models_and_one_fault_is_one_finding(tool, index):
     publish(index)
-    done = tool("upgrade", "canary", FEW, "--from=onnxslim==1.0", "--to=onnxslim==2.0", *graphs.with_flags())
+    done = tool(
+        "upgrade", "canary", FEW, "--from=onnxslim==1.0", "--to=onnxslim==2.0", *graphs.with_flags(**PINS)
+    )
     (finding,) = done.findings
     assert done.code == 1
     assert ends(finding) == ("introduced", "onnxslim", "1.0", "2.0")
@@ -42,7 +46,7 @@ def test_a_maintainer_needs_no_models_and_one_fault_is_one_finding(tool, index):
 
 def test_of_many_models_the_terminal_shows_the_regressions_and_counts_the_rest(tool, index):
     publish(index)
-    packages = graphs.PINS | {"onnxslim": ["previous", "latest"]}
+    packages = PINS | {"onnxslim": ["previous", "latest"]}
     done = tool.run("--option=export.count=24", models=["generated_graphs"], packages=packages)
     broken = {cell["model"] for cell in done.cells if cell["status"] == "NG"}
     assert set(re.findall(r"(?m)^(graph\S+) +OK +NG$", done.out)) == broken
