@@ -11,7 +11,8 @@ PINS = graphs.PINS | {"onnxruntime": "1.22.1"}
 BREAKING = """
 def slim(model, *_, **__):
     for node in model.graph.node:
-        node.op_type = {"Add": "Sub"}.get(node.op_type, node.op_type)
+        if node.op_type == "Add":
+            raise ValueError(f"{__file__} cannot fold node '{node.output[0]}'")
     return model
 """
 
