@@ -25,6 +25,10 @@ class File(NamedTuple):
     """Its path from `site`."""
     checksum: str
 
+    @property
+    def package(self) -> str:
+        return canonicalize_name(self.distribution.rpartition("-")[0])
+
     def stat(self) -> os.stat_result | None:
         try:
             return os.stat(f"{self.site}/{self.name}")
@@ -48,7 +52,7 @@ def distributions(environment: Path, package: str | None = None) -> Iterable[imp
 
 def files_of(environment: Path, package: str) -> dict[str, Path]:
     """By their paths from site-packages, the package's files, without its metadata and its programs."""
-    own = (x for x in listed(environment) if canonicalize_name(x.distribution.rpartition("-")[0]) == package)
+    own = (x for x in listed(environment) if x.package == package)
     inside = (
         x
         for x in own
