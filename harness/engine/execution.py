@@ -91,9 +91,7 @@ def _attempt(order: Order, work: Path) -> Outcome:
     store, step = order.store, order.step
     inputs = {name: store.folder(x.digest) / x.entry for name, x in step.inputs.items()}
     limits = step.timeout, step.memory_limit
-    call = WorkerCall(
-        work, step.module, step.action, inputs, step.options, *limits, new_process=step.needs_new_process
-    )
+    call = WorkerCall(work, step.module, step.action, inputs, step.options, *limits, process=step.process)
     started = time.monotonic()
     try:
         ended = _run(order, call)

@@ -65,13 +65,16 @@ class Step:
         return not self.is_timing and (not self.command or self.command.reusable)
 
     @property
-    def needs_new_process(self) -> bool:
-        """Forks of one supervisor share its addresses, and so any crash or speed that depends on those.
+    def process(self) -> int | None:
+        """The number of the supervisor that may fork it, or None if it needs one to itself.
 
-        The user's command is a new process anyway, and our own environment is not under test.
+        Forks of one supervisor share its addresses, and so any crash or speed that depends on those. So no
+        two executions of a step have the same. The user's command is a new process anyway, and our own
+        environment is not under test.
         """
-        is_further_evidence = bool(self.repeat) or self.is_sample
-        return is_further_evidence and not self.command and self.environment.info.kind != "own"
+        if self.command or self.environment.info.kind == "own":
+            return 0
+        return None if self.is_sample else self.repeat
 
     @functools.cached_property
     def key(self) -> str:

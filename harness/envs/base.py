@@ -44,7 +44,8 @@ class WorkerCall:
     """The user's limit in bytes; without one, the machine's applies."""
     place: Workplace | None = None
     """For a call that runs the user's command."""
-    new_process: bool = False
+    process: int | None = 0
+    """Calls with the same number may be forks of one process. None asks for a new one."""
     """Whether it needs an address layout of its own, which a fork of a waiting supervisor does not have."""
 
     def write(self, place: Callable[[Path], str] = str) -> None:

@@ -8,6 +8,7 @@ import subprocess
 import threading
 from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from harness import process
 from harness.envs.base import WORKER, Exit, WorkerCall
@@ -33,10 +34,17 @@ _FIXED = {
 }
 SETTINGS = _DEFAULTS | _FIXED
 
+
+class _Key(NamedTuple):
+    identity: str
+    module: str
+    process: int | None = 0
+
+
 _lock = threading.Condition()
-_busy: Counter[tuple[str, str]] = Counter()
+_busy: Counter[_Key] = Counter()
 _idle: list["_Supervisor"] = []
-_cold: set[tuple[str, str]] = set()
+_cold: set[_Key] = set()
 
 
 def variables(keep_python_path: bool) -> dict[str, str]:
@@ -50,8 +58,8 @@ def run(identity: str, python: list[str], env: Mapping[str, str], call: WorkerCa
     call.write()
     if not process.CAN_FORK:
         return _run_unsupervised(python, env, call)
-    key = identity, call.module
-    found = None if call.new_process else _take(key)
+    key = _Key(identity, call.module, call.process)
+    found = None if key.process is None else _take(key)
     try:
         if found and not found.is_ready():
             found.close()
@@ -59,22 +67,22 @@ def run(identity: str, python: list[str], env: Mapping[str, str], call: WorkerCa
         found = found or _start(key, python, env)
         return found.perform(call) if found else _run_unsupervised(python, env, call)
     finally:
-        if not call.new_process:
+        if key.process is not None:
             _give_back(key, found)
         elif found:
             found.close()
 
 
-def _start(key: tuple[str, str], python: list[str], env: Mapping[str, str]) -> "_Supervisor | None":
+def _start(key: _Key, python: list[str], env: Mapping[str, str]) -> "_Supervisor | None":
     """A new supervisor, which has imported the task's module if it is safe to fork after that."""
-    if key[1] not in _NEVER_WARM and key not in _cold:
-        if found := _Supervisor.start(key, [*python, _BOOT, "serve", key[1]], env):
+    if key.module not in _NEVER_WARM and (task := _Key(key.identity, key.module)) not in _cold:
+        if found := _Supervisor.start(key, [*python, _BOOT, "serve", key.module], env):
             return found
-        _cold.add(key)  # The import failed, or left threads. The step will show which.
+        _cold.add(task)  # The import failed, or left threads. The step will show which.
     return _Supervisor.start(key, [*python, _BOOT, "serve"], env)
 
 
-def _take(key: tuple[str, str]) -> "_Supervisor | None":
+def _take(key: _Key) -> "_Supervisor | None":
     """An idle supervisor, or one whose step ends soon. `_give_back` has to follow, even without one."""
 
     def find() -> "_Supervisor | None":
@@ -88,11 +96,14 @@ def _take(key: tuple[str, str]) -> "_Supervisor | None":
     return found
 
 
-def _give_back(key: tuple[str, str], supervisor: "_Supervisor | None") -> None:
+def _give_back(key: _Key, supervisor: "_Supervisor | None") -> None:
     with _lock:
         _busy[key] -= 1
         _idle.extend([supervisor] if supervisor else [])
-        surplus = _idle.pop(0) if len(_idle) > _IDLE_LIMIT else None
+        # Those for repeats are the least likely to be needed again.
+        surplus = min(_idle, key=lambda idle: not idle.key.process) if len(_idle) > _IDLE_LIMIT else None
+        if surplus:
+            _idle.remove(surplus)
         _lock.notify_all()
     if surplus:
         surplus.close()
@@ -100,7 +111,7 @@ def _give_back(key: tuple[str, str], supervisor: "_Supervisor | None") -> None:
 
 def start_early(identity: str, python: list[str], env: Mapping[str, str], module: str) -> None:
     """Have a supervisor import the task's module now, while this process does something else."""
-    key = identity, module
+    key = _Key(identity, module)
     with _lock:
         if process.CAN_FORK and key not in _cold and not any(idle.key == key for idle in _idle):
             _idle.append(_Supervisor(key, [*python, _BOOT, "serve", module], env))
@@ -109,7 +120,7 @@ def start_early(identity: str, python: list[str], env: Mapping[str, str], module
 def close(identity: str | None = None) -> None:
     """End the idle supervisors of one environment, or of all."""
     with _lock:
-        closing = [idle for idle in _idle if identity in (None, idle.key[0])]
+        closing = [idle for idle in _idle if identity in (None, idle.key.identity)]
         _idle[:] = [idle for idle in _idle if idle not in closing]
     for supervisor in closing:  # They all die at once, and only then is each one waited for.
         supervisor.kill()
@@ -127,14 +138,14 @@ def _run_unsupervised(python: list[str], env: Mapping[str, str], call: WorkerCal
 
 
 class _Supervisor:
-    def __init__(self, key: tuple[str, str], command: list[str], env: Mapping[str, str]) -> None:
+    def __init__(self, key: _Key, command: list[str], env: Mapping[str, str]) -> None:
         self.key = key
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self._child = process.start(command, env, bufsize=0, **streams)
         self._has_started = False
 
     @classmethod
-    def start(cls, key: tuple[str, str], command: list[str], env: Mapping[str, str]) -> "_Supervisor | None":
+    def start(cls, key: _Key, command: list[str], env: Mapping[str, str]) -> "_Supervisor | None":
         supervisor = cls(key, command, env)
         if supervisor.is_ready():
             return supervisor

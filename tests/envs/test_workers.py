@@ -45,7 +45,9 @@ def test_steps_wait_for_a_busy_supervisor_before_they_start_another(tmp_path, st
     assert (statuses, started()) == (["OK"] * 4, 1)
 
 
-def test_first_executions_share_a_supervisor_and_each_repeat_has_its_own(tmp_path, started):
+def test_only_executions_with_the_same_number_share_a_supervisor(tmp_path, started):
     assert ([check(tmp_path, x) for x in (0, 1)], started()) == (["OK"] * 2, 1)
-    assert ([check(tmp_path, x, new_process=True) for x in (2, 3)], started()) == (["OK"] * 2, 3)
-    assert (check(tmp_path, 4), started()) == ("OK", 3)
+    assert ([check(tmp_path, x, process=None) for x in (2, 3)], started()) == (["OK"] * 2, 3)
+    repeats = [check(tmp_path, at, process=number) for at, number in enumerate((1, 2, 1, 2), 20)]
+    assert (repeats, started()) == (["OK"] * 4, 5)
+    assert (check(tmp_path, 4), started()) == ("OK", 5)
