@@ -1,7 +1,7 @@
 """Which explanation and which workaround belongs to which finding."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from harness.checks.measured import Measured, failure_of
 from harness.regressions import reach
@@ -34,6 +34,8 @@ class AnsweredFinding:
     """One that explains several findings stands under the first."""
     workaround: Workaround | None
     """Of those that were seen to cure the finding's failure, the one that gives up least."""
+    symptoms: tuple[StoredFinding, ...] = ()
+    """After `by_cause`, the further findings that have its cause."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,21 @@ def of(results: Results) -> AnsweredFindings:
         for number, finding in enumerate(results.findings, 1)
     ]
     return AnsweredFindings(answers, explained)
+
+
+def by_cause(answers: Iterable[AnsweredFinding]) -> list[AnsweredFinding]:
+    """One for all the findings that were traced to the same functions of one release, or the same passes."""
+    groups: dict[Hashable, list[AnsweredFinding]] = {}
+    for answer in answers:
+        x, passes = answer.finding, {tuple(y.explanation.culprits) for y in answer.explained}
+        if x.source and x.source.files:
+            cause: Hashable = x.source.is_finished and bool(x.source.functions) and x.source.diff
+        else:
+            cause = len(passes) == 1 and passes.pop()
+        release = x.kind, x.package, x.last_good, x.first_bad, x.known
+        is_traced = cause and x.kind == "introduced" and not x.unsteady
+        groups.setdefault((release, cause) if is_traced else answer.number, []).append(answer)
+    return [replace(first, symptoms=tuple(x.finding for x in rest)) for first, *rest in groups.values()]
 
 
 def _cells_of(pins: PinSet, by_id: dict[str, CellResult], cells: Sequence[CellResult]) -> list[CellResult]:

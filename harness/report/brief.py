@@ -17,7 +17,7 @@ _LONGEST_MESSAGE = 2 * _ONE_LINE
 def render(results: Results) -> str:
     found, has_table = answers.of(results), results.job in ("run", "nightly") or results.hosts
     told = [x for x in found.answers if not terminal.is_told_with_its_fault(x.finding, results.findings)]
-    told = [] if results.support else told
+    told = [] if results.support else answers.by_cause(told)
     is_only_a_tally = results.job == "bisect" and told and not results.partial
     blocks = [
         *(terminal.blocks_of_tables(results) if has_table else _support(results)),
@@ -53,6 +53,7 @@ def _first(answer: AnsweredFinding, folder: str) -> list[str]:
         *_row("where", clipped(finding.line, _ONE_LINE)),
         *_row("cause", _cause(finding, answer.explained)),
         *_row("affects", _affected(finding)),
+        *_symptoms(answer),
         *_row("checked", _checked(finding)),
     ]
     ways = [_way(way, finding) for way in finding.ways_out]
@@ -71,9 +72,15 @@ def _further(answer: AnsweredFinding) -> str:
     rows = (
         _row("cause", _cause(finding, answer.explained)),
         _row("affects", _affected(finding)),
+        _symptoms(answer),
         _row("way out", way),
     )
     return "\n".join([*_heading(finding), *(line for row in rows for line in row)])
+
+
+def _symptoms(answer: AnsweredFinding) -> list[str]:
+    words = (f"{_affected(x) or 'another failure'} at {x.stage}" for x in answer.symptoms)
+    return _row("also", f"with the same cause, {listed(words, 2)}") if answer.symptoms else []
 
 
 def _apart(explained: Explained, results: Results) -> list[str]:

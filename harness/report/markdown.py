@@ -169,7 +169,7 @@ def upstream_block(results: Results) -> str:
     """For each release that a search has blamed: the verdict, its cause, the system, and how to repeat it."""
     found = answers.of(results).answers if results.job in ("bisect", "upgrade", "nightly") else []
     told = (x for x in found if not terminal.is_told_with_its_fault(x.finding, results.findings))
-    blames = [x for x in told if x.finding.kind in ("introduced", "together", "fixed")]
+    blames = [x for x in answers.by_cause(told) if x.finding.kind in ("introduced", "together", "fixed")]
     return "\n\n---\n\n".join(_issue(answer, results) for answer in blames[:_MOST_ISSUES])
 
 
@@ -178,6 +178,11 @@ def _issue(answer: answers.AnsweredFinding, results: Results) -> str:
     for explanation in (x.explanation for x in answer.explained):
         attached = f" The reproducer is {explanation.bug_folder}/." if explanation.bug_folder else ""
         parts.append(text(explanation.summary + attached))
+    for other in answer.symptoms:
+        parts += [
+            text(f"With the same cause, {listed(other.models, 3)} at {other.stage}:"),
+            block(other.message),
+        ]
     bad = results.by_id().get(next((key for _, key in answer.finding.pairs), ""))
     environments = (
         [results.environments[key] for key in bad.environments.values() if key in results.environments]

@@ -172,5 +172,6 @@ def _not_compared(olds: Sequence[Measured], news: Sequence[Measured]) -> list[st
 
 
 def _at_most(notes: list[str]) -> list[str]:
-    more = len(notes) - _MOST_NOTES
-    return [*notes[:_MOST_NOTES], f"there are {more} more of this kind"] if more > 0 else notes
+    if (more := len(notes) - _MOST_NOTES) <= 0:
+        return notes
+    return [*notes[: _MOST_NOTES - 1], f"{notes[_MOST_NOTES - 1]} ({more} more of this kind are left out)"]
