@@ -25,8 +25,8 @@ def render(results: Results) -> str:
         "" if is_only_a_tally else terminal.wrap(results.verdict),
         *(terminal.wrap(f"{news.title(x)}: {x.words}") for x in results.changes[:_MOST_CHANGES]),
         *(terminal.wrap(x.words) for x in results.disagreements[:_MOST_CHANGES]),
-        *(block for answer in told[:1] for block in _first(answer, results.folder)),
-        *(_further(answer) for answer in told[1:_MOST_FINDINGS]),
+        *(block for answer in told[:1] for block in _first(answer, results)),
+        *(_further(answer, results) for answer in told[1:_MOST_FINDINGS]),
         f"The report has {counted(len(told) - _MOST_FINDINGS, 'more finding')}."
         if told[_MOST_FINDINGS:]
         else "",
@@ -46,19 +46,19 @@ def _heading(finding: StoredFinding) -> list[str]:
     return [terminal.wrap(finding.summary + (" (known)" if finding.known else "")), *_row(title, message)]
 
 
-def _first(answer: AnsweredFinding, folder: str) -> list[str]:
+def _first(answer: AnsweredFinding, results: Results) -> list[str]:
     finding = answer.finding
     lines = [
         *_heading(finding),
         *_row("where", clipped(finding.line, _ONE_LINE)),
         *_row("cause", _cause(finding, answer.explained)),
         *_row("affects", _affected(finding)),
-        *_symptoms(answer),
+        *_also(answer, results),
         *_row("checked", _checked(finding)),
     ]
     ways = [_way(way, finding) for way in finding.ways_out]
     ways += [_workaround(answer.workaround.python, answer.workaround.words)] if answer.workaround else []
-    ways += [f"  {command}"] if (command := upstream.patch_command(finding, folder)) else []
+    ways += [f"  {command}"] if (command := upstream.patch_command(finding, results.folder)) else []
     blocks = ["\n".join(lines), "\n".join(["Each of these was tried, and works:", *ways]) if ways else ""]
     if finding.command:
         title = "To narrow it down:" if finding.command_does == "bisect" else "To find out why:"
@@ -66,21 +66,27 @@ def _first(answer: AnsweredFinding, folder: str) -> list[str]:
     return blocks
 
 
-def _further(answer: AnsweredFinding) -> str:
+def _further(answer: AnsweredFinding, results: Results) -> str:
     finding = answer.finding
     way = next(map(ways_out.action, finding.ways_out), answer.workaround.words if answer.workaround else "")
     rows = (
         _row("cause", _cause(finding, answer.explained)),
         _row("affects", _affected(finding)),
-        _symptoms(answer),
+        _also(answer, results),
         _row("way out", way),
     )
     return "\n".join([*_heading(finding), *(line for row in rows for line in row)])
 
 
-def _symptoms(answer: AnsweredFinding) -> list[str]:
-    words = (f"{_affected(x) or 'another failure'} at {x.stage}" for x in answer.symptoms)
-    return _row("also", f"with the same cause, {listed(words, 2)}") if answer.symptoms else []
+def _also(answer: AnsweredFinding, results: Results) -> list[str]:
+    finding, by_id = answer.finding, results.by_id()
+    if answer.symptoms:
+        words = (f"{_affected(x) or 'another failure'} at {x.stage}" for x in answer.symptoms)
+        return _row("also", f"with the same cause, {listed(words, 2)}")
+    cells = [by_id[key] for key in finding.cells if key in by_id]
+    errors = evidence.other_errors(finding.tests, finding.signature, cells)
+    more = f" (and {counted(len(errors) - 1, 'more error')})" if errors[1:] else ""
+    return _row("also", clipped(signatures.readable(errors[0].message), _ONE_LINE) + more) if errors else []
 
 
 def _apart(explained: Explained, results: Results) -> list[str]:

@@ -6,19 +6,21 @@ from harness.checks.check import OK
 from harness.plan.versions import by_package
 from harness.regressions.findings import Ambiguous, Finding, NeverWorked
 from harness.report.findings import is_about_values
-from harness.results.format import CellResult, Results, ShapeResult
+from harness.results.format import CellResult, Results, ShapeResult, StageResult
 from harness.search.fixes import LaterReleases
 from harness.search.lines import Boundary
 from harness.spec import user_test
 from harness.stages import registry
 from harness.stages.base import Role
 from harness.stages.benchmark import METRICS
-from harness.words import counted, listed, night_in_words
+from harness.words import counted, headline, listed, night_in_words
 
 _SIDES = {
     "producer": "The producer is at fault: the result follows what exported the model, not what loads it.",
     "consumer": "The consumer is at fault: the result follows what loads the model, not what exported it.",
 }
+
+_MOST_ERRORS = 5
 
 
 def details(finding: Finding, cells: Sequence[CellResult], results: Results) -> Iterator[str]:
@@ -28,6 +30,9 @@ def details(finding: Finding, cells: Sequence[CellResult], results: Results) -> 
     if finding.failure.line:
         yield f"Your code fails at {finding.failure.line}"
     yield from (f"Also, {words}" for words in finding.differences)
+    others = other_errors(finding.tests, finding.failure.signature, cells)
+    for x in others[:_MOST_ERRORS]:
+        yield f"{x.case} has another error, whose cause in the release may differ: {headline(x.message)}"
     yield from _boundaries(finding)
     yield from _good_side(finding)
     yield from _other_packages(finding)
@@ -55,6 +60,16 @@ def details(finding: Finding, cells: Sequence[CellResult], results: Results) -> 
         yield f"{counted(len(finding.tests), 'test')} affected: {listed(finding.tests)}."
     if finding.models != (user_test.NAME,) or any(cell.runtime for cell in cells):
         yield f"{counted(len(finding.models), 'model')} affected: {listed(finding.models)}."
+
+
+def other_errors(
+    tests: Sequence[str], signature: str | None, cells: Sequence[CellResult]
+) -> list[StageResult]:
+    """One test for each further error among those that a release breaks."""
+    found, lost = dict[str | None, StageResult](), set(tests)
+    for stage in (x for cell in cells for x in cell.stages if x.status == "NG" and x.case in lost):
+        found.setdefault(stage.signature, stage)
+    return [stage for key, stage in found.items() if key != signature] if tests[1:] else []
 
 
 def _boundaries(finding: Finding) -> Iterator[str]:

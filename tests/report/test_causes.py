@@ -6,7 +6,7 @@ import pytest
 
 from harness.report import brief, markdown
 from harness.report.loading import load_results
-from harness.results.format import FaultSource
+from harness.results.format import FaultSource, StageResult
 
 SAMPLE = Path(__file__).parents[2] / "reports/sample"
 
@@ -34,3 +34,16 @@ def test_two_symptoms_are_one_answer_only_with_the_same_release_and_the_same_cha
     assert (terminal.count(" introduced "), upstream.count("To repeat it:")) == (told, told)
     assert "second" in terminal
     assert "It hangs" in upstream
+
+
+def test_a_second_error_among_the_tests_that_a_release_breaks_is_shown():
+    results = load_results(SAMPLE)
+    results.findings = results.findings[:1]
+    (finding,) = results.findings
+    finding.tests = ["test_a", "test_b", "test_c"]
+    errors = {"test_a": finding.signature, "test_b": finding.signature, "test_c": "gone", "test_old": "old"}
+    results.by_id()[finding.cells[0]].stages = [
+        StageResult(stage="test", status="NG", case=test, signature=error, message=f"Error: {error}")
+        for test, error in errors.items()
+    ]
+    assert "  also     Error: gone\n" in brief.render(results)
