@@ -86,7 +86,11 @@ def _also(answer: AnsweredFinding, results: Results) -> list[str]:
     cells = [by_id[key] for key in finding.cells if key in by_id]
     errors = evidence.other_errors(finding.tests, finding.signature, cells)
     more = f" (and {counted(len(errors) - 1, 'more error')})" if errors[1:] else ""
-    return _row("also", clipped(signatures.readable(errors[0].message), _ONE_LINE) + more) if errors else []
+    return (
+        _row("also", clipped(signatures.readable(errors[0].message), _LONGEST_MESSAGE) + more)
+        if errors
+        else []
+    )
 
 
 def _apart(explained: Explained, results: Results) -> list[str]:
