@@ -65,6 +65,8 @@ class Investigation:
         if effort.new_releases and found:
             effort.budget.start()
             found = merging.across_models(x for finding in found for x in self._with_fix(finding, effort))
+        for finding in (x for x in found if x.is_blame):  # A search can meet losses that it was not given.
+            self.measurements.note_lost(finding.pair)
         return sorted(found, key=lambda finding: isinstance(finding.cause, Flaky))
 
     def _round(self, waiting: Sequence[Lost], effort: Effort) -> list[Finding]:

@@ -152,7 +152,7 @@ def _checked(finding: StoredFinding) -> str:
             f"it may have come with {listed(finding.untested, 4)}, which "
             f"{'are' if finding.untested[1:] else 'is'} untested"
         )
-    if finding.moved and not (finding.source and finding.source.files):
+    if finding.package and finding.moved and not (finding.source and finding.source.files):
         parts.append(f"{listed(finding.moved, 3)} had to move too, and may be the cause")
     elif finding.cleared:
         parts.append(f"{listed(finding.cleared, 3)} {'are' if finding.cleared[1:] else 'is'} not the cause")

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness import toml
-from harness.spec.freeze import Freeze, read_freeze
+from harness.spec.freeze import Freeze, FreezeEntry, holds, read_freeze
 from harness.spec.lock_selection import poetry_range
 from harness.spec.pins import ReleasePin, required_name
 from harness.spec.text import read_text
@@ -41,6 +42,18 @@ def requirements(freeze: Freeze) -> list[str] | None:
         if path := next((x for x in (freeze.path.parent / name, Path(name)) if x.is_file()), None):
             stated += _of_file(read_freeze(path))
     return [*(x for x in stated if required_name(x) in roots), *sorted(roots)]
+
+
+def ranges(freeze: Freeze, python: str) -> list[str]:
+    """The file's own lines such as `numpy<2`, unless its pin overrules them. conda's stand for pins."""
+    merged = freeze.for_python(python)
+
+    def counts(entry: FreezeEntry) -> bool:
+        pin = merged[entry.package].pin
+        return not isinstance(pin, ReleasePin) or SpecifierSet(entry.specifier).contains(pin.version, True)
+
+    own = (x for x in freeze.entries if x.specifier and not x.from_conda and holds(x.marker, python))
+    return [x.package + x.specifier for x in own if counts(x)]
 
 
 def _of_file(freeze: Freeze) -> Iterator[str]:

@@ -11,7 +11,7 @@ from harness.jobs.upgrade import applying, holding_back, moves, target
 from harness.judges.printed import judge as printed
 from harness.plan.baselines import as_bad_end
 from harness.plan.cells import Cell
-from harness.plan.versions import installed_in
+from harness.plan.versions import PYTHON, installed_in
 from harness.probing.measurements import Measurements
 from harness.regressions.effort import WITHIN_GRID, Effort
 from harness.regressions.investigate import Investigation
@@ -57,7 +57,7 @@ def upgrade(request: requests.UpgradeRequest) -> Results:
         owned.clear(out, beside.UPGRADED)
         if found.news:
             before, after = (_installed(job.engine, side) for side in zip(*ends, strict=True))
-            ranges = [x.package + x.specifier for x in old.freeze.entries]
+            ranges = declared.ranges(old.freeze, after[PYTHON])
             held = () if new else moves.held_back(job.engine, [*(wanted or ()), *ranges], after, as_of)
             results.notes += [*moves.notes(before, after), *held]
             if file and results.recommendation and results.recommendation.sets[0].pins != before:
@@ -139,7 +139,7 @@ def _ends(
     for subject, before, after in zip(asked, befores, afters, strict=True):
         first, last = (
             before.with_setup(environment="from"),
-            after if new else target.newest(after, subject, wanted),
+            after if new else target.newest(after, subject, old.freeze, wanted),
         )
         ends.append((first, as_bad_end(last.with_setup(environment="to"), first)))
     idle.refuse(engine, [cell for pair in ends for cell in pair])

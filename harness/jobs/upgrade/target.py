@@ -34,7 +34,7 @@ def by_uv(engine: Engine, request: requests.UpgradeRequest, old: Freeze) -> Stat
     return replace(new, freeze=replace(new.freeze, projects=projects, notes=[], python_hints=[]))
 
 
-def newest(cell: Cell, subject: Subject, asked: list[str] | None) -> Cell:
+def newest(cell: Cell, subject: Subject, old: Freeze, asked: list[str] | None) -> Cell:
     """Each package at its newest release. With `asked`, only what those requirements still need is installed.
 
     The lower limits keep the resolver from making room for one package by taking another back.
@@ -51,5 +51,5 @@ def newest(cell: Cell, subject: Subject, asked: list[str] | None) -> Cell:
             text for text in wanted if required_name(text) not in listed or text in subject.matrix.for_test
         )
         wanted = *kept, *(f"{x.name}[{','.join(sorted(x.extras))}]".removesuffix("[]") for x in own)
-    caps = (f"{x.name}{x.specifier}" for x in own if x.specifier)
+    caps = *(f"{x.name}{x.specifier}" for x in own if x.specifier), *declared.ranges(old, cell.setup.python)
     return free.with_setup(constraints=(*free.setup.constraints, *floors, *caps), for_test=wanted)
