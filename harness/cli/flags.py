@@ -101,6 +101,8 @@ def parse(command: str, about: str, words: list[str]) -> requests.Request:
     parsed, unknown = parser.parse_known_args(words[:at])
     for word in unknown:
         close = word.startswith("--") and nearest(word.partition("=")[0], parser._option_string_actions)
+        if not word.startswith("-") and "command" in fields and at == len(words):
+            close = "put -- before your own command"
         raise InputError(f"unrecognized arguments: {word}", close or f"see `{parser.prog} --help`")
     given = {name: value for name, value in vars(parsed).items() if value is not None}
     for name in (x for x in fields if fields[x].is_required() and x not in given):

@@ -52,9 +52,8 @@ def _execute(command: str = "", *words: str) -> int:
     elif command in ("-h", "--help"):
         print(_HELP.format("\n".join(f"  {name:<9}{about}" for name, about in COMMANDS.items())))
     else:
-        raise InputError(
-            f"unknown command {command!r}" if command else "name a command", nearest(command, COMMANDS)
-        )
+        hint = f"did you mean run {command}?" if os.path.isfile(command) else nearest(command, COMMANDS)
+        raise InputError(f"unknown command {command!r}" if command else "name a command", hint)
     return 0
 
 

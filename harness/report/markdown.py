@@ -68,7 +68,8 @@ def _applied(results: Results) -> list[str]:
     if not (applied := results.applied):
         return []
     caps = (
-        f"Declare {listed(applied.caps)}, so that the next upgrade does not bring this back."
+        f"Declare {listed(applied.caps)} in your requirements, so that the next upgrade does "
+        f"not bring this back."
         if applied.caps
         else ""
     )

@@ -87,7 +87,10 @@ def lines_to_apply(results: Results) -> list[str]:
         return []
     lines = [wrap(applied.words)] if applied.words else []
     lines += ["To apply it:", f"  {applied.command}"] if applied.command else []
-    caps = f"Declare {listed(applied.caps)}, so that the next upgrade does not bring this back."
+    caps = (
+        f"Declare {listed(applied.caps)} in your requirements, so that the next upgrade does "
+        f"not bring this back."
+    )
     return [*lines, wrap(caps)] if applied.caps else lines
 
 

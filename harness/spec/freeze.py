@@ -223,12 +223,13 @@ class _Reader:
             self.found.with_extras.append(f"{parsed.name}[{','.join(sorted(parsed.extras))}]")
         if parsed.url:
             self._located(parsed.name, parsed.url, at)
-        elif version := pins.exact_version(parsed):
+            return
+        allowed = str(parsed.specifier)
+        if version := pins.exact_version(parsed):
             self._release(parsed.name, version, at)
-        else:
-            entry = FreezeEntry(
-                parsed.name, None, str(parsed.specifier), at.marker, at.installs, (), at.from_conda
-            )
+            allowed = ",".join(sorted(str(x) for x in parsed.specifier if not x.operator.startswith("==")))
+        if allowed or not version:
+            entry = FreezeEntry(parsed.name, None, allowed, at.marker, at.installs, (), at.from_conda)
             self.found.entries.append(entry)
             self.ranges.append((entry, at.where))
 

@@ -79,7 +79,7 @@ def test_where_nothing_runs_the_cell_is_na_and_a_frozen_axis_is_still_ng(tool):
         ([4, 6], "OK"),
         ([8, 6], "NG"),
     ]
-    assert "nor with n at any of 2, 3, 5, 6, 12" in cells["traced"]["notes"][1]
+    assert "nor with the dimension n set to any of 2, 3, 5, 6, 12" in cells["traced"]["notes"][1]
 
 
 def test_stated_sizes_are_judged_as_they_are(tool):

@@ -39,13 +39,15 @@ def other_sizes(controls: ControlRuns, cases: list[Case], failed: Collection[int
         case = cases[number]
         if not case.varies or controls.runs_anywhere(case.inputs):
             continue
-        start = f"nothing runs {controls.run.cell.model.name} on {shapes_in_words(case.shapes)}"
+        start = f"no runtime that was tried runs this model on the input {shapes_in_words(case.shapes)}"
         if found := _first_that_runs(controls, case, example):
             revised[number] = found[1]
             notes.append(f"{start}, so it was given {shapes_in_words(found[1].shapes)} instead")
         else:
             sizes = sorted({guess["sizes"][case.varies] for guess in case.instead})
-            notes.append(f"{start}, nor with {case.varies} at any of {', '.join(map(str, sizes))}")
+            notes.append(
+                f"{start}, nor with the dimension {case.varies} set to any of {', '.join(map(str, sizes))}"
+            )
     unique = {case.inputs.digest: case for case in revised}
     return Revision(list(unique.values()), notes)
 

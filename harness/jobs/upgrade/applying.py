@@ -96,7 +96,7 @@ def apply(
         _replace(file.path.resolve(), content)
         applied.is_written, applied.words, applied.command = (
             True,
-            f"{shown(file.path)} now has that set.",
+            f"{shown(file.path)} now has the versions that were measured OK.",
             install,
         )
     return applied
@@ -136,8 +136,8 @@ def _requirements(
     python: str,
     installs_all: bool,
 ) -> bytes:
-    """A file that pins all that was installed gets the new packages too. Any other gets those that are
-    held.
+    """A file that pins all that was installed gets the new packages too. Any other gets those that it
+    names, and those that are held.
     """
     pinned, listed_names = _pinned(file.freeze, python), {x.package for x in file.freeze.entries}
     moved = (
@@ -146,14 +146,18 @@ def _requirements(
     versions = {name: measured.get(name) for name in moved}
     if builds := [name for name, label in versions.items() if label and not as_version(label)]:
         raise Unavailable(f"{listed(builds)} was measured in a build that is no release")
+    for allowed in map(Requirement, declared.ranges(file.freeze, python)):
+        version = as_version(measured.get(required_name(str(allowed)), ""))
+        if version and not allowed.specifier.contains(version, prereleases=True):
+            raise Unavailable(f"it asks for {allowed}, and {version} was measured")
     is_whole = (
         b"--hash" in file.content
         or b"# via" in file.content
         or all(x in listed_names for x in old if x != PYTHON and as_version(old[x]))
     )
-    new = (
-        name for name in measured if name not in pinned and (name in held or (is_whole and name not in old))
-    )
+    changed = (name for name in measured if name not in pinned and old.get(name) != measured[name])
+    new = [name for name in changed if name in listed_names or (is_whole and name not in old)]
+    new += [name for name in held if name in measured and name not in pinned]
     appended = {name: measured[name] for name in new if as_version(measured[name])}
     return requirements_file.moved(
         file.content, versions, appended, python, lambda pins: engine.hashes(pins, python)

@@ -59,8 +59,9 @@ def upgrade(request: requests.UpgradeRequest) -> Results:
             before, after = (_installed(job.engine, side) for side in zip(*ends, strict=True))
             ranges = declared.ranges(old.freeze, after[PYTHON])
             held = () if new else moves.held_back(job.engine, [*(wanted or ()), *ranges], after, as_of)
-            results.notes += [*moves.notes(before, after), *held]
-            if file and results.recommendation and results.recommendation.sets[0].pins != before:
+            chosen = results.recommendation.sets[0].pins if results.recommendation else before
+            results.notes += [*moves.notes(before, after if chosen == before else chosen), *held]
+            if file and chosen != before:
                 results.applied = applying.apply(job.engine, request, file, results, before, out)
         causes.add(job, request, found, effort)
         return job.save(results, results.exit_code)

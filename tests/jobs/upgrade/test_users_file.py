@@ -85,6 +85,25 @@ def test_a_compiled_file_keeps_its_comments_and_gets_new_hashes(tool, publish):
     assert uv(tool, "pip", "freeze").split() == ["capped==2.0", "fresh==1.0", "lib==2.0", "other==3.0"]
 
 
+@pytest.mark.parametrize("line", ["lib==1.0,<3", "lib==1.0\nlib<3"])
+def test_a_cap_in_a_plain_list_holds_the_upgrade_back(tool, publish, line):
+    (file := tool.folder / "requirements.txt").write_text(f"{line}\nother==1.0\n")
+    publish()
+    done = tool("upgrade", "--from", file.name, "--write", "--", *script(tool, CHECK))
+    assert (done.code, "hold back lib at 2.0" in done.words) == (0, True)
+    assert file.read_text() == f"{line.replace('1.0', '2.0')}\nother==3.0\n"
+
+
+def test_a_file_is_not_written_with_a_version_that_its_own_range_excludes(tool, publish):
+    (file := tool.folder / "requirements.txt").write_text("other<2\n")
+    publish()
+    done = tool(
+        "upgrade", "--from", file.name, "--to=other==3.0", "--write", "--", *script(tool, "import other")
+    )
+    assert "it asks for other<2, and 3.0 was measured" in done.words
+    assert (file.read_text(), done.results["applied"].get("command", "")) == ("other<2\n", "")
+
+
 def test_a_file_that_changes_during_the_job_is_not_replaced(tool, publish):
     publish()
     (path := tool.folder / "pins.txt").write_text("other==1.0\n")
