@@ -24,8 +24,6 @@ from harness.report.loading import load_results
 
 _PYTHON, _NUMPY = "3.10", "numpy==1.26.4"
 _SCRIPT = """\
-import os
-print(file=open(os.environ["RUNS"], "a"))
 import numpy as np
 import onnxruntime
 
@@ -50,26 +48,21 @@ def race(work: Path, cache: Cache) -> tuple[Search, Search]:
     folder = work / "bisection"
     folder.mkdir(exist_ok=True)
     workloads.faulty_models(folder)
-    os.environ["RUNS"] = str(folder.with_name("runs"))
     (folder / "check.py").write_text(_SCRIPT)
     python = Interpreters(Uv(config.discover(), offline=False), cache).obtain(_PYTHON, download=True).path
-    ours = _median(folder, lambda: _ours(folder, cache))
-    loop = _median(folder, lambda: _loop(folder, python))
+    ours = _median(lambda: _ours(folder, cache))
+    loop = _median(lambda: _loop(folder, python))
     if ours.first_bad != loop.first_bad:
         raise SystemExit(f"the shell loop blames {loop.first_bad} and we blame {ours.first_bad}")
     return ours, loop
 
 
-def _median(folder: Path, search: Callable[[], tuple[float, float, str]]) -> Search:
-    def counted() -> Search:
-        folder.with_name("runs").write_text("")
-        return Search(*search(), len(folder.with_name("runs").read_text().splitlines()))
-
+def _median(search: Callable[[], Search]) -> Search:
     search()
-    return median_run(counted, lambda found: found.seconds)
+    return median_run(search, lambda found: found.seconds)
 
 
-def _ours(folder: Path, cache: Cache) -> tuple[float, float, str]:
+def _ours(folder: Path, cache: Cache) -> Search:
     forget_results(cache)
     good, *_, bad = workloads.RUNTIME_RELEASES
     command = [sys.executable, "-m", "harness", "bisect", f"--cache-dir={cache.root}", "--out=out"]
@@ -77,12 +70,14 @@ def _ours(folder: Path, cache: Cache) -> tuple[float, float, str]:
     command += [f"--python={_PYTHON}", f"--with={_NUMPY}", "--", "python", "check.py"]
     seconds, lines = timed_lines(command, cwd=folder)
     (finding,) = (x for x in load_results(folder / "out").findings if x.kind == "introduced")
-    return seconds, seconds_until(lines, "Suspected"), str(finding.first_bad)
+    runs = sum("] run the test" in line for _, line in lines)
+    return Search(seconds, seconds_until(lines, "Suspected"), str(finding.first_bad), runs)
 
 
-def _loop(folder: Path, python: str) -> tuple[float, float, str]:
+def _loop(folder: Path, python: str) -> Search:
     command = [str(BASELINES / "bisect.sh"), "onnxruntime", " ".join(workloads.RUNTIME_RELEASES)]
     command += [f"--python={python}", f"--with={_NUMPY}", "python", "check.py"]
     path = os.pathsep.join([os.path.dirname(find_uv_bin()), *os.get_exec_path()])
     seconds, output = timed(command, cwd=folder, env=os.environ | workers.SETTINGS | {"PATH": path})
-    return seconds, seconds, output.strip()
+    first_bad, runs = output.split()
+    return Search(seconds, seconds, first_bad, int(runs))

@@ -23,8 +23,7 @@ def count(culprit: int, first_bad: int, cache: Cache) -> int:
         importlib.import_module("tests.local_index").LocalIndex() as index,
         tempfile.TemporaryDirectory() as name,
     ):
-        folder, log = Path(name, "project"), Path(name, "runs")
-        folder.mkdir()
+        folder = Path(name)
         newest = {x: RELEASES if at < DIFFERING else 1 for at, x in enumerate(names)}
         for package, last in newest.items():
             for release in range(1, last + 1):
@@ -32,14 +31,13 @@ def count(culprit: int, first_bad: int, cache: Cache) -> int:
         (folder / "good.txt").write_text("".join(f"{x}==1\n" for x in names))
         (folder / "bad.txt").write_text("".join(f"{x}=={last}\n" for x, last in newest.items()))
         (folder / "repro.py").write_text(
-            f"import {names[culprit].replace('-', '_')} as lib\n"
-            f"print(file=open({str(log)!r}, 'a'))\nassert int(lib.__version__) < {first_bad}\n"
+            f"import {names[culprit].replace('-', '_')} as lib\nassert int(lib.__version__) < {first_bad}\n"
         )
         command = [sys.executable, "-m", "harness", "bisect", "--good=good.txt", "--bad=bad.txt", "--json"]
         command += [f"--cache-dir={cache.root}", "--", "python", "repro.py"]
         variables = os.environ | {"UV_INDEX": index.url, "UV_DEFAULT_INDEX": config.discover().default}
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, check=True)
-        (finding,) = json.loads(done.stdout)["findings"]
+        (finding,) = (results := json.loads(done.stdout))["findings"]
         if (finding["package"], finding["first_bad"]) != (names[culprit], str(first_bad)):
             raise SystemExit(f"the bisection gave a wrong answer: {finding['summary']}")
-        return len(log.read_text().splitlines())
+        return int(results["steps"]["executed"])
