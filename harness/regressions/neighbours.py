@@ -166,6 +166,7 @@ class _Bug:
         for cell in self._failing if self.good else ():
             if not any(self._inside(cell, region) for _, _, region in chosen):
                 pair, region = self._to_nearest_good(cell)
+                chosen = [x for x in chosen if x[1] or not self._inside(x[0].bad, region)]
                 chosen.append((pair, (), region))
         suspected = {axis for _, _, region in chosen for axis in region}
         for pair, fronts, region in chosen:

@@ -53,7 +53,8 @@ def conclude(results: Results, advice: Advice) -> Concluded:
         is_met, ratio = bool(asked) and finding.failure.signature not in asked, finding.evidence.ratio
         is_accepted = finding.is_excused or _is_known(finding, by_id)
         is_old = isinstance(finding.cause, NeverWorked)
-        return is_met, is_accepted, is_old, finding.is_fix, bool(ratio), -ratio.value if ratio else 0
+        kind = is_old, finding.is_fix, not finding.is_blame
+        return is_met, is_accepted, kind, bool(ratio), -ratio.value if ratio else 0
 
     findings.sort(key=importance)
     write_findings(results, findings)

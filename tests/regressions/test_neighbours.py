@@ -97,6 +97,20 @@ def test_run_leaves_two_stated_differences_ambiguous_and_bisect_separates_them()
     assert (finding.kind, finding.package, finding.cleared) == ("introduced", "a", ["b"])
 
 
+def test_a_failure_that_no_line_reaches_is_one_finding_from_its_nearest_cell():
+    table = Table((2, 2, 2), lambda a, b, c: "S" if a else "OK")
+    bad = {"a": ["1.1"], "b": ["1.1"], "c": ["1.0", "1.1"]}
+    good = {"a": ["1.0"], "b": ["1.0"], "c": ["1.1"]}
+    sides = [
+        NamedEnvironment(
+            name, axes={x: tuple(ReleasePin(x, y) for y in labels) for x, labels in axes.items()}
+        )
+        for name, axes in (("bad", bad), ("good", good))
+    ]
+    (finding,) = commands.run(table, replace(table.matrix(), axes={}, environments=tuple(sides))).findings
+    assert (finding.packages, len(finding.cells)) == ({"a": "1.1", "b": "1.1"}, 2)
+
+
 def test_masked_and_untested_releases_are_listed_and_the_window_is_the_whole_run():
     found = (
         Table((7,), ["OK", "N/A", "T", "T", "S", "S", "OK"].__getitem__).run(a=[0, 1, 2, 4, 5, 6]).findings
