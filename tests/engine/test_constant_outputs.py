@@ -52,3 +52,16 @@ def test_without_anything_to_compare_it_is_not_ok_unless_only_shapes_count(tool)
     done = tool.run(models=models, packages=graphs.PINS)
     assert done.statuses() == ["N/A", "OK"]
     assert "nothing was compared" in done.cells[0]["message"]
+
+
+def test_a_tensor_that_an_optimiser_drops_once_it_is_an_output_raises_no_alarm(tool):
+    """onnxruntime 1.20.1 fuses the Transpose and the Cast into the MatMul, and never computes `cast`."""
+    nodes = [
+        node("Transpose", ["x"], ["turned"]),
+        node("Cast", ["turned"], ["cast"], to=onnx.TensorProto.FLOAT),
+        node("MatMul", ["zeros", "cast"], ["y"]),
+    ]
+    model = build(nodes, [value("x", [3, 4])], [value("y", [2, 3])], zeros=np.zeros((2, 4), "f4"))
+    done = tool.run(models=[graphs.save(tool.folder, "dropped", model)], packages=graphs.PINS)
+    assert done.statuses() == ["N/A"]
+    assert "what feeds them cannot be compared" in done.cells[0]["message"]

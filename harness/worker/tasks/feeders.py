@@ -45,7 +45,8 @@ def _sources(graph: Any) -> Dict[str, List[str]]:
 
 def _taken_by(node: Any) -> Set[str]:
     inner = (x for attribute in node.attribute for x in attribute.g.node)
-    return set(node.input).union(*map(_taken_by, inner))
+    with_values = node.input[:1] if node.op_type == "CastLike" else node.input
+    return set(with_values).union(*map(_taken_by, inner))
 
 
 def _walk_up(

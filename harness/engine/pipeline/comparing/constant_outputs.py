@@ -38,7 +38,12 @@ def compare(run: CellRun, stage: Stage) -> None:
             return
         trace.with_feeders = twin = run.peer(run.cell.up_to(stage.name), stand_in).trace
         for failed in (x for x in twin.stage_runs if x.outcome.status != "OK"):
-            if failed.stage is not stage or failed.outcome.status != "NG":
+            # An optimiser may drop a new output, which then has another type. The model has no such output.
+            if (
+                failed.stage is not stage
+                or failed.outcome.status != "NG"
+                or failed.outcome.kind == "OutputType"
+            ):
                 raise NoReference(f"what feeds them cannot be compared ({headline(failed.outcome.message)})")
         compared = [x for x in twin.stage_runs if x.stage is stage]
         trace.notes.append(f"{_CONSTANT}, so what feeds them was compared: {listed(stand_in.added, 4)}")

@@ -69,9 +69,7 @@ def _with_loss(run: CellRun, number: int, inputs: dict[str, Artefact], original:
 
 def _passes(run: CellRun, number: int, inputs: dict[str, Artefact], options: dict[str, Any]) -> bool:
     try:
-        # The width of an inner tensor's floats is the runtime's own affair.
-        adapting = {"adapt": True} if run.stand_in else run.adapting()
-        return bool(run.perform(registry.COMPARE, inputs, options | adapting, number))
+        return bool(run.perform(registry.COMPARE, inputs, options | run.adapting(), number))
     except InputError as error:
         hint = "correct the name, or move the option to the `options` of the model that has this output"
         raise InputError(f"{run.cell.model.where}: {run.cell.model.name}: {error}", hint) from None
