@@ -100,6 +100,8 @@ def _control(
 ) -> _Control | None:
     """None if the script fails where it should pass."""
     good = reduced.good and reduced.good.cell.up_to(cell.stages[-1].name)
+    if good and not needs.environment_stages(good):  # It is good only because it skips the failing stage.
+        good = None
     if reduced.good and good and (environment := _one_environment(engine, good, engine.measure([good])[0])):
         if not (done := run(cell, environment)) or done.returncode:
             return None

@@ -52,3 +52,14 @@ def test_of_many_models_the_terminal_shows_the_regressions_and_counts_the_rest(t
     broken = {cell["model"] for cell in done.cells if cell["status"] == "NG"}
     assert set(re.findall(r"(?m)^(graph\S+) +OK +NG$", done.out)) == broken
     assert f"Not shown: {24 - len(broken)} models OK everywhere." in done.out
+
+
+def test_a_failure_that_only_skipping_the_simplifier_avoids_gets_its_reproducer(tool, index):
+    publish(index)
+    nodes = [graphs.node("Add", ["x", "x"], ["y"])]
+    model = graphs.save(
+        tool.folder, "sum", graphs.build(nodes, [graphs.value("x", [4])], [graphs.value("y", [4])])
+    )
+    matrix = tool.write(models=[model], packages=PINS | {"onnxslim": ["skip", "2.0"]})
+    (explanation,) = tool("bisect", matrix, "--explain").results["explanations"]
+    assert (tool.folder / "out" / explanation["bug_folder"] / "repro.py").exists()
