@@ -100,8 +100,6 @@ def _control(
 ) -> _Control | None:
     """None if the script fails where it should pass."""
     good = reduced.good and reduced.good.cell.up_to(cell.stages[-1].name)
-    if good and not needs.environment_stages(good):  # It is good only because it skips the failing stage.
-        good = None
     if reduced.good and good and (environment := _one_environment(engine, good, engine.measure([good])[0])):
         if not (done := run(cell, environment)) or done.returncode:
             return None
@@ -176,7 +174,8 @@ def _script(cell: Cell, requirements: list[str], comparison: Snippet | None) -> 
 
 def _one_environment(engine: Engine, cell: Cell, measured: Measured) -> VirtualEnvironment | None:
     """One for all the stages, with each package at its version in the stage nearest to the failure."""
-    stages = needs.environment_stages(cell)
+    if not (stages := needs.environment_stages(cell)):  # A good side may skip the stage that fails.
+        return None
     ran = [measured.versions.stages[x.name] for x in stages if x.name in measured.versions.stages]
     merged = {name: label for stage in ran for name, label in stage.labels.items() if name != "python"}
     exact = StagePins(

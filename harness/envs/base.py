@@ -46,7 +46,6 @@ class WorkerCall:
     """For a call that runs the user's command."""
     process: int | None = 0
     """Calls with the same number may be forks of one process. None asks for a new one."""
-    """Whether it needs an address layout of its own, which a fork of a waiting supervisor does not have."""
 
     def write(self, place: Callable[[Path], str] = str) -> None:
         inputs = {name: place(path) for name, path in self.inputs.items()}

@@ -67,13 +67,7 @@ def _ways_out(finding: StoredFinding) -> Iterator[str]:
 def _applied(results: Results) -> list[str]:
     if not (applied := results.applied):
         return []
-    caps = (
-        f"Declare {listed(applied.caps)} in your requirements, so that the next upgrade does "
-        f"not bring this back."
-        if applied.caps
-        else ""
-    )
-    return [text(applied.words), applied.command and block(applied.command, "sh"), text(caps)]
+    return [text(applied.words), applied.command and block(applied.command, "sh"), text(applied.about_caps)]
 
 
 def _checks(results: Results) -> list[str]:

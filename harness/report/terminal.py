@@ -87,11 +87,7 @@ def lines_to_apply(results: Results) -> list[str]:
         return []
     lines = [wrap(applied.words)] if applied.words else []
     lines += ["To apply it:", f"  {applied.command}"] if applied.command else []
-    caps = (
-        f"Declare {listed(applied.caps)} in your requirements, so that the next upgrade does "
-        f"not bring this back."
-    )
-    return [*lines, wrap(caps)] if applied.caps else lines
+    return [*lines, wrap(applied.about_caps)] if applied.caps else lines
 
 
 def tables(results: Results) -> str:

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from harness.words import listed
+
 FORMAT = 1
 Status = Literal["OK", "NG", "N/A"]
 ReleaseState = Literal["OK", "NG", "other", "untestable", "not tried"]
@@ -581,6 +583,11 @@ class Applied(Record):
     caps: list[str] = []
     """The requirements to declare, so that the next upgrade does not bring a culprit back."""
     words: str = ""
+
+    @property
+    def about_caps(self) -> str:
+        why = "so that the next upgrade does not bring this back"
+        return f"Declare {listed(self.caps)} in your requirements, {why}." if self.caps else ""
 
 
 class Supported(Record):
